@@ -278,13 +278,7 @@ export interface CompareRef extends CheckpointRef {
 }
 
 export type Status =
-  | "identical"
-  | "close"
-  | "changed"
-  | "shape"
-  | "only_a"
-  | "only_b"
-  | "unreadable";
+  "identical" | "close" | "changed" | "shape" | "only_a" | "only_b" | "unreadable";
 
 /** Over positions finite on both sides. */
 export interface Difference {

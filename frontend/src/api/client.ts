@@ -1,0 +1,59 @@
+import { decodePicture } from "./picture";
+import type { Params, Result, Route } from "./routes";
+import type { ErrorBody, Problem, Slow } from "./types";
+
+export class ApiError extends Error {
+  readonly code: Problem["code"];
+
+  constructor(problem: Problem) {
+    super(problem.message);
+    this.code = problem.code;
+  }
+}
+
+/** Relative, so that it holds under `--path_prefix` and behind a proxy. */
+export function routeUrl(route: string, params: object): string {
+  const query = new URLSearchParams();
+  for (const [key, value] of Object.entries(params)) {
+    if (value == null) continue;
+    if (!Array.isArray(value)) query.set(key, String(typeof value === "boolean" ? +value : value));
+    else if (typeof value[0] === "number") query.set(key, value.join(","));
+    else for (const entry of value) query.append(key, entry);
+  }
+  return `${route}?${query}`;
+}
+
+async function get(route: string, params: object, signal?: AbortSignal): Promise<Response> {
+  const response = await fetch(routeUrl(route, params), { signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error("TensorBoard does not answer. Is it still running?");
+  });
+  if (response.ok) return response;
+  const body: Partial<ErrorBody> | null = await response.json().catch(() => null);
+  if (body?.error) throw new ApiError(body.error);
+  throw new Error(`TensorBoard answered ${response.status} ${response.statusText}; see its log.`);
+}
+
+const QUICK_ROUTES: Route[] = ["variables", "sparklines", "layout", "cells", "scalars"];
+
+/** Quick routes answer as slow ones that are done, so that callers know a single form. */
+export async function ask<R extends Route>(
+  route: R,
+  params: Params<R>,
+  signal?: AbortSignal,
+): Promise<Slow<Result<R>>> {
+  const response = await get(route, params, signal);
+  if (route === "picture") return decodePicture(await response.arrayBuffer());
+  const body = await response.json();
+  return QUICK_ROUTES.includes(route) ? { done: true, progress: 1, result: body } : body;
+}
+
+/** Fetches first, so that a refusal becomes a message and not a saved error page. */
+export async function download(route: "slice" | "compare", params: object, fileName: string) {
+  let response = await get(route, params);
+  while (response.status === 202) response = await get(route, params);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = fileName.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(-150);
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

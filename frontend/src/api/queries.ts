@@ -1,0 +1,96 @@
+import {
+  QueryClient,
+  queryOptions,
+  type UseQueryResult,
+  useQueries,
+  useQuery,
+} from "@tanstack/preact-query";
+import { useRef } from "preact/hooks";
+import { useRuns } from "../catalog/context";
+import { type Runs, versionsFor } from "../catalog/runs";
+import { ApiError, ask } from "./client";
+import type { Params, Result, Route } from "./routes";
+import type { Slow } from "./types";
+
+/** The server itself waits for the work before it answers, so the pause can be short. */
+const POLL_MS = 120;
+
+const passes = (error: Error) =>
+  error instanceof ApiError && (error.code === "changed" || error.code === "being_written");
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // Keys hold the files' versions, so an answer never goes stale.
+      staleTime: Number.POSITIVE_INFINITY,
+      gcTime: 60_000,
+      // The server is often on this machine, which need not be online.
+      networkMode: "always",
+      structuralSharing: false,
+      retry: (failures, error) => passes(error) && failures < 3,
+      retryDelay: (failures) => 250 * 2 ** failures,
+    },
+  },
+});
+
+export interface Answer<T> extends Slow<T> {
+  error: Error | null;
+  retry(): void;
+}
+
+export function routeQuery<R extends Route>(route: R, params: Params<R>, runs: Runs) {
+  return queryOptions({
+    queryKey: [route, params, versionsFor(runs, params)],
+    queryFn: ({ signal }) => ask(route, params, signal),
+    refetchInterval: ({ state }) => (state.data?.done === false && !state.error ? POLL_MS : false),
+  });
+}
+
+export function toAnswer<T>({ data, error, refetch }: UseQueryResult<Slow<T>>): Answer<T> {
+  return {
+    done: error !== null || (data?.done ?? false),
+    progress: data?.progress ?? 0,
+    result: error ? null : (data?.result ?? null),
+    error,
+    retry: () => void refetch(),
+  };
+}
+
+/** Asks, and keeps asking until the work is done. */
+export function useAnswer<R extends Route>(route: R, params: Params<R>, enabled = true) {
+  return toAnswer(useQuery({ ...routeQuery(route, params, useRuns()), enabled }));
+}
+
+/**
+ * Works on `atOnce` requests at a time, in order. A browser has about six connections to a server,
+ * and a long list of slow requests must leave some for the viewer.
+ */
+export function useAnswers<R extends Route>(
+  route: R,
+  requests: Params<R>[],
+  atOnce = Number.POSITIVE_INFINITY,
+): Answer<Result<R>>[] {
+  const runs = useRuns();
+  let unfinished = 0;
+  const queries = requests.map((params) => {
+    const query = routeQuery(route, params, runs);
+    const state = queryClient.getQueryState<Slow<unknown>>(query.queryKey);
+    const finished = state?.data?.done || state?.error;
+    return { ...query, enabled: Boolean(finished) || ++unfinished <= atOnce };
+  });
+  return useQueries({ queries }).map(toAnswer);
+}
+
+/** Shows the last result, as not done, until the next arrives. Without it a slider flickers. */
+export function useHeld<T>(answer: Answer<T>): Answer<T> {
+  const held = useRef(answer.result);
+  if (answer.result || answer.done) held.current = answer.result;
+  return { ...answer, result: held.current };
+}
+
+/** Asks again for what the files' versions do not cover. */
+export function refreshUnversioned() {
+  void queryClient.invalidateQueries({
+    predicate: ({ queryKey, state }) => queryKey[0] === "scalars" || state.error !== null,
+  });
+}

@@ -1,0 +1,77 @@
+import { useMemo, useRef } from "preact/hooks";
+import { runColour } from "../catalog/colours";
+import { RunsContext } from "../catalog/context";
+import { chosenCheckpoint, indexRuns } from "../catalog/runs";
+import { useCatalog } from "../catalog/useCatalog";
+import { CompareView } from "../compare/CompareView";
+import { comparedCheckpoints } from "../compare/lineup";
+import { HistoryView } from "../history/HistoryView";
+import { InspectView } from "../inspect/InspectView";
+import { Sidebar } from "../sidebar/Sidebar";
+import { usePinned, useSettings } from "../state/location";
+import { toPair } from "../state/moves";
+import { Boundary } from "../ui/Boundary";
+import { Awaiting, Notice } from "../ui/Notice";
+import { Progress } from "../ui/Progress";
+import { NothingFound } from "./NothingFound";
+import { ViewBar } from "./ViewBar";
+import "./app.css";
+
+export function App() {
+  const answer = useCatalog();
+  const catalog = answer.result;
+  const { view, run, checkpoint, compare } = useSettings("view", "run", "checkpoint", "compare");
+  const main = useRef<HTMLElement | null>(null);
+  const runs = useMemo(() => {
+    for (const { name } of catalog?.runs ?? []) runColour(name);
+    return indexRuns(catalog?.runs ?? []);
+  }, [catalog]);
+
+  const current = chosenCheckpoint(runs, run, checkpoint);
+  const lineup = comparedCheckpoints(runs, compare, current);
+  const pinsLineup = view === "compare" && compare.length === 0 && lineup.length > 1;
+  usePinned(answer.complete && checkpoint === null ? current : null);
+  usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);
+
+  if (!catalog || (runs.size === 0 && !answer.complete)) {
+    return (
+      <main class="alone">
+        <Awaiting answer={answer} doing="Looking for checkpoints" />
+      </main>
+    );
+  }
+  if (runs.size === 0) return <NothingFound catalog={catalog} />;
+
+  const content = () => {
+    if (view === "compare") return <CompareView lineup={lineup} />;
+    if (current) {
+      return view === "inspect" ? <InspectView at={current} /> : <HistoryView at={current} />;
+    }
+    return (
+      <>
+        <ViewBar />
+        <Notice title="Not found">
+          <p>There is no run named “{run}”. Choose one on the left.</p>
+        </Notice>
+      </>
+    );
+  };
+  return (
+    <RunsContext.Provider value={runs}>
+      <div class="app">
+        <Progress label="Looking for checkpoints" of={[answer]} />
+        <button type="button" class="button skip" onClick={() => main.current?.focus()}>
+          Skip the list of runs
+        </button>
+        <Sidebar
+          runs={catalog.runs}
+          warnings={answer.error ? [answer.error.message, ...catalog.warnings] : catalog.warnings}
+          {...{ current, lineup }}
+        />
+        <main ref={main} tabIndex={-1}>
+          <Boundary key={view}>{content()}</Boundary>
+        </main>
+      </div>
+    </RunsContext.Provider>
+  );
+}

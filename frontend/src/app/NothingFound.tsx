@@ -1,0 +1,36 @@
+import type { Catalog } from "../api/types";
+import { reload } from "../catalog/useCatalog";
+
+const HOW_TO_SAVE = `checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
+manager = tf.train.CheckpointManager(checkpoint, f"{logdir}/my_run", max_to_keep=10)
+manager.save(checkpoint_number=step)`;
+
+export function NothingFound({ catalog: { places, warnings } }: { catalog: Catalog }) {
+  return (
+    <main class="nothing-found">
+      <h1>No checkpoints were found</h1>
+      <p>The search covered these places and the folders in them:</p>
+      <ul>
+        {places.map((place) => (
+          <li key={place}>
+            <code>{place}</code>
+          </li>
+        ))}
+      </ul>
+      {warnings.map((warning) => (
+        <p key={warning} class="field-error">
+          {warning}
+        </p>
+      ))}
+      <p>To save one from a training loop:</p>
+      <pre>{HOW_TO_SAVE}</pre>
+      <p>
+        If your checkpoints lie outside the log directory, start TensorBoard with{" "}
+        <code>--checkpoints_dir DIR</code>.
+      </p>
+      <button type="button" class="button" onClick={reload}>
+        Look again
+      </button>
+    </main>
+  );
+}

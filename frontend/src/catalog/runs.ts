@@ -1,0 +1,66 @@
+/** Look-ups in the catalog. */
+import type { CheckpointInfo, CheckpointRef, RunInfo, SeriesRef } from "../api/types";
+
+export type Runs = ReadonlyMap<string, RunInfo>;
+
+export const indexRuns = (runs: RunInfo[]): Runs => new Map(runs.map((run) => [run.name, run]));
+
+export const checkpointsOf = (runs: Runs, run: string) => runs.get(run)?.checkpoints ?? [];
+
+export const findCheckpoint = (runs: Runs, { run, checkpoint }: CheckpointRef) =>
+  checkpointsOf(runs, run).find(({ name }) => name === checkpoint);
+
+export const seriesCheckpoints = (runs: Runs, { run, series }: SeriesRef) =>
+  checkpointsOf(runs, run).filter((checkpoint) => checkpoint.series === series);
+
+/** The checkpoints of the series that `ref` belongs to. */
+export function siblingsOf(runs: Runs, ref: CheckpointRef): CheckpointInfo[] {
+  const series = findCheckpoint(runs, ref)?.series;
+  return series === undefined ? [] : seriesCheckpoints(runs, { run: ref.run, series });
+}
+
+export const seriesNames = (run: RunInfo) => [...new Set(run.checkpoints.map((c) => c.series))];
+
+/** The newest checkpoint that can be read, from `series` if the run has it. */
+export function newest(run: RunInfo, series?: string): CheckpointInfo | undefined {
+  const inSeries = run.checkpoints.filter((checkpoint) => checkpoint.series === series);
+  const candidates = inSeries.length > 0 ? inSeries : run.checkpoints;
+  return candidates.findLast((checkpoint) => !checkpoint.problem) ?? candidates.at(-1);
+}
+
+export function newestRef(run: RunInfo | undefined, series?: string): CheckpointRef | null {
+  const checkpoint = run && newest(run, series);
+  return checkpoint ? { run: run.name, checkpoint: checkpoint.name } : null;
+}
+
+/** What the URL names, even if it is gone; else the newest checkpoint of its run or the first. */
+export function chosenCheckpoint(runs: Runs, run: string | null, checkpoint: string | null) {
+  if (run !== null && checkpoint !== null) return { run, checkpoint };
+  if (run !== null) return newestRef(runs.get(run));
+  const all = [...runs.values()];
+  return newestRef(all.find((one) => one.checkpoints.some((c) => !c.problem)) ?? all[0]);
+}
+
+export function checkpointLabel({ name, step, epoch }: CheckpointInfo): string {
+  if (step !== null) return `step ${step}`;
+  return epoch === null ? name : `epoch ${epoch}`;
+}
+
+export const sameCheckpoint = (a: CheckpointRef, b: CheckpointRef) =>
+  a.run === b.run && a.checkpoint === b.checkpoint;
+
+/** The versions of all the files that a request with these parameters reads. */
+export function versionsFor(runs: Runs, params: object): string {
+  const named = params as Record<string, unknown>;
+  const versions = (run: unknown, checkpoint?: unknown) =>
+    typeof run !== "string"
+      ? []
+      : checkpointsOf(runs, run)
+          .filter(({ name }) => checkpoint === undefined || name === checkpoint)
+          .map(({ version }) => version);
+  return [
+    versions(named.run, named.checkpoint),
+    versions(named.run_b, named.checkpoint_b),
+    versions(named.of_run),
+  ].join(";");
+}

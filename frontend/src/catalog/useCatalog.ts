@@ -1,0 +1,55 @@
+import { replaceEqualDeep, useQuery } from "@tanstack/preact-query";
+import { useEffect, useRef } from "preact/hooks";
+import { ApiError } from "../api/client";
+import { type Answer, queryClient, refreshUnversioned, routeQuery, toAnswer } from "../api/queries";
+import type { Catalog } from "../api/types";
+import { createStore, useStore } from "../lib/store";
+
+const WRITING_RESCAN_MS = 3000;
+
+const newScan = () => Math.random().toString(36).slice(2);
+const scans = createStore(newScan());
+
+/** A scan that is under way is left to finish: frequent reloads must not starve it. */
+function rescan() {
+  const query = queryClient
+    .getQueryCache()
+    .find({ queryKey: ["catalog"], exact: false, type: "active" });
+  const running = query && !query.state.error && !(query.state.data as Answer<Catalog>)?.done;
+  if (!running) scans.set(newScan());
+}
+
+export function reload() {
+  rescan();
+  refreshUnversioned();
+}
+
+/** The first scan shows as it fills in; a later one replaces it only when whole. */
+export function useCatalog(): Answer<Catalog> & { complete: boolean } {
+  const scan = useStore(scans, (value) => value);
+  const answer = toAnswer(useQuery({ ...routeQuery("catalog", { scan }, new Map()), gcTime: 0 }));
+  const whole = useRef<Catalog | null>(null);
+  if (answer.done && answer.result) whole.current = replaceEqualDeep(whole.current, answer.result);
+  const result = whole.current ?? answer.result;
+
+  const isWriting = result?.runs.some((run) =>
+    run.checkpoints.some(({ problem }) => problem?.code === "being_written"),
+  );
+  useEffect(() => {
+    if (!isWriting) return;
+    const timer = setInterval(rescan, WRITING_RESCAN_MS);
+    return () => clearInterval(timer);
+  }, [isWriting]);
+
+  useEffect(
+    () =>
+      queryClient.getQueryCache().subscribe((event) => {
+        if (event.type !== "updated" || !("error" in event.action)) return;
+        const { error } = event.action;
+        if (error instanceof ApiError && ["gone", "changed"].includes(error.code)) rescan();
+      }),
+    [],
+  );
+
+  return { ...answer, result, complete: whole.current !== null };
+}

@@ -1,0 +1,29 @@
+/** What reading a checkpoint's values has shown, which the catalog cannot know. */
+import { useEffect } from "preact/hooks";
+import type { CheckpointInfo } from "../api/types";
+import { useStable } from "../lib/hooks";
+import { createStore, useStore } from "../lib/store";
+import { useRuns } from "./context";
+import { checkpointsOf } from "./runs";
+
+export type Verdict = "non_finite" | "damaged";
+
+const seen = createStore<ReadonlySet<string>>(new Set());
+
+const keyOf = (verdict: Verdict, run: string, { name, version }: CheckpointInfo) =>
+  JSON.stringify([verdict, run, name, version]);
+
+/** A verdict holds until the checkpoint's files change. */
+export function useRecordVerdict(verdict: Verdict, run: string, names: readonly string[]) {
+  const keys = useStable(
+    checkpointsOf(useRuns(), run)
+      .filter(({ name }) => names.includes(name))
+      .map((checkpoint) => keyOf(verdict, run, checkpoint)),
+  );
+  useEffect(() => {
+    if (keys.length > 0) seen.set(new Set([...seen.get(), ...keys]));
+  }, [keys]);
+}
+
+export const useVerdict = (verdict: Verdict, run: string, checkpoint: CheckpointInfo) =>
+  useStore(seen, (keys) => keys.has(keyOf(verdict, run, checkpoint)));

@@ -1,0 +1,114 @@
+import { range } from "d3-array";
+import { useLayoutEffect, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { themeValue, useDark } from "../host/host";
+import { formatNumber } from "../lib/format";
+import { useSize, useStable } from "../lib/hooks";
+import "uplot/dist/uPlot.min.css";
+import "./charts.css";
+
+export interface Line {
+  label: string;
+  /** The name of a theme colour. */
+  colour: string;
+  /** Ascending. */
+  x: number[];
+  y: (number | null)[];
+}
+
+interface Props {
+  label: string;
+  xLabel: string;
+  lines: Line[];
+  logarithmic?: boolean;
+  wholeX?: boolean;
+  onPick?(x: number): void;
+}
+
+/** Lines differ by dash as well as by colour. */
+const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
+const dashOf = (position: number) => DASHES[position % DASHES.length] as number[];
+const WHOLE_STEPS = range(15).flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
+
+function axis(extra: uPlot.Axis): uPlot.Axis {
+  return {
+    stroke: themeValue("muted"),
+    font: `11px ${themeValue("font")}`,
+    grid: { stroke: themeValue("faint-line"), width: 1 },
+    ticks: { show: false },
+    gap: 3,
+    values: (_, splits) => splits.map((split) => (split == null ? "" : formatNumber(split))),
+    ...extra,
+  };
+}
+
+export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props }: Props) {
+  const [container, { width, height }] = useSize();
+  const lines = useStable(props.lines);
+  const dark = useDark();
+  const [pointed, setPointed] = useState<(number | null | undefined)[] | null>(null);
+
+  useLayoutEffect(() => {
+    if (!container.current || width === 0 || lines.length === 0) return;
+    const series = lines.map(({ colour, x }, position) => ({
+      stroke: themeValue(colour),
+      width: 1.75,
+      dash: dashOf(position).map((length) => length * devicePixelRatio),
+      points: { show: x.length <= 30, size: 5, fill: themeValue(colour) },
+    }));
+    const point = ({ cursor: { idx }, data }: uPlot) =>
+      setPointed(idx == null ? null : [...data].map((values) => values[idx]));
+    const options: uPlot.Options = {
+      width,
+      height,
+      padding: [8, 20, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, drag: { x: false, y: false } },
+      scales: { x: { time: false }, y: { distr: logarithmic ? 3 : 1 } },
+      axes: [
+        axis({ size: 20, space: 64, ...(wholeX && { incrs: WHOLE_STEPS }) }),
+        axis({ size: 56, space: 24 }),
+      ],
+      series: [{}, ...series],
+      hooks: { setCursor: [point] },
+    };
+    const chart = new uPlot(
+      options,
+      uPlot.join(lines.map(({ x, y }) => [x, y])),
+      container.current,
+    );
+    return () => chart.destroy();
+  }, [container, lines, width, height, dark, logarithmic, wholeX]);
+
+  const [x, ...ys] = pointed ?? [];
+  return (
+    <div class="line-chart">
+      <div
+        class={onPick ? "plot pickable" : "plot"}
+        role="img"
+        aria-label={label}
+        ref={container}
+        onPointerUp={() => x != null && onPick?.(x)}
+      />
+      <div class="legend">
+        {lines.map((line, position) => (
+          <span key={position} class="legend-entry" title={line.label}>
+            <svg width="22" height="8" aria-hidden="true">
+              <path
+                d="M0 4h22"
+                stroke={`var(--${line.colour})`}
+                stroke-width="2"
+                stroke-dasharray={dashOf(position).join(" ")}
+              />
+            </svg>
+            <span class="clip">{line.label}</span>
+            {ys[position] != null && <b>{formatNumber(ys[position])}</b>}
+          </span>
+        ))}
+        <span class="push">
+          {xLabel} {x == null ? "→" : <b>{formatNumber(x)}</b>}
+        </span>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,83 @@
+import type { Num, PairRow, Status } from "../api/types";
+import { formatInteger, formatPercent, formatShape } from "../lib/format";
+import { clamp } from "../lib/numbers";
+import { Badge, type Tone } from "../ui/Badge";
+import { hasNonFinite, rollUpRows } from "./pairs";
+
+const STATUSES: Record<Status, [label: string, tone: Tone]> = {
+  identical: ["identical", "plain"],
+  close: ["close", "plain"],
+  changed: ["changed", "warning"],
+  shape: ["shape", "warning"],
+  only_a: ["only in A", "warning"],
+  only_b: ["only in B", "warning"],
+  unreadable: ["unreadable", "error"],
+};
+
+export function StatusBadge({ status }: { status: Status }) {
+  const [label, tone] = STATUSES[status];
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+const BAR_PX = 56;
+
+/** The bar grows as the square root, up to 100 %, so that small changes still show. */
+function ChangeBar({ relative }: { relative: Num }) {
+  const width = clamp(Math.sqrt(Number(relative)) * BAR_PX, 2, BAR_PX) || 2;
+  return (
+    <>
+      <span class="change-bar" style={{ width: `${width}px` }} />
+      <span>{formatPercent(relative)}</span>
+    </>
+  );
+}
+
+function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
+  return (
+    rows.some(hasNonFinite) && (
+      <Badge tone="error" title="Positions that hold NaN or Inf are left out of the figures">
+        NaN
+      </Badge>
+    )
+  );
+}
+
+export function ChangeCell({ row }: { row: PairRow | undefined }) {
+  if (!row) return null;
+  const { a, b, status, difference, note } = row;
+  if (status === null) return <span class="muted">measuring…</span>;
+  const relative = status === "identical" ? null : (difference?.rel_l2 ?? null);
+  const hasShapes = status === "shape" || !a || !b;
+  const shapes = [a, b].flatMap((side) => (side ? formatShape(side.shape) : [])).join(" → ");
+  const remark = hasShapes && relative === null ? shapes : note;
+  return (
+    <>
+      {(status !== "changed" || (relative === null && !hasNonFinite(row))) && (
+        <StatusBadge status={status} />
+      )}
+      {relative !== null && <ChangeBar relative={relative} />}
+      <NonFiniteBadge rows={[row]} />
+      {remark && (
+        <span class="muted clip" title={remark}>
+          {remark}
+        </span>
+      )}
+    </>
+  );
+}
+
+export function ScopeChangeCell({ rows }: { rows: PairRow[] }) {
+  const statuses = new Set(rows.map(({ status }) => status));
+  if (statuses.has(null)) return <span class="muted">measuring…</span>;
+  const [only] = statuses;
+  const { relative } = rollUpRows(rows);
+  if (only && statuses.size === 1 && only !== "changed") return <StatusBadge status={only} />;
+  const unmeasured = rows.filter(({ difference }) => !difference).length;
+  return (
+    <>
+      {relative !== null && <ChangeBar relative={relative} />}
+      <NonFiniteBadge rows={rows} />
+      {unmeasured > 0 && <span class="muted clip">{formatInteger(unmeasured)} left out</span>}
+    </>
+  );
+}

@@ -1,0 +1,112 @@
+import { greatest } from "d3-array";
+import { useMemo, useState } from "preact/hooks";
+import { download } from "../api/client";
+import type { CheckpointRef } from "../api/types";
+import { ViewBar } from "../app/ViewBar";
+import { useRuns } from "../catalog/context";
+import { useSettings } from "../state/location";
+import { RoleFilter } from "../table/RoleFilter";
+import { Action } from "../ui/Action";
+import { Awaiting, Notice } from "../ui/Notice";
+import { Progress } from "../ui/Progress";
+import { Split } from "../ui/Split";
+import { Letter } from "./Letter";
+import { LineDetail } from "./LineDetail";
+import { describeCheckpoint, LineupBar } from "./LineupBar";
+import { activeColumn } from "./lineup";
+import { OptionsDialog } from "./OptionsDialog";
+import { PairTable } from "./PairTable";
+import { findLine, LINE_NAMING, type Line, showpieceRank } from "./pairs";
+import { OPTION_KEYS } from "./request";
+import { useLines } from "./useLines";
+import "./compare.css";
+
+export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
+  const runs = useRuns();
+  const settings = useSettings("variable", "named_in", "column");
+  const options = useSettings("role", ...OPTION_KEYS);
+  const [showsOptions, setShowsOptions] = useState(false);
+  const column = activeColumn(wanted, settings.column);
+  const { lineup, lines, results, answers, requests } = useLines(wanted, column, options);
+  const [answer, comparison] = [answers[column], results[column]];
+  const isMeasured = Boolean(comparison?.verdict);
+
+  const selected = useMemo(() => {
+    const named = findLine(lines, column, settings.variable, settings.named_in);
+    const rankOf = ({ rows }: Line) => showpieceRank(rows[column]);
+    return named ?? (isMeasured ? greatest(lines, rankOf) : null) ?? null;
+  }, [lines, column, settings.variable, settings.named_in, isMeasured]);
+
+  const { infer, overlap, rtol, atol, pairs, renames } = options;
+  const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
+  const save = (format: string) => () =>
+    download("compare", { ...requests[column], format }, `comparison.${format}`);
+
+  const table = answer && (
+    <>
+      <h2 class="verdict" aria-live="polite">
+        {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
+        {comparison?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
+      </h2>
+      <div class="toolbar">
+        <RoleFilter value={options.role} />
+        <button type="button" class="button" onClick={() => setShowsOptions(true)}>
+          Options{setOptions > 0 && ` (${setOptions})`}
+        </button>
+        <span class="actions">
+          <Action label="CSV" name="Export the table as CSV" run={save("csv")} />
+          <Action label="JSON" name="Export the table as JSON" run={save("json")} />
+        </span>
+      </div>
+      {results.some(Boolean) ? (
+        <PairTable
+          {...{ lines, column, selected }}
+          titles={lineup.slice(1).map((ref) => describeCheckpoint(runs, ref))}
+        />
+      ) : (
+        <Awaiting answer={answer} doing="Pairing the variables" />
+      )}
+    </>
+  );
+
+  const detail = () => {
+    if (!results.some(Boolean)) return null;
+    if (answer && !comparison) return <Awaiting answer={answer} doing="Pairing the variables" />;
+    if (!selected)
+      return (
+        lines.length > 0 && <Notice title="Choose a variable to see A, B and their difference" />
+      );
+    return (
+      <LineDetail
+        key={LINE_NAMING.idOf(selected)}
+        line={selected}
+        {...{ lineup, wanted, column }}
+      />
+    );
+  };
+
+  return (
+    <>
+      <ViewBar>
+        <LineupBar lineup={wanted} column={column} />
+      </ViewBar>
+      <div class="view">
+        <Progress label="Comparing" of={answers} />
+        {table ? (
+          <Split left={table} right={detail()} />
+        ) : (
+          <Notice title="It takes two checkpoints to compare">
+            <p>Choose another on the left, or reload once training has saved the next.</p>
+          </Notice>
+        )}
+      </div>
+      {showsOptions && (
+        <OptionsDialog
+          rows={comparison?.rows ?? []}
+          error={answer?.error ?? null}
+          onClose={() => setShowsOptions(false)}
+        />
+      )}
+    </>
+  );
+}

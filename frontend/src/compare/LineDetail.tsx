@@ -1,0 +1,65 @@
+import type { CheckpointRef } from "../api/types";
+import { useSettings } from "../state/location";
+import { Notice } from "../ui/Notice";
+import { isNumeric } from "../viewer/sides";
+import { VariablePanel } from "../viewer/VariablePanel";
+import { letterOf, lineUp } from "./lineup";
+import { OverlaidHistograms } from "./OverlaidHistograms";
+import { PairPanel } from "./PairPanel";
+import type { Line } from "./pairs";
+import { pairTensor } from "./request";
+import { WhyUnpaired } from "./WhyUnpaired";
+
+interface Props {
+  line: Line;
+  /** The checkpoints that `line` is about, and those wanted now, which may be a step further. */
+  lineup: CheckpointRef[];
+  wanted: CheckpointRef[];
+  column: number;
+}
+
+/** The chosen line in the active column: as a pair if it has a difference, else one side alone. */
+export function LineDetail({ line, lineup, wanted, column }: Props) {
+  const settings = useSettings("side");
+  const [a, b] = [lineup[0], lineup[column + 1]];
+  const row = line.rows[column];
+  const side = row?.b && (!row.a || settings.side === "b") ? "b" : "a";
+  const variable = row?.[side];
+  if (!a || !b || !row || !variable) {
+    return (
+      <Notice title={`Neither A nor ${letterOf(column + 1, lineup.length)} has ${line.name}`} />
+    );
+  }
+
+  const identity = { ...lineUp(wanted), variable: line.name, named_in: line.namedIn };
+  const steppingOf = (position: number) => ({
+    label: `step of ${letterOf(position, lineup.length)}`,
+    at: wanted[position] ?? b,
+    moveTo: (ref: CheckpointRef) => lineUp(wanted.with(position, ref)),
+  });
+  const histograms = lineup.length > 2 && isNumeric(variable.dtype) && (
+    <OverlaidHistograms lineup={lineup} line={line} />
+  );
+
+  const tensor = pairTensor(a, b, row);
+  const hasDifference =
+    row.difference !== null || (row.status !== "shape" && row.status !== "unreadable");
+  if (tensor && row.a && hasDifference && !row.a.problem && !row.b?.problem) {
+    return (
+      <PairPanel {...{ tensor, row, identity }} variable={row.a} stepping={steppingOf(column + 1)}>
+        {histograms}
+      </PairPanel>
+    );
+  }
+  return (
+    <VariablePanel
+      key={side}
+      tensor={{ ...(side === "a" ? a : b), variable: variable.name }}
+      {...{ variable, identity }}
+      stepping={steppingOf(side === "a" ? 0 : column + 1)}
+    >
+      <WhyUnpaired {...{ row, side, identity }} />
+      {histograms}
+    </VariablePanel>
+  );
+}

@@ -1,0 +1,92 @@
+import { useMemo } from "preact/hooks";
+import type { CheckpointRef } from "../api/types";
+import { useRuns } from "../catalog/context";
+import { checkpointLabel, findCheckpoint, type Runs } from "../catalog/runs";
+import { formatInteger } from "../lib/format";
+import { nameOf, useSearch } from "../search/useSearch";
+import { navigate, useSettings } from "../state/location";
+import { FRESH_VIEWER } from "../state/moves";
+import { Name } from "../ui/Name";
+import { Letter } from "./Letter";
+import { letterOf, lineUp, newestOfEach } from "./lineup";
+
+export function describeCheckpoint(runs: Runs, ref: CheckpointRef): string {
+  const checkpoint = findCheckpoint(runs, ref);
+  return `${ref.run} · ${checkpoint ? checkpointLabel(checkpoint) : ref.checkpoint}`;
+}
+
+/** The baseline and the active column, with ways to change the lineup as a whole. */
+export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column: number }) {
+  const runs = useRuns();
+  const { runs: filter, pairs, named_in } = useSettings("runs", "pairs", "named_in");
+  const { found } = useSearch(
+    useMemo(() => [...runs.values()], [runs]),
+    nameOf,
+    filter,
+  );
+  const [a, b] = [lineup[0], lineup[column + 1]];
+  if (!a) return null;
+  const everyRun = newestOfEach(found, a.run, findCheckpoint(runs, a)?.series);
+  const entry = (ref: CheckpointRef, position: number) => (
+    <>
+      <Letter position={position} count={lineup.length} />
+      <Name text={describeCheckpoint(runs, ref)} />
+    </>
+  );
+  const swap = (other: CheckpointRef) =>
+    navigate({
+      ...FRESH_VIEWER,
+      ...lineUp(lineup.with(0, other).with(column + 1, a)),
+      pairs: pairs.map(([first, second]) => [second, first]),
+      named_in: named_in === "a" ? "b" : "a",
+    });
+  return (
+    <>
+      {entry(a, 0)}
+      {b && (
+        <>
+          <button
+            type="button"
+            class="icon"
+            aria-label="Swap A and B"
+            title="Swap A and B"
+            onClick={() => swap(b)}
+          >
+            ⇄
+          </button>
+          {entry(b, column + 1)}
+        </>
+      )}
+      {lineup.length > 2 && (
+        <>
+          <button
+            type="button"
+            class="icon"
+            aria-label={`Remove ${letterOf(column + 1, lineup.length)}`}
+            title="Remove this column"
+            onClick={() => navigate(lineUp(lineup.toSpliced(column + 1, 1)))}
+          >
+            ×
+          </button>
+          <span>of {formatInteger(lineup.length - 1)}</span>
+          <button
+            type="button"
+            class="button"
+            onClick={() => b && navigate({ ...lineUp([a, b]), column: 0 })}
+          >
+            Only this pair
+          </button>
+        </>
+      )}
+      {everyRun.length > 1 && (
+        <button
+          type="button"
+          class="button"
+          onClick={() => navigate({ ...lineUp(everyRun), column: 0 })}
+        >
+          Newest of {filter ? "matching runs" : "every run"}
+        </button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,50 @@
+import { useAnswers } from "../api/queries";
+import type { CheckpointRef, Histogram } from "../api/types";
+import { paletteColour } from "../catalog/colours";
+import { LineChart } from "../charts/LineChart";
+import { Progress } from "../ui/Progress";
+import { letterOf } from "./lineup";
+import type { Line } from "./pairs";
+
+const AT_ONCE = 2;
+
+/** Bins differ in width from one checkpoint to the next, so each is scaled to its own peak. */
+function outline({ counts, edges }: Histogram) {
+  const peak = Math.max(1, ...counts);
+  return {
+    x: counts.map((_, bin) => (edges[bin] ?? 0) / 2 + (edges[bin + 1] ?? 0) / 2),
+    y: counts.map((count) => count / peak),
+  };
+}
+
+/** The variable's distribution in every checkpoint of the lineup. */
+export function OverlaidHistograms({ lineup, line }: { lineup: CheckpointRef[]; line: Line }) {
+  const holders = lineup.flatMap((ref, position) => {
+    const variable =
+      position === 0 ? line.rows.find((row) => row?.a)?.a : line.rows[position - 1]?.b;
+    return variable && !variable.problem
+      ? { position, tensor: { ...ref, variable: variable.name } }
+      : [];
+  });
+  const answers = useAnswers(
+    "summary",
+    holders.map(({ tensor }) => tensor),
+    AT_ONCE,
+  );
+  const lines = holders.flatMap(({ position }, index) => {
+    const found = answers[index]?.result;
+    if (!found || found.summary.min === null) return [];
+    const label = letterOf(position, lineup.length) + (found.sampled ? " (sampled)" : "");
+    return { label, colour: paletteColour(position), ...outline(found.histogram) };
+  });
+  return (
+    <div class="overlaid">
+      <Progress label="Measuring" of={answers} />
+      <LineChart
+        label="Histograms of all the checkpoints, each scaled to its peak"
+        xLabel="count / peak, by value"
+        lines={lines}
+      />
+    </div>
+  );
+}

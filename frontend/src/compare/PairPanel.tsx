@@ -1,0 +1,91 @@
+import type { ComponentChildren } from "preact";
+import { useAnswer, useHeld } from "../api/queries";
+import type { PairRow, TensorRef, VariableInfo } from "../api/types";
+import { HistogramChart } from "../charts/HistogramChart";
+import { formatIndex, formatInteger, formatNumber, formatPercent } from "../lib/format";
+import { Link } from "../state/Link";
+import { showElement } from "../state/moves";
+import type { Change } from "../state/settings";
+import { type Figure, Figures } from "../ui/Figures";
+import { Progress } from "../ui/Progress";
+import { isNumeric } from "../viewer/sides";
+import { type Stepping, TensorViewer } from "../viewer/TensorViewer";
+import { VariableTitle } from "../viewer/VariableTitle";
+import { StatusBadge } from "./ChangeCell";
+import { formatCosine } from "./columns";
+
+interface Props {
+  tensor: TensorRef;
+  row: PairRow;
+  /** A's variable. */
+  variable: VariableInfo;
+  identity: Change;
+  stepping: Stepping;
+  children?: ComponentChildren;
+}
+
+function DifferenceFigures({ tensor, row, identity }: Props) {
+  // The table may be a long way from measuring this row.
+  const ahead = useAnswer("difference", tensor, row.status === null);
+  const delta = useHeld(useAnswer("summary", { ...tensor, side: "delta" }));
+  const difference = row.difference ?? ahead.result;
+  const jump = (index: number[]) => (
+    <Link to={{ ...identity, ...showElement(index) }}>{formatIndex(index)}</Link>
+  );
+  const firstNonFinite = delta.result?.summary.first_non_finite;
+  const figures: Figure[] = [
+    ["‖Δ‖ / ‖A‖", formatPercent(difference?.rel_l2)],
+    [
+      "max |Δ|",
+      <>
+        {formatNumber(difference?.max_abs, 3)}
+        {difference?.max_index?.length && Number(difference.max_abs) > 0 ? (
+          <> at {jump(difference.max_index)}</>
+        ) : null}
+      </>,
+    ],
+    ["cosine", formatCosine(difference?.cosine)],
+    ["changed", formatPercent(difference?.size ? difference.changed / difference.size : null)],
+  ];
+  if (difference?.non_finite) {
+    figures.push([
+      "NaN / Inf",
+      <>
+        <span class="alarming">{formatInteger(difference.non_finite)}</span>
+        {firstNonFinite && <> first at {jump(firstNonFinite)}</>}
+      </>,
+    ]);
+  }
+  return (
+    <div class="statistics" aria-busy={!delta.done}>
+      <Progress label="Measuring" of={[delta]} />
+      <Figures figures={figures} />
+      <HistogramChart of={delta} subject="Δ" colour="change" />
+    </div>
+  );
+}
+
+function describe({ a, b, inferred, reason, note }: PairRow): string {
+  const facts = [
+    a?.name !== b?.name && `paired with ${b?.name}`,
+    reason && (inferred ? `inferred: ${reason}` : reason),
+    b && `${a?.shape}` !== `${b.shape}` && `B is ${formatIndex(b.shape)}`,
+    note,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
+/** A pair of variables: how they differ, and A, B and Δ on one window. */
+export function PairPanel(props: Props) {
+  const { tensor, row, variable, identity, stepping, children } = props;
+  return (
+    <>
+      <VariableTitle variable={variable} subtitle={describe(row)}>
+        {row.status && <StatusBadge status={row.status} />}
+      </VariableTitle>
+      {isNumeric(variable.dtype) && <DifferenceFigures {...props} />}
+      {children}
+      <TensorViewer {...{ tensor, variable, identity, stepping }} />
+    </>
+  );
+}

@@ -1,0 +1,77 @@
+import { useMemo } from "preact/hooks";
+import { formatInteger } from "../lib/format";
+import { useStable } from "../lib/hooks";
+import { clamp } from "../lib/numbers";
+import { SearchBox } from "../search/SearchBox";
+import { useSearch } from "../search/useSearch";
+import { amend, navigate, useSettings } from "../state/location";
+import { showVariable } from "../state/moves";
+import type { Settings } from "../state/settings";
+import { NoMatch } from "../table/NoMatch";
+import { VariableTable } from "../table/VariableTable";
+import { Segmented } from "../ui/Segmented";
+import { columnsFor, pairBadges } from "./columns";
+import { hasStatus, LINE_NAMING, type Line } from "./pairs";
+
+const FILTERS: [Settings["status"], string][] = [
+  ["all", "All"],
+  ["changed", "Changed"],
+  ["close", "Close"],
+  ["identical", "Identical"],
+  ["shape", "Shape"],
+  ["unpaired", "One side"],
+  ["unreadable", "Unreadable"],
+];
+
+const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+
+interface Props {
+  lines: Line[];
+  /** The checkpoint of each column. */
+  titles: string[];
+  column: number;
+  selected: Line | null;
+}
+
+export function PairTable({ lines, column, selected, ...props }: Props) {
+  const { search, status } = useSettings("search", "status");
+  const { found, error } = useSearch(lines, LINE_NAMING.nameOf, search);
+  const items = useMemo(() => found.filter((line) => hasStatus(line, status)), [found, status]);
+  const titles = useStable(props.titles);
+  const columns = useMemo(() => columnsFor(titles), [titles]);
+  const choices = useMemo(
+    () =>
+      FILTERS.flatMap(([value, label]) => {
+        const count = lines.filter((line) => hasStatus(line, value)).length;
+        return count > 0 || value === status ? { value, label, detail: formatInteger(count) } : [];
+      }),
+    [lines, status],
+  );
+  const changeColumn = (key: string) => {
+    const move = COLUMN_KEYS[key];
+    if (move) amend({ column: clamp(column + move, 0, titles.length - 1) });
+    return move !== undefined;
+  };
+  return (
+    <>
+      <div class="toolbar">
+        <Segmented
+          label="Status"
+          choices={choices}
+          value={status}
+          onChange={(to) => navigate({ status: to })}
+        />
+      </div>
+      <SearchBox setting="search" label="Search variables" error={error} />
+      <VariableTable
+        {...{ items, columns, selected }}
+        naming={LINE_NAMING}
+        arrangement={{ list: "flat", sort: "-change" }}
+        select={({ name, namedIn }) => ({ ...showVariable(name), named_in: namedIn })}
+        badges={pairBadges}
+        onKey={changeColumn}
+        empty={<NoMatch elsewhere={found.length} widen={{ status: "all" }} />}
+      />
+    </>
+  );
+}

@@ -1,0 +1,71 @@
+import type { PairRow } from "../api/types";
+import { formatIndex } from "../lib/format";
+import { navigate, useSettings } from "../state/location";
+import type { Change } from "../state/settings";
+import { Name } from "../ui/Name";
+import { Segmented } from "../ui/Segmented";
+
+interface Props {
+  row: PairRow;
+  /** The side whose values are shown in place of a difference. */
+  side: "a" | "b";
+  identity: Change;
+}
+
+/** Says why a row has no difference to show, and offers the ways to get one. */
+export function WhyUnpaired({ row: { a, b, status, note, nearest }, side, identity }: Props) {
+  const { pairs } = useSettings("pairs");
+  if (a && b) {
+    const canOverlap = status === "shape" && a.shape.length === b.shape.length;
+    return (
+      <div class="banner toolbar">
+        {status === "shape"
+          ? `The shapes differ: ${formatIndex(a.shape)} in A, ${formatIndex(b.shape)} in B.`
+          : (note ?? "These two cannot be compared.")}
+        <Segmented
+          label="Side"
+          choices={[
+            { value: "a", label: "A" },
+            { value: "b", label: "B" },
+          ]}
+          value={side}
+          onChange={(to) => navigate({ ...identity, side: to })}
+        />
+        {canOverlap && (
+          <button
+            type="button"
+            class="button"
+            onClick={() => navigate({ ...identity, overlap: true, side: "all" })}
+          >
+            Compare the overlap
+          </button>
+        )}
+      </div>
+    );
+  }
+  const own = (a ?? b)?.name ?? "";
+  const pairWith = (other: string) => {
+    const [inA, inB] = a ? [own, other] : [other, own];
+    const unaffected = pairs.filter(([first, second]) => first !== inA && second !== inB);
+    navigate({ pairs: [...unaffected, [inA, inB]], variable: inA, named_in: "a" });
+  };
+  return (
+    <div class="banner toolbar">
+      Only in {a ? "A" : "B"}.{" "}
+      {nearest.length > 0
+        ? `Pair it with one of the nearest names in ${a ? "B" : "A"}:`
+        : "No name on the other side is near it."}
+      {nearest.map((name) => (
+        <button
+          key={name}
+          type="button"
+          class="button"
+          aria-label={`Pair with ${name}`}
+          onClick={() => pairWith(name)}
+        >
+          <Name text={name} />
+        </button>
+      ))}
+    </div>
+  );
+}

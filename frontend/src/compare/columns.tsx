@@ -1,0 +1,87 @@
+import { format } from "d3-format";
+import type { Num, PairRow } from "../api/types";
+import { formatNumber } from "../lib/format";
+import { amend } from "../state/location";
+import type { Column } from "../table/columns";
+import { Badge } from "../ui/Badge";
+import { Name } from "../ui/Name";
+import { ChangeCell, ScopeChangeCell } from "./ChangeCell";
+import { Letter } from "./Letter";
+import { type Line, type RollUp, rankOfChange, rollUpRows, rowsIn } from "./pairs";
+
+/** Never rounds up to 1, which would read as "no change in direction". */
+export function formatCosine(cosine: Num | null | undefined): string {
+  if (cosine == null) return formatNumber(cosine);
+  const text = format(".4f")(Number(cosine));
+  return text === "1.0000" && Number(cosine) < 1 - 1e-12 ? ">0.9999" : text;
+}
+
+function figureColumn(
+  id: string,
+  title: string,
+  pick: (figures: RollUp) => number | null,
+  show: (value: number) => string,
+): Column<Line> {
+  const differs = ({ status }: PairRow) => status !== "identical";
+  const cell = (lines: Line[]) => {
+    const rows = rowsIn(lines, 0);
+    const value = rows.some(differs) ? pick(rollUpRows(rows)) : null;
+    return value !== null && show(value);
+  };
+  return {
+    id,
+    title,
+    width: 68,
+    numeric: true,
+    cell: (line) => cell([line]),
+    rollUp: cell,
+    rank: (lines) => pick(rollUpRows(rowsIn(lines, 0))),
+  };
+}
+
+const changeColumn = (column: number): Column<Line> => ({
+  id: column === 0 ? "change" : `change${column + 1}`,
+  title: "Relative change",
+  width: 140,
+  grows: 0.9,
+  cell: ({ rows }) => <ChangeCell row={rows[column]} />,
+  rollUp: (lines) => <ScopeChangeCell rows={rowsIn(lines, column)} />,
+  rank: (lines) => rankOfChange(rowsIn(lines, column)),
+});
+
+const PAIR_COLUMNS = [
+  changeColumn(0),
+  figureColumn(
+    "max",
+    "Max |Δ|",
+    ({ maxAbs }) => maxAbs,
+    (value) => formatNumber(value, 3),
+  ),
+  figureColumn("cosine", "Cosine", ({ cosine }) => cosine, formatCosine),
+];
+
+/** `titles` names the checkpoint of each column. With several, each shows its relative change. */
+export function columnsFor(titles: string[]): Column<Line>[] {
+  if (titles.length === 1) return PAIR_COLUMNS;
+  return titles.map((title, column) => ({
+    ...changeColumn(column),
+    title: (
+      <>
+        <Letter position={column + 1} count={titles.length + 1} />
+        <Name text={title} />
+      </>
+    ),
+    onClick: () => amend({ column }),
+  }));
+}
+
+export function pairBadges({ rows }: Line) {
+  const row = rows.find((one) => one?.reason);
+  return (
+    row && (
+      <Badge title={`Paired with ${row.b?.name}: ${row.reason}`}>
+        {row.inferred ? "inferred" : "renamed"}
+      </Badge>
+    )
+  );
+}

@@ -1,0 +1,66 @@
+/** The checkpoints being compared: the baseline A first, then one for each column. */
+import type { CheckpointRef, RunInfo } from "../api/types";
+import { findCheckpoint, newestRef, type Runs, sameCheckpoint, siblingsOf } from "../catalog/runs";
+import type { TextPair } from "../state/codecs";
+import { toPair } from "../state/moves";
+import type { Change } from "../state/settings";
+
+const hasReadable = (run: RunInfo) => run.checkpoints.some(({ problem }) => !problem);
+
+/**
+ * What the URL names. Else the inspected checkpoint with the newest of another run (the first
+ * run is taken for the baseline) or, in a lone run, with the one before it.
+ */
+export function comparedCheckpoints(runs: Runs, named: TextPair[], current: CheckpointRef | null) {
+  if (named.length > 0) return named.map(([run, checkpoint]) => ({ run, checkpoint }));
+  if (!current) return [];
+  const readable = [...runs.values()].filter(hasReadable);
+  const other = readable.find(({ name }) => name !== current.run);
+  const theirs = newestRef(other, findCheckpoint(runs, current)?.series);
+  if (theirs) return other === readable[0] ? [theirs, current] : [current, theirs];
+
+  const siblings = siblingsOf(runs, current);
+  const steps = (siblings.length > 1 ? siblings : (runs.get(current.run)?.checkpoints ?? []))
+    .filter(({ name, problem }) => !problem || name === current.checkpoint)
+    .map(({ name }) => ({ run: current.run, checkpoint: name }));
+  const position = steps.findIndex((step) => sameCheckpoint(step, current));
+  return steps.length > 1 ? steps.slice(Math.max(position - 1, 0)).slice(0, 2) : [current];
+}
+
+export const letterOf = (position: number, count: number) =>
+  position === 0 ? "A" : count > 2 ? `B${position}` : "B";
+
+/** The URL's `column`, kept within the columns that there are. */
+export const activeColumn = (lineup: CheckpointRef[], column: number) =>
+  Math.max(0, Math.min(Math.floor(column), lineup.length - 2));
+
+export const lineUp = (refs: CheckpointRef[]): Change => ({ compare: refs.map(toPair) });
+
+/** A checkpoint that is in the lineup already trades places. */
+function withAt(lineup: CheckpointRef[], position: number, ref: CheckpointRef): Change {
+  const displaced = lineup[position];
+  const traded = lineup.map((one) => (displaced && sameCheckpoint(one, ref) ? displaced : one));
+  return lineUp(traded.toSpliced(position, 1, ref));
+}
+
+export const withA = (lineup: CheckpointRef[], ref: CheckpointRef) => withAt(lineup, 0, ref);
+
+/** Turns to the column that holds `ref`, or puts it in the active one. */
+export function withB(lineup: CheckpointRef[], column: number, ref: CheckpointRef): Change {
+  const position = lineup.findIndex((one) => sameCheckpoint(one, ref));
+  if (position > 0) return { column: position - 1 };
+  return position === 0 ? {} : withAt(lineup, activeColumn(lineup, column) + 1, ref);
+}
+
+export const withAdded = (lineup: CheckpointRef[], ref: CheckpointRef): Change => ({
+  ...lineUp([...lineup, ref]),
+  column: Math.max(0, lineup.length - 1),
+});
+
+/** The run of the baseline stays first. */
+export function newestOfEach(runs: RunInfo[], baseline: string | undefined, series?: string) {
+  return runs
+    .filter(hasReadable)
+    .toSorted((a, b) => Number(b.name === baseline) - Number(a.name === baseline))
+    .flatMap((run) => newestRef(run, series) ?? []);
+}

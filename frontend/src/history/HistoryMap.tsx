@@ -1,0 +1,107 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { History, Scalars } from "../api/types";
+import { runColour } from "../catalog/colours";
+import { clamp } from "../lib/numbers";
+import { createStore } from "../lib/store";
+import { nameOf } from "../search/useSearch";
+import { navigate } from "../state/location";
+import { compare, inspect, showVariable } from "../state/moves";
+import type { Column } from "../table/columns";
+import { NoMatch } from "../table/NoMatch";
+import type { Naming } from "../table/tree";
+import { VariableTable } from "../table/VariableTable";
+import { MapFooter } from "./MapFooter";
+import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
+import { MapStrip, type Spot } from "./MapStrip";
+import { type Metric, scaleFor } from "./scale";
+
+export interface MapVariable {
+  name: string;
+  /** In `History.variables`. */
+  position: number;
+}
+
+const NAMING: Naming<MapVariable> = { idOf: nameOf, nameOf };
+const ROW_PX = 24;
+const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+
+interface Props {
+  run: string;
+  history: History;
+  metric: Metric;
+  scalars: Scalars | null;
+  items: MapVariable[];
+  selected: MapVariable | null;
+}
+
+/** Variables down, checkpoints across. */
+export function HistoryMap({ run, history, metric, items, selected, ...props }: Props) {
+  const [cursor] = useState(() => createStore<Spot | null>(null));
+  const scale = useMemo(() => scaleFor(history, metric), [history, metric]);
+  const hasSteps = history.columns.every(({ step }) => step !== null);
+  const scalars = hasSteps && props.scalars?.chosen ? props.scalars : null;
+
+  const open = ({ variable, column }: Spot) => {
+    const { checkpoint, against } = history.columns[column] ?? {};
+    const name = history.variables[variable] ?? null;
+    if (checkpoint === undefined) return;
+    navigate(
+      against ? compare(against, { run, checkpoint }, name) : inspect({ run, checkpoint }, name),
+    );
+  };
+
+  const columns = useMemo(
+    (): Column<MapVariable>[] => [
+      {
+        id: "map",
+        title: <MapHeader columns={history.columns} scalars={scalars} colour={runColour(run)} />,
+        width: 300,
+        grows: 4,
+        cell: ({ position }) => (
+          <MapStrip
+            variable={position}
+            columns={history.columns}
+            {...{ metric, scale, cursor }}
+            onOpen={open}
+          />
+        ),
+      },
+    ],
+    [run, history, metric, scale, scalars, cursor],
+  );
+
+  // Up and down choose a variable, and the cursor keeps to its column.
+  useEffect(() => {
+    const spot = cursor.get();
+    if (spot && selected) cursor.set({ ...spot, variable: selected.position });
+  }, [cursor, selected?.position]);
+
+  const handleKey = (key: string, { position: variable }: MapVariable) => {
+    const column = cursor.get()?.column;
+    const move = COLUMN_KEYS[key];
+    if (move)
+      cursor.set({ variable, column: clamp((column ?? -1) + move, 0, history.columns.length - 1) });
+    else if (key === "Enter" && column !== undefined) open({ variable, column });
+    else return false;
+    return true;
+  };
+
+  const headerHeight = STEPS_PX + (scalars ? CURVE_PX : 0);
+  return (
+    <div
+      class="history-map"
+      style={{ "--wanted": `${headerHeight + Math.max(items.length, 3) * ROW_PX + 34}px` }}
+    >
+      <VariableTable
+        {...{ items, columns, selected, headerHeight }}
+        naming={NAMING}
+        arrangement={{ list: "flat", sort: "" }}
+        select={({ name }) => showVariable(name)}
+        onKey={handleKey}
+        rowHeight={ROW_PX}
+        empty={<NoMatch />}
+      />
+      <MapFooter {...{ history, metric, scale, scalars, cursor }} />
+    </div>
+  );
+}

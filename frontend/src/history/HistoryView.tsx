@@ -1,0 +1,38 @@
+import type { CheckpointRef } from "../api/types";
+import { ViewBar } from "../app/ViewBar";
+import { useRuns } from "../catalog/context";
+import { findCheckpoint, newest, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { plural } from "../lib/format";
+import { useStable } from "../lib/hooks";
+import { usePinned, useSettings } from "../state/location";
+import { Name } from "../ui/Name";
+import { Notice } from "../ui/Notice";
+import { SeriesHistory } from "./SeriesHistory";
+import "./history.css";
+
+/** The history of the series that `at` belongs to. */
+export function HistoryView({ at }: { at: CheckpointRef }) {
+  const runs = useRuns();
+  const run = runs.get(at.run);
+  const { series: named } = useSettings("series");
+  const name = findCheckpoint(runs, at)?.series ?? (run && newest(run, named ?? undefined)?.series);
+  const series = useStable(name === undefined ? null : { run: at.run, series: name });
+  const hasSeveral = run !== undefined && seriesNames(run).length > 1;
+  // A link has to find its series even after training has deleted the checkpoint.
+  usePinned(hasSeveral && named !== name ? { series: name } : null);
+  return (
+    <>
+      <ViewBar>
+        <Name text={hasSeveral ? `${at.run} · ${name}` : at.run} />
+        {series && <span>· {plural(seriesCheckpoints(runs, series).length, "checkpoint")}</span>}
+      </ViewBar>
+      {series ? (
+        <SeriesHistory key={JSON.stringify(series)} series={series} />
+      ) : (
+        <Notice title="Gone">
+          <p>The run “{at.run}” has no checkpoints now. Choose another on the left.</p>
+        </Notice>
+      )}
+    </>
+  );
+}

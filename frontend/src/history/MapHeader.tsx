@@ -1,0 +1,91 @@
+import { extent, max } from "d3-array";
+import type { HistoryColumn, Scalars } from "../api/types";
+import { formatNumber } from "../lib/format";
+import { useSize } from "../lib/hooks";
+import { finite } from "../lib/numbers";
+import { columnLabel } from "./cells";
+import { placeOfStep } from "./stepAxis";
+
+export const STEPS_PX = 26;
+export const CURVE_PX = 52;
+const LETTER_PX = 7;
+
+interface Props {
+  columns: HistoryColumn[];
+  /** Null where there is none to draw. */
+  scalars: Scalars | null;
+  colour: string;
+}
+
+function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; width: number }) {
+  const steps = columns.map(({ step }) => step ?? 0);
+  const points = scalars.steps
+    .map((step, i) => ({ x: placeOfStep(steps, step) * width, value: finite(scalars.values[i]) }))
+    .filter(({ x }) => x >= 0 && x <= width);
+  const [low, high] = extent(points, ({ value }) => value);
+  // A loss that explodes would otherwise flatten all that came before.
+  const isLogarithmic = low !== undefined && low > 0 && high / low > 100;
+  const warp = isLogarithmic ? Math.log : Number;
+  const y = (value: number) =>
+    4 +
+    ((warp(high ?? 0) - warp(value)) / (warp(high ?? 0) - warp(low ?? 0)) || 0) * (CURVE_PX - 8);
+  const line = points.map(({ x, value }, i) =>
+    value === null ? "" : `${points[i - 1]?.value == null ? "M" : "L"}${x},${y(value)}h0`,
+  );
+  const nonFinite = points.filter(({ value }) => value === null);
+  const firstNonFinite = nonFinite[0]?.x;
+  return (
+    <>
+      <svg role="img" aria-label={`${scalars.chosen?.tag} by step`} height={CURVE_PX} width={width}>
+        <path class="curve" d={line.join("")} stroke={`var(--${colour})`} />
+        <path class="gaps" d={nonFinite.map(({ x }) => `M${x},${CURVE_PX - 6}v5`).join("")} />
+        {firstNonFinite !== undefined && (
+          <text x={Math.min(firstNonFinite + 4, width - 60)} y={CURVE_PX - 10}>
+            NaN or Inf
+          </text>
+        )}
+      </svg>
+      <div class="curve-axis" style={{ height: `${CURVE_PX}px` }}>
+        <span>{formatNumber(high, 3)}</span>
+        <span class="clip">
+          {scalars.chosen?.tag}
+          {isLogarithmic && " (log)"}
+        </span>
+        <span>{formatNumber(low, 3)}</span>
+      </div>
+    </>
+  );
+}
+
+/** The step of each column and, above them, a scalar such as the loss. */
+export function MapHeader({ columns, scalars, colour }: Props) {
+  const [frame, { width }] = useSize();
+  const labels = columns.map(columnLabel);
+  const labelPx = Math.min(max(labels, ({ length }) => length) ?? 1, 16) * LETTER_PX + 12;
+  const every = Math.ceil((labelPx * columns.length) / Math.max(width, 1));
+  const share = 100 / columns.length;
+  return (
+    <div class="map-header" ref={frame}>
+      {scalars && <Curve {...{ columns, scalars, colour, width }} />}
+      <div class="map-steps" style={{ height: `${STEPS_PX}px` }}>
+        {labels.map((label, position) => {
+          const middle = position + 0.5;
+          const fits = middle >= every / 2 && columns.length - middle >= every / 2;
+          return (
+            fits &&
+            (position + 1) % every === 0 && (
+              <span
+                key={position}
+                class="clip"
+                title={columns[position]?.checkpoint}
+                style={{ left: `${middle * share}%`, maxWidth: `${every * share}%` }}
+              >
+                {label}
+              </span>
+            )
+          );
+        })}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,72 @@
+import { max, min, range, ticks } from "d3-array";
+import type { TracePoint } from "../api/types";
+import { formatNumber } from "../lib/format";
+import { useSize } from "../lib/hooks";
+import { clamp } from "../lib/numbers";
+import { columnLabel } from "./cells";
+
+const MOST_RIDGES = 40;
+const AXIS_PX = 20;
+const LABELS_PX = 84;
+const LABEL_HEIGHT_PX = 14;
+
+/** At most `MOST_RIDGES`, evenly spread, with the first and the last. */
+export function thinned<T>(points: T[]): T[] {
+  if (points.length <= MOST_RIDGES) return points;
+  const stride = (points.length - 1) / (MOST_RIDGES - 1);
+  return range(MOST_RIDGES).map((ridge) => points[Math.round(ridge * stride)] as T);
+}
+
+/** A histogram for each step, the oldest at the back, as in TensorBoard's Histograms tab. */
+export function Ridges({ points, colour }: { points: TracePoint[]; colour: string }) {
+  const [frame, size] = useSize();
+  const histograms = points.map(({ histogram, summary }) =>
+    summary.min === null ? undefined : histogram,
+  );
+  const low = min(histograms, (one) => one?.edges[0]) ?? 0;
+  const high = max(histograms, (one) => one?.edges.at(-1)) ?? 1;
+  const width = Math.max(size.width - LABELS_PX, 1);
+  const floor = size.height - AXIS_PX;
+  const x = (value: number) => ((value / 2 - low / 2) / (high / 2 - low / 2) || 0) * width;
+  const rise = Math.max(0, (floor - 2) * clamp(2 / (points.length + 1), 0.25, 1));
+  const gap = (floor - 2 - rise) / Math.max(1, points.length - 1);
+  const labelEvery = Math.ceil(LABEL_HEIGHT_PX / (gap || LABEL_HEIGHT_PX));
+
+  return (
+    <div class="plot ridges" ref={frame} style={{ "--colour": `var(--${colour})` }}>
+      <svg role="img" aria-label="The distribution of values at each step">
+        {ticks(low, high, width / 90).map((value) => (
+          <g key={value}>
+            <path class="rule" d={`M${x(value)},0V${floor + 3}`} />
+            <text x={x(value)} y={floor + 15} text-anchor={x(value) < 20 ? "start" : "middle"}>
+              {formatNumber(value, 3)}
+            </text>
+          </g>
+        ))}
+        {points.map((point, position) => {
+          const base = floor - (points.length - 1 - position) * gap;
+          const { counts = [], edges = [] } = histograms[position] ?? {};
+          const peak = max(counts) || 1;
+          const tops = counts.map(
+            (count, bin) =>
+              `L${(x(edges[bin] ?? 0) + x(edges[bin + 1] ?? 0)) / 2},${base - (count / peak) * rise}`,
+          );
+          const [from, to] = [x(edges[0] ?? low), x(edges.at(-1) ?? high)];
+          const { nans, infs } = point.summary;
+          return (
+            <g key={point.checkpoint} class={counts.length > 0 ? "ridge" : "ridge empty"}>
+              <title>{`${point.checkpoint}: ${formatNumber(point.summary.min)} to ${formatNumber(point.summary.max)}`}</title>
+              <path d={`M0,${base}H${from}${tops.join("")}L${to},${base}H${width}`} />
+              {(points.length - 1 - position) % labelEvery === 0 && (
+                <text x={width + 6} y={base + 3}>
+                  {columnLabel(point).slice(-11)}
+                  {nans + infs > 0 && <tspan class="alarming"> {nans > 0 ? "NaN" : "Inf"}</tspan>}
+                </text>
+              )}
+            </g>
+          );
+        })}
+      </svg>
+    </div>
+  );
+}

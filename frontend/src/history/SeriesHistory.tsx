@@ -1,0 +1,95 @@
+import { useMemo } from "preact/hooks";
+import { useAnswer, useHeld } from "../api/queries";
+import type { History, SeriesRef } from "../api/types";
+import { useRuns } from "../catalog/context";
+import { type Runs, seriesNames } from "../catalog/runs";
+import { useRecordVerdict } from "../catalog/verdicts";
+import { useStable } from "../lib/hooks";
+import { SearchBox } from "../search/SearchBox";
+import { nameOf, useSearch } from "../search/useSearch";
+import { useSettings } from "../state/location";
+import { Boundary } from "../ui/Boundary";
+import { Awaiting } from "../ui/Notice";
+import { Progress } from "../ui/Progress";
+import { FindingList } from "./FindingList";
+import { HistoryMap } from "./HistoryMap";
+import { MapControls, type OtherSeries } from "./MapControls";
+import { VariableHistory } from "./VariableHistory";
+
+function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
+  return [...runs.values()]
+    .flatMap((run) =>
+      seriesNames(run).map((series, _, all) => ({
+        run: run.name,
+        series,
+        label: all.length > 1 ? `${run.name} · ${series}` : run.name,
+      })),
+    )
+    .filter(({ run, series }) => run !== own.run || series !== own.series);
+}
+
+/** The first measured checkpoint that holds the variable: later results do not change it. */
+const holderOf = ({ columns }: History, position: number) =>
+  columns.find(({ values, marks, problem }) => values && !problem && marks[position] !== "absent");
+
+export function SeriesHistory({ series }: { series: SeriesRef }) {
+  const runs = useRuns();
+  const settings = useSettings("metric", "against", "scalar", "role", "search", "variable");
+  const { run } = series;
+  const others = useMemo(() => otherSeries(runs, series), [runs, series]);
+  const [againstRun, againstSeries] = settings.against ?? [];
+  const against =
+    others.find((other) => other.run === againstRun && other.series === againstSeries) ??
+    others.find((other) => other.series === series.series) ??
+    others[0];
+  const metric = settings.metric === "run" && !against ? "previous" : settings.metric;
+  const role = settings.role === "all" ? "weight" : settings.role;
+
+  const findings = useHeld(useAnswer("findings", series));
+  useRecordVerdict("non_finite", run, findings.done ? (findings.result?.non_finite ?? []) : []);
+  const [source, tag] = settings.scalar ?? [];
+  const scalars = useHeld(useAnswer("scalars", { run, source, tag })).result;
+  const fresh = useAnswer("history", {
+    ...series,
+    metric,
+    role,
+    ...(metric === "run" && { run_b: against?.run, series_b: against?.series }),
+  });
+  // Values of one measure must never be drawn as another.
+  const measured = useHeld({
+    ...fresh,
+    result: fresh.result && { history: fresh.result, metric },
+  }).result;
+
+  const names = useStable(measured?.history.variables);
+  const variables = useMemo(
+    () => (names ?? []).map((name, position) => ({ name, position })),
+    [names],
+  );
+  const { found, error } = useSearch(variables, nameOf, settings.search);
+  const selected = variables.find(({ name }) => name === settings.variable) ?? variables[0] ?? null;
+  const holder = measured && selected && holderOf(measured.history, selected.position);
+
+  return (
+    <div class="view history">
+      <Progress label="Reading the checkpoints" of={[findings, fresh]} />
+      <FindingList run={run} answer={findings} />
+      <MapControls {...{ metric, role, others, against, scalars }}>
+        <SearchBox setting="search" label="Search" error={error} />
+      </MapControls>
+      {measured ? (
+        <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />
+      ) : (
+        <Awaiting answer={fresh} doing="Reading the checkpoints" />
+      )}
+      {holder && (
+        <Boundary key={selected.name}>
+          <VariableHistory
+            series={series}
+            variable={{ run, checkpoint: holder.checkpoint, variable: selected.name }}
+          />
+        </Boundary>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,42 @@
+import { expect, test } from "vitest";
+import type { HistoryColumn, Num } from "../api/types";
+import { cellOf } from "./cells";
+import { scaleFor, shareOf } from "./scale";
+import { nearestPoint, placeOfStep } from "./stepAxis";
+
+const columnOf = (
+  values: (Num | null)[] | null,
+  marks: HistoryColumn["marks"] = {},
+): HistoryColumn => ({ checkpoint: "c", step: 1, against: null, values, marks });
+
+test("a cell tells no change from no value, and a mark comes before both", () => {
+  const column = columnOf([0, null, 0.25, 0.1, "Infinity"], { 3: "nan" });
+  const texts = [0, 1, 2, 3, 4].map((position) => cellOf(column, position, "previous").text);
+  expect(texts).toEqual(["unchanged", "", "25 %", "NaN", "∞"]);
+  expect(cellOf(columnOf(null), 0, "norm").kind).toBe("pending");
+});
+
+test("an exploding run does not flatten the colours of the steps before", () => {
+  const columns = [columnOf([0, 0.001, 0.001, 0.1, 1e30, 1e30, "Infinity"])];
+  const scale = scaleFor({ variables: [], columns }, "previous");
+  expect(scale && [0.001, 0.1, 1e30].map((value) => shareOf(scale, value))).toEqual([
+    0,
+    expect.closeTo(0.5),
+    1,
+  ]);
+  expect(scaleFor({ variables: [], columns: [columnOf([0, null])] }, "norm")).toBeNull();
+});
+
+test("steps run evenly between the middles of unevenly saved columns", () => {
+  const places = [100, 150, 200, 600, 1000, 1800].map(
+    (step) => placeOfStep([100, 200, 1000, 1800], step) * 4,
+  );
+  expect(places).toEqual([0.5, 1, 1.5, 2, 2.5, 3.5]);
+  expect(placeOfStep([100], 100)).toBe(0.5);
+});
+
+test("a sampled scalar gives its nearest point with that point's own step", () => {
+  const scalars = { choices: [], chosen: null, steps: [10, 97, 130], values: [3, 2, "NaN"] };
+  expect(nearestPoint(scalars, 100)).toEqual({ step: 97, value: 2 });
+  expect(nearestPoint({ ...scalars, steps: [], values: [] }, 100)).toBeNull();
+});

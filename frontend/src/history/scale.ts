@@ -1,0 +1,42 @@
+/** The colours of the history map. */
+import { quantileSorted } from "d3-array";
+import type { History, HistoryRef } from "../api/types";
+import { formatNumber, formatPercent } from "../lib/format";
+import { clamp, finite } from "../lib/numbers";
+
+export type Metric = HistoryRef["metric"];
+
+/** A diverged run changes by many orders of magnitude, which would flatten all the rest. */
+const LARGEST_CHANGE = 10;
+const TAIL = 0.02;
+
+export const isChange = (metric: Metric) => metric !== "norm" && metric !== "zeros";
+
+export const formatMetric = (metric: Metric, value: number | string) =>
+  metric === "norm" ? formatNumber(value, 3) : formatPercent(value);
+
+export interface Scale {
+  low: number;
+  high: number;
+  logarithmic: boolean;
+}
+
+/** Null while there is nothing to colour. */
+export function scaleFor({ columns }: History, metric: Metric): Scale | null {
+  const positive = Float64Array.from(
+    columns.flatMap(({ values }) => values ?? []),
+    (value) => finite(value) ?? 0,
+  )
+    .filter((value) => value > 0)
+    .sort();
+  if (positive.length === 0) return null;
+  const at = (share: number) => quantileSorted(positive as unknown as number[], share) ?? 0;
+  if (metric === "zeros") return { low: 0, high: at(1), logarithmic: false };
+  const high = isChange(metric) ? Math.min(at(1 - TAIL), LARGEST_CHANGE) : at(1 - TAIL);
+  return { low: Math.min(at(TAIL), high / 2), high, logarithmic: true };
+}
+
+export function shareOf({ low, high, logarithmic }: Scale, value: number): number {
+  const warp = logarithmic ? Math.log : Number;
+  return clamp((warp(value) - warp(low)) / (warp(high) - warp(low)), 0, 1);
+}

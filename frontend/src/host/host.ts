@@ -1,0 +1,42 @@
+/** What the tab takes from the TensorBoard page around it. None of this is an official API. */
+import { createStore, useStore } from "../lib/store";
+
+const dark = createStore(false);
+
+export const useDark = () => useStore(dark, (isDark) => isDark);
+
+/** `prefers-color-scheme` does not follow TensorBoard's own switch. */
+export function followTheme() {
+  const hostBody = parent.document.body;
+  const apply = () => {
+    const isDark = hostBody.classList.contains("dark-mode");
+    document.body.classList.toggle("dark", isDark);
+    dark.set(isDark);
+  };
+  new MutationObserver(apply).observe(hostBody, { attributeFilter: ["class"] });
+  apply();
+}
+
+/** TensorBoard calls this for its reload button and on each automatic reload. */
+export function onReload(reload: () => void) {
+  if (!window.frameElement) return;
+  Object.assign(window.frameElement, { reload });
+  if (!window.frameElement.hasAttribute("title")) {
+    window.frameElement.setAttribute("title", "Checkpoints");
+  }
+}
+
+export function loadStyles(): Promise<unknown> {
+  const link = document.createElement("link");
+  link.rel = "stylesheet";
+  link.href = new URL("index.css", import.meta.url).href;
+  document.head.append(link);
+  return new Promise((resolve) => {
+    link.onload = resolve;
+    link.onerror = resolve;
+  });
+}
+
+/** A theme colour, for a canvas, which cannot use CSS variables. */
+export const themeValue = (name: string) =>
+  getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();

@@ -1,0 +1,28 @@
+import "./app/theme.css";
+import "./ui/ui.css";
+import { QueryClientProvider } from "@tanstack/preact-query";
+import { render as mount } from "preact";
+import { queryClient } from "./api/queries";
+import { App } from "./app/App";
+import { reload } from "./catalog/useCatalog";
+import { followTheme, loadStyles, onReload } from "./host/host";
+import { followLocation } from "./state/location";
+import { Boundary } from "./ui/Boundary";
+
+/** TensorBoard calls this once, in an empty page of the tab's own. */
+export async function render() {
+  document.documentElement.lang = "en";
+  document.title = "Checkpoints";
+  followTheme();
+  followLocation();
+  onReload(reload);
+  await loadStyles();
+  mount(
+    <QueryClientProvider client={queryClient}>
+      <Boundary>
+        <App />
+      </Boundary>
+    </QueryClientProvider>,
+    document.body.appendChild(document.createElement("div")),
+  );
+}

@@ -1,0 +1,103 @@
+import { useMemo, useRef, useState } from "preact/hooks";
+import { useAnswer } from "../api/queries";
+import type { CheckpointRef, Listing, VariableInfo } from "../api/types";
+import { ViewBar } from "../app/ViewBar";
+import { useRuns } from "../catalog/context";
+import { findCheckpoint } from "../catalog/runs";
+import { formatCount } from "../lib/format";
+import { useSettings } from "../state/location";
+import { Name } from "../ui/Name";
+import { Awaiting, Notice } from "../ui/Notice";
+import { Progress } from "../ui/Progress";
+import { Split } from "../ui/Split";
+import { VariablePanel } from "../viewer/VariablePanel";
+import { DetailsDialog } from "./DetailsDialog";
+import { countValues, showpiece, withRole } from "./inventory";
+import { VariableList } from "./VariableList";
+
+const NO_VARIABLES: VariableInfo[] = [];
+
+/** While the next step of a run loads, the one before stays whole, and its slider with it. */
+function useListing(at: CheckpointRef) {
+  const answer = useAnswer("variables", at);
+  const held = useRef<{ at: CheckpointRef; listing: Listing } | null>(null);
+  if (answer.done || held.current?.at.run !== at.run) {
+    held.current = answer.result && { at, listing: answer.result };
+  }
+  return { answer, shown: held.current };
+}
+
+export function InspectView({ at }: { at: CheckpointRef }) {
+  const settings = useSettings("variable", "role");
+  const [showsDetails, setShowsDetails] = useState(false);
+  const { answer, shown } = useListing(at);
+  const checkpoint = findCheckpoint(useRuns(), at);
+  const variables = shown?.listing.variables ?? NO_VARIABLES;
+
+  const weights = useMemo(() => withRole(variables, "weight"), [variables]);
+  const parameters = useMemo(() => countValues(weights), [weights]);
+  const role = settings.role === "weight" && weights.length === 0 ? "all" : settings.role;
+  const named = useMemo(
+    () =>
+      variables.find(({ name }) => name === settings.variable) ??
+      variables.find(({ key }) => key === settings.variable),
+    [variables, settings.variable],
+  );
+  const fallback = useMemo(() => showpiece(weights) ?? showpiece(variables), [weights, variables]);
+  const selected = named ?? fallback;
+
+  const content = () => {
+    if (!shown) return <Awaiting answer={answer} doing="Reading the list of variables" />;
+    if (!selected) return <Notice title="This checkpoint holds no variables" />;
+    return (
+      <Split
+        left={
+          <>
+            {checkpoint?.problem && <p class="banner">{checkpoint.problem.message}</p>}
+            <VariableList at={shown.at} {...{ variables, role, selected }} />
+          </>
+        }
+        right={
+          <VariablePanel
+            key={JSON.stringify([at.run, selected.name])}
+            tensor={{ ...shown.at, variable: selected.name }}
+            variable={selected}
+            identity={{ ...at, variable: selected.name }}
+            stepping={{ label: "step", at, moveTo: (ref) => ref }}
+          >
+            {!named && settings.variable !== null && (
+              <p class="banner">This checkpoint has no variable named “{settings.variable}”.</p>
+            )}
+          </VariablePanel>
+        }
+      />
+    );
+  };
+
+  return (
+    <>
+      <ViewBar>
+        <Name text={at.run} /> · <Name text={at.checkpoint} />
+        {shown && checkpoint && (
+          <>
+            · <span>{formatCount(parameters)} parameters</span>
+            <button type="button" class="button" onClick={() => setShowsDetails(true)}>
+              Details
+            </button>
+            {showsDetails && (
+              <DetailsDialog
+                checkpoint={checkpoint}
+                listing={shown.listing}
+                onClose={() => setShowsDetails(false)}
+              />
+            )}
+          </>
+        )}
+      </ViewBar>
+      <div class="view">
+        {shown && <Progress label="Reading the list of variables" of={[answer]} />}
+        {content()}
+      </div>
+    </>
+  );
+}

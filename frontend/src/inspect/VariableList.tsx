@@ -1,0 +1,52 @@
+import { useMemo } from "preact/hooks";
+import type { CheckpointRef, VariableInfo } from "../api/types";
+import { formatBytes } from "../lib/format";
+import { useStable } from "../lib/hooks";
+import { SearchBox } from "../search/SearchBox";
+import { nameOf, useSearch } from "../search/useSearch";
+import { useSettings } from "../state/location";
+import { showVariable } from "../state/moves";
+import type { Settings } from "../state/settings";
+import { NoMatch } from "../table/NoMatch";
+import { ROLES, RoleFilter } from "../table/RoleFilter";
+import { VariableTable } from "../table/VariableTable";
+import { columnsFor, variableBadges } from "./columns";
+import { countBytes, namingOf, withRole } from "./inventory";
+
+interface Props {
+  at: CheckpointRef;
+  variables: VariableInfo[];
+  role: Settings["role"];
+  selected: VariableInfo | null;
+}
+
+export function VariableList({ variables, role, selected, ...props }: Props) {
+  const at = useStable(props.at);
+  const { search } = useSettings("search");
+  const { found, error } = useSearch(variables, nameOf, search);
+  const items = useMemo(() => withRole(found, role), [found, role]);
+  const naming = useMemo(() => namingOf(role === "weight" ? variables : []), [variables, role]);
+  const columns = useMemo(() => columnsFor(at), [at]);
+  const bytes = useMemo(
+    () =>
+      new Map<string, string>(
+        ROLES.map((one) => [one, formatBytes(countBytes(withRole(variables, one)))]),
+      ),
+    [variables],
+  );
+  return (
+    <>
+      <SearchBox setting="search" label="Search variables" error={error} />
+      <div class="toolbar">
+        <RoleFilter value={role} detail={(one) => bytes.get(one)} />
+      </div>
+      <VariableTable
+        {...{ items, naming, columns, selected }}
+        arrangement={{ list: "tree", sort: "" }}
+        select={({ name }) => showVariable(name)}
+        badges={variableBadges}
+        empty={<NoMatch elsewhere={found.length} widen={{ role: "all" }} />}
+      />
+    </>
+  );
+}

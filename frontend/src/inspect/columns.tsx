@@ -1,0 +1,95 @@
+import { keepPreviousData, useQuery } from "@tanstack/preact-query";
+import type { CheckpointRef, VariableInfo, VariableRef } from "../api/types";
+import { useRuns } from "../catalog/context";
+import { versionsFor } from "../catalog/runs";
+import { Bars } from "../charts/Bars";
+import { formatBytes, formatCount, formatShape, plural } from "../lib/format";
+import { product } from "../lib/numbers";
+import type { Column } from "../table/columns";
+import { Badge, ProblemBadge } from "../ui/Badge";
+import { isNumeric } from "../viewer/sides";
+import { countBytes, countValues } from "./inventory";
+import { fetchSparkline } from "./sparklines";
+
+function Sparkline({ of }: { of: VariableRef }) {
+  const { data: counts } = useQuery({
+    queryKey: ["sparkline", of, versionsFor(useRuns(), of)],
+    queryFn: ({ signal }) => fetchSparkline(of, signal),
+    placeholderData: keepPreviousData,
+  });
+  if (!counts) return null;
+  return (
+    <span class="sparkline" title="The distribution of a sample of the values">
+      <Bars counts={counts} label="Distribution of a sample" />
+    </span>
+  );
+}
+
+const count = (values: number) => (
+  <span title={plural(values, "value")}>{formatCount(values)}</span>
+);
+const muted = (text: string) => (
+  <span class="muted clip" title={text}>
+    {text}
+  </span>
+);
+
+const FACT_COLUMNS: Column<VariableInfo>[] = [
+  {
+    id: "shape",
+    title: "Shape",
+    width: 92,
+    grows: 0.35,
+    cell: ({ shape }) => (
+      <span class="clip" title={formatShape(shape)}>
+        {formatShape(shape)}
+      </span>
+    ),
+  },
+  {
+    id: "type",
+    title: "Type",
+    width: 68,
+    cell: ({ dtype }) => muted(dtype),
+    rank: ([first]) => first?.dtype ?? null,
+  },
+  {
+    id: "size",
+    title: "Size",
+    width: 58,
+    numeric: true,
+    cell: ({ shape }) => count(product(shape)),
+    rollUp: (variables) => count(countValues(variables)),
+    rank: countValues,
+  },
+  {
+    id: "bytes",
+    title: "Bytes",
+    width: 66,
+    needs: 560,
+    numeric: true,
+    cell: ({ bytes }) => muted(formatBytes(bytes)),
+    rollUp: (variables) => muted(formatBytes(countBytes(variables))),
+    rank: countBytes,
+  },
+];
+
+export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
+  ...FACT_COLUMNS,
+  {
+    id: "values",
+    title: "Values",
+    width: 64,
+    needs: 432,
+    cell: ({ name, dtype, shape, problem }) =>
+      !problem &&
+      isNumeric(dtype) &&
+      product(shape) > 1 && <Sparkline of={{ ...at, variable: name }} />,
+  },
+];
+
+export function variableBadges({ problem, tied_to, trainable, role }: VariableInfo) {
+  if (problem && problem.code !== "unsupported") return <ProblemBadge problem={problem} />;
+  if (tied_to) return <Badge title={`Shares its values with ${tied_to}`}>tied</Badge>;
+  return role === "weight" && trainable === false && <Badge>non-trainable</Badge>;
+}

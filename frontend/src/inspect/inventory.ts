@@ -1,0 +1,37 @@
+/** What a checkpoint's list of variables adds up to. */
+import { greatest, group, sum } from "d3-array";
+import type { VariableInfo } from "../api/types";
+import { product } from "../lib/numbers";
+import type { Settings } from "../state/settings";
+import type { Naming } from "../table/tree";
+import { isNumeric } from "../viewer/sides";
+
+/** Tied variables share their storage, which counts once. */
+export const countValues = (variables: VariableInfo[]) =>
+  sum(variables, ({ shape, tied_to }) => (tied_to ? 0 : product(shape)));
+
+export const countBytes = (variables: VariableInfo[]) =>
+  sum(variables, ({ bytes, tied_to }) => (tied_to ? 0 : bytes));
+
+export const withRole = (variables: VariableInfo[], role: Settings["role"]) =>
+  role === "all" ? variables : variables.filter((variable) => variable.role === role);
+
+/** The variable to show first: the largest that has numbers, since it makes the fullest picture. */
+export const showpiece = (variables: VariableInfo[]) =>
+  greatest(variables, ({ shape, dtype, problem }) =>
+    problem || !isNumeric(dtype) ? -1 : product(shape),
+  );
+
+/** With `slotsFrom`, each weight carries its optimizer slots and moving averages. */
+export function namingOf(slotsFrom: VariableInfo[]): Naming<VariableInfo> {
+  const slots = group(
+    slotsFrom.filter(({ slot_of, role }) => slot_of !== undefined && role !== "weight"),
+    ({ slot_of }) => slot_of,
+  );
+  return {
+    idOf: ({ name }) => name,
+    nameOf: ({ name }) => name,
+    attachedTo: ({ name }) =>
+      (slots.get(name) ?? []).map((item) => ({ item, label: item.slot ?? item.name })),
+  };
+}

@@ -1,0 +1,42 @@
+import { format } from "d3-format";
+import type { Num } from "../api/types";
+
+export const NOTHING = "–";
+
+export const formatInteger = format(",d");
+
+/** For reading at a glance. Integers too large for a float arrive as text and stay exact. */
+export function formatNumber(value: Num | null | undefined, digits = 4): string {
+  if (value == null) return NOTHING;
+  if (typeof value === "string" && /^-?\d+$/.test(value)) return value.replace("-", "−");
+  const number = Number(value);
+  if (Number.isNaN(number)) return "NaN";
+  if (!Number.isFinite(number)) return number > 0 ? "∞" : "−∞";
+  const size = Math.abs(number);
+  if (Number.isInteger(number) && size < 1e6) return format("d")(number);
+  if (size >= 1e-3 && size < 1e6) return format(`.${digits}~r`)(number);
+  return format(`.${digits - 1}~e`)(number)
+    .replace("e-", "e−")
+    .replace("e+", "e");
+}
+
+/** Never rounds a small share to 0 % or a large one to 100 %. */
+export function formatPercent(share: Num | null | undefined): string {
+  if (share == null) return NOTHING;
+  const percent = Number(share) * 100;
+  if (!Number.isFinite(percent)) return formatNumber(percent);
+  return percent > 99.9 && percent < 100 ? ">99.9 %" : `${formatNumber(percent, 3)} %`;
+}
+
+const withPrefix = (value: number) => format(".3~s")(value).replace(/(?=[a-zA-Z])|$/, " ");
+
+export const formatBytes = (bytes: number) => `${withPrefix(bytes)}B`;
+
+export const formatCount = (count: number) => withPrefix(count).replace("G", "B").trim();
+
+export const formatShape = (shape: readonly number[]) => shape.join("×") || "scalar";
+
+export const formatIndex = (index: readonly number[]) => `[${index.join(", ")}]`;
+
+export const plural = (count: number, noun: string) =>
+  `${formatInteger(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,40 @@
+import { replaceEqualDeep } from "@tanstack/preact-query";
+import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
+
+export interface Store<T> {
+  get(): T;
+  set(value: T): void;
+  subscribe(listener: () => void): () => void;
+}
+
+export function createStore<T>(initial: T): Store<T> {
+  let current = initial;
+  const listeners = new Set<() => void>();
+  return {
+    get: () => current,
+    set(value) {
+      current = value;
+      for (const listener of [...listeners]) listener();
+    },
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+  };
+}
+
+/** Renders again only when the selected part differs, and keeps the identity of equal parts. */
+export function useStore<T, Part>(store: Store<T>, select: (value: T) => Part): Part {
+  const [, render] = useReducer<number, void>((count) => count + 1, 0);
+  const shown = useRef<Part | undefined>(undefined);
+  const part = replaceEqualDeep(shown.current, select(store.get()));
+  shown.current = part;
+  useLayoutEffect(() => {
+    const check = () => {
+      if (replaceEqualDeep(part, select(store.get())) !== part) render();
+    };
+    check();
+    return store.subscribe(check);
+  });
+  return part;
+}

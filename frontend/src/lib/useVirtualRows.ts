@@ -1,0 +1,30 @@
+import {
+  elementScroll,
+  observeElementOffset,
+  observeElementRect,
+  Virtualizer,
+} from "@tanstack/virtual-core";
+import { useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
+
+/** Which of `count` equally tall rows, under a sticky header, are in sight. */
+export function useVirtualRows(count: number, rowHeight: number, headerHeight = 0) {
+  const scroller = useRef<HTMLDivElement | null>(null);
+  const [, render] = useReducer<number, void>((renders) => renders + 1, 0);
+  const options = {
+    count,
+    overscan: 6,
+    paddingStart: headerHeight,
+    scrollPaddingStart: headerHeight,
+    estimateSize: () => rowHeight,
+    getScrollElement: () => scroller.current,
+    onChange: () => render(),
+    observeElementRect,
+    observeElementOffset,
+    scrollToFn: elementScroll,
+  };
+  const [virtualizer] = useState(() => new Virtualizer<HTMLDivElement, HTMLElement>(options));
+  virtualizer.setOptions(options);
+  useLayoutEffect(() => virtualizer._didMount(), [virtualizer]);
+  useLayoutEffect(() => virtualizer._willUpdate());
+  return { scroller, virtualizer };
+}

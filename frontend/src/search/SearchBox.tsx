@@ -1,0 +1,29 @@
+import { amend, useSettings } from "../state/location";
+
+interface Props {
+  setting: "search" | "runs";
+  label: string;
+  error: string | null;
+}
+
+export function SearchBox({ setting, label, error }: Props) {
+  const text = useSettings(setting)[setting];
+  return (
+    <div class="search">
+      <input
+        type="search"
+        aria-label={label}
+        aria-invalid={error !== null}
+        placeholder={`${label} (text or /regex/)`}
+        spellcheck={false}
+        value={text}
+        onInput={(event) => amend({ [setting]: event.currentTarget.value })}
+      />
+      {error && (
+        <p class="field-error" role="alert">
+          {error}
+        </p>
+      )}
+    </div>
+  );
+}

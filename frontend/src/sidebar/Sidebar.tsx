@@ -1,0 +1,165 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { CheckpointRef, RunInfo } from "../api/types";
+import { runColour } from "../catalog/colours";
+import { newestRef, sameCheckpoint } from "../catalog/runs";
+import { withB } from "../compare/lineup";
+import { plural } from "../lib/format";
+import { useStable } from "../lib/hooks";
+import { useVirtualRows } from "../lib/useVirtualRows";
+import { SearchBox } from "../search/SearchBox";
+import { nameOf, useSearch } from "../search/useSearch";
+import { navigate, useSettings } from "../state/location";
+import { FRESH_VIEWER } from "../state/moves";
+import { reset } from "../state/settings";
+import { Badge, Dot } from "../ui/Badge";
+import { Name } from "../ui/Name";
+import { CheckpointLine } from "./CheckpointLine";
+import { type Entry, listEntries } from "./entries";
+import { VerifyDialog } from "./VerifyDialog";
+import "./sidebar.css";
+
+const LINE_PX = 26;
+
+interface Props {
+  runs: RunInfo[];
+  warnings: string[];
+  current: CheckpointRef | null;
+  lineup: CheckpointRef[];
+}
+
+/** Up and down go from line to line, past the smaller buttons that Tab stops at. */
+function moveFocus(event: KeyboardEvent) {
+  if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+  const towards = event.key === "ArrowDown" ? "nextElementSibling" : "previousElementSibling";
+  let line = (event.target as Element).closest("li")?.[towards];
+  while (line && !line.querySelector("button")) line = line[towards];
+  line?.querySelector("button")?.focus();
+  event.preventDefault();
+}
+
+export function Sidebar({ runs, warnings, current, lineup }: Props) {
+  const { view, runs: filter, column } = useSettings("view", "runs", "column");
+  const { found, error } = useSearch(runs, nameOf, filter);
+  const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
+  const [verifying, setVerifying] = useState<string | null>(null);
+  const isComparing = view === "compare";
+  const chosen = useStable(isComparing ? lineup : current ? [current] : []);
+  const entries = useMemo(() => listEntries(found, chosen, unfolded), [found, chosen, unfolded]);
+  const { scroller, virtualizer } = useVirtualRows(entries.length, LINE_PX);
+
+  // A link may name a run far down the list.
+  useEffect(() => {
+    const position = entries.findIndex(({ run }) => run.name === current?.run);
+    const isInSight = virtualizer
+      .getVirtualItems()
+      .some(({ index }) => entries[index]?.run.name === current?.run);
+    if (position >= 0 && !isInSight) virtualizer.scrollToIndex(position, { align: "start" });
+  }, [current?.run]);
+
+  const choose = (ref: CheckpointRef | null) => {
+    if (!ref) return;
+    if (isComparing) return navigate(withB(lineup, column, ref));
+    // Within a run the same window is worth keeping; another run may be another model.
+    const leaving = ref.run === current?.run ? {} : { ...FRESH_VIEWER, ...reset("scalar") };
+    navigate({ ...leaving, ...ref, series: null });
+  };
+
+  const line = (entry: Entry) => {
+    const { name: run } = entry.run;
+    switch (entry.kind) {
+      case "run":
+        return (
+          <>
+            <button
+              type="button"
+              class="line-button run"
+              onClick={() => choose(newestRef(entry.run))}
+            >
+              <Dot colour={runColour(run)} />
+              <Name text={run} />
+            </button>
+            <button
+              type="button"
+              class="verify"
+              aria-label={`Verify ${run}`}
+              title="Check the files of this run against their checksums"
+              onClick={() => setVerifying(run)}
+            >
+              Verify
+            </button>
+          </>
+        );
+      case "series":
+        return (
+          <span class="line-button series">
+            <Name text={entry.series} />
+          </span>
+        );
+      case "gone":
+        return (
+          <span class="line-button">
+            <Name text={entry.name} />
+            <Badge>gone</Badge>
+          </span>
+        );
+      case "fold": {
+        const isOpen = unfolded.has(entry.group);
+        const others = [...unfolded].filter((group) => group !== entry.group);
+        return (
+          <button
+            type="button"
+            class="line-button muted"
+            aria-expanded={isOpen}
+            onClick={() => setUnfolded(new Set(isOpen ? others : [...others, entry.group]))}
+          >
+            {isOpen ? "Show fewer" : `${entry.hidden} earlier…`}
+          </button>
+        );
+      }
+      case "checkpoint": {
+        const ref = { run, checkpoint: entry.checkpoint.name };
+        return (
+          <CheckpointLine
+            run={run}
+            checkpoint={entry.checkpoint}
+            isChosen={chosen.some((one) => sameCheckpoint(one, ref))}
+            onChoose={() => choose(ref)}
+            lineup={isComparing ? lineup : null}
+          />
+        );
+      }
+    }
+  };
+
+  return (
+    <aside class="sidebar" aria-label="Runs">
+      <SearchBox setting="runs" label="Filter runs" error={error} />
+      <div class="run-list" ref={scroller}>
+        {found.length === 0 && <p class="muted">No run matches.</p>}
+        <ul style={{ height: `${virtualizer.getTotalSize()}px` }} onKeyDown={moveFocus}>
+          {virtualizer.getVirtualItems().map(({ index, start }) => {
+            const entry = entries[index] as Entry;
+            return (
+              <li
+                key={entry.key}
+                class={entry.kind}
+                style={{ top: `${start}px`, height: `${LINE_PX}px` }}
+              >
+                {line(entry)}
+              </li>
+            );
+          })}
+        </ul>
+      </div>
+      {warnings.length > 0 && (
+        <details class="warnings">
+          <summary>{plural(warnings.length, "warning")}</summary>
+          {warnings.map((warning) => (
+            <p key={warning}>{warning}</p>
+          ))}
+        </details>
+      )}
+      {verifying !== null && <VerifyDialog run={verifying} onClose={() => setVerifying(null)} />}
+    </aside>
+  );
+}

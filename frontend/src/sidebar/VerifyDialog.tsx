@@ -1,0 +1,88 @@
+import { useAnswer } from "../api/queries";
+import type { Verification, VerifiedCheckpoint } from "../api/types";
+import { useRecordVerdict } from "../catalog/verdicts";
+import { formatInteger, plural } from "../lib/format";
+import { Link } from "../state/Link";
+import { inspect } from "../state/moves";
+import { Badge, ProblemBadge } from "../ui/Badge";
+import { Dialog } from "../ui/Dialog";
+import { Awaiting } from "../ui/Notice";
+
+const LISTED_VARIABLES = 10;
+
+function Outcome({ whole, problem, damaged, checksummed, variables }: VerifiedCheckpoint) {
+  const state = problem ? (
+    <ProblemBadge problem={problem} />
+  ) : (
+    <Badge tone={whole ? "good" : "error"}>{whole ? "whole" : "damaged"}</Badge>
+  );
+  const unchecked = variables - checksummed;
+  return (
+    <>
+      <td>{state}</td>
+      <td>
+        {problem && <p>{problem.message}</p>}
+        {whole && (
+          <p class="muted">
+            {checksummed > 0 && `${plural(checksummed, "checksum")} verified. `}
+            {unchecked > 0 && `No checksum is stored for ${plural(unchecked, "variable")}.`}
+          </p>
+        )}
+        {damaged.slice(0, LISTED_VARIABLES).map(({ variable, message }) => (
+          <p key={variable}>
+            <b>{variable}</b>: {message}
+          </p>
+        ))}
+        {damaged.length > LISTED_VARIABLES && (
+          <p>and {formatInteger(damaged.length - LISTED_VARIABLES)} more</p>
+        )}
+      </td>
+    </>
+  );
+}
+
+function Conclusion({
+  run,
+  found: { checkpoints, newest_whole },
+}: {
+  run: string;
+  found: Verification;
+}) {
+  if (newest_whole === null) return <h3>No checkpoint of this run is whole.</h3>;
+  if (checkpoints.every(({ whole }) => whole)) return <h3>Every checkpoint is whole.</h3>;
+  return (
+    <h3>
+      The newest whole checkpoint is{" "}
+      <Link to={inspect({ run, checkpoint: newest_whole }, null)}>{newest_whole}</Link>.
+    </h3>
+  );
+}
+
+export function VerifyDialog({ run, onClose }: { run: string; onClose(): void }) {
+  const answer = useAnswer("verify", { run });
+  const checkpoints = answer.result?.checkpoints ?? [];
+  useRecordVerdict(
+    "damaged",
+    run,
+    checkpoints.filter(({ damaged }) => damaged.length > 0).map(({ checkpoint }) => checkpoint),
+  );
+  return (
+    <Dialog title={`Verify ${run}`} onClose={onClose}>
+      {answer.done && answer.result ? (
+        <Conclusion run={run} found={answer.result} />
+      ) : (
+        <Awaiting answer={answer} doing="Reading every file" />
+      )}
+      <table class="plain-table prose">
+        <tbody>
+          {checkpoints.toReversed().map((one) => (
+            <tr key={one.checkpoint}>
+              <th scope="row">{one.checkpoint}</th>
+              <Outcome {...one} />
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Dialog>
+  );
+}

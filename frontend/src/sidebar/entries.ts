@@ -1,0 +1,59 @@
+import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
+import { seriesNames } from "../catalog/runs";
+
+const NEWEST_SHOWN = 4;
+/** Hiding one or two checkpoints behind a line of its own would save nothing. */
+const FEWEST_HIDDEN = 3;
+
+export type Entry = { key: string; run: RunInfo } & (
+  | { kind: "run" }
+  | { kind: "series"; series: string }
+  | { kind: "checkpoint"; checkpoint: CheckpointInfo }
+  | { kind: "gone"; name: string }
+  | { kind: "fold"; group: string; hidden: number }
+);
+
+/**
+ * The sidebar's lines: newest first, with older checkpoints folded away unless their group is
+ * `unfolded`. Those in `chosen` are always there, even if they have been deleted.
+ */
+export function listEntries(
+  runs: RunInfo[],
+  chosen: CheckpointRef[],
+  unfolded: ReadonlySet<string>,
+) {
+  return runs.flatMap((run): Entry[] => {
+    const keyOf = (...parts: string[]) => JSON.stringify([run.name, ...parts]);
+    const wanted = new Set(
+      chosen.filter((ref) => ref.run === run.name).map((ref) => ref.checkpoint),
+    );
+    const entries: Entry[] = [{ kind: "run", key: keyOf(), run }];
+    for (const name of wanted) {
+      if (run.checkpoints.some((checkpoint) => checkpoint.name === name)) continue;
+      entries.push({ kind: "gone", key: keyOf("checkpoint", name), run, name });
+    }
+    const allSeries = seriesNames(run);
+    for (const series of allSeries) {
+      const group = keyOf("series", series);
+      const all = run.checkpoints.filter((checkpoint) => checkpoint.series === series).reverse();
+      if (allSeries.length > 1 && all.some(({ step, epoch }) => (step ?? epoch) !== null)) {
+        entries.push({ kind: "series", key: group, run, series });
+      }
+      const folds = all.length >= NEWEST_SHOWN + FEWEST_HIDDEN;
+      const shown = all.filter(
+        ({ name }, age) => !folds || unfolded.has(group) || age < NEWEST_SHOWN || wanted.has(name),
+      );
+      for (const checkpoint of shown) {
+        entries.push({
+          kind: "checkpoint",
+          key: keyOf("checkpoint", checkpoint.name),
+          run,
+          checkpoint,
+        });
+      }
+      const hidden = all.length - shown.length;
+      if (folds) entries.push({ kind: "fold", key: keyOf("fold", series), run, group, hidden });
+    }
+    return entries;
+  });
+}

@@ -1,0 +1,32 @@
+import type { ComponentChildren } from "preact";
+import { navigate, urlFor } from "./location";
+import type { Change } from "./settings";
+
+interface Props {
+  to: Change;
+  current?: boolean;
+  children: ComponentChildren;
+}
+
+/** A real link, so that it can also be copied or opened in another browser tab. */
+export function Link({ to, current, children }: Props) {
+  // Settings that this link does not name may have changed since it was drawn.
+  const refresh = (event: { currentTarget: HTMLAnchorElement }) => {
+    event.currentTarget.href = urlFor(to);
+  };
+  return (
+    <a
+      href={urlFor(to)}
+      aria-current={current ? "page" : undefined}
+      onPointerDown={refresh}
+      onFocus={refresh}
+      onClick={(event) => {
+        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+        event.preventDefault();
+        navigate(to);
+      }}
+    >
+      {children}
+    </a>
+  );
+}

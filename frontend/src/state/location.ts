@@ -1,0 +1,65 @@
+/** Keeps the settings and the URL of the TensorBoard page in step. */
+import { useEffect } from "preact/hooks";
+import { useStable } from "../lib/hooks";
+import { createStore, useStore } from "../lib/store";
+import { type Change, readHash, type Settings, writeHash } from "./settings";
+
+/** Browsers ignore, or throw on, a history write for every frame of a drag. */
+const WRITE_DELAY_MS = 300;
+
+const settings = createStore(readHash(""));
+let pendingWrite: number | undefined;
+
+export function urlFor(change: Change): string {
+  const url = new URL(parent.location.href);
+  url.hash = writeHash(url.hash, { ...settings.get(), ...change });
+  return url.href;
+}
+
+function cancelWrite() {
+  clearTimeout(pendingWrite);
+  pendingWrite = undefined;
+}
+
+function write() {
+  cancelWrite();
+  parent.history.replaceState(parent.history.state, "", urlFor({}));
+}
+
+export function followLocation() {
+  const read = () => {
+    cancelWrite();
+    settings.set(readHash(parent.location.hash));
+  };
+  parent.addEventListener("hashchange", read);
+  read();
+}
+
+/** A step that Back undoes. */
+export function navigate(change: Change) {
+  if (pendingWrite !== undefined) write();
+  const url = urlFor(change);
+  if (url !== parent.location.href) parent.history.pushState(parent.history.state, "", url);
+  settings.set({ ...settings.get(), ...change });
+}
+
+/** An adjustment, such as a pan or a keystroke, that is not worth a step of its own. */
+export function amend(change: Change) {
+  settings.set({ ...settings.get(), ...change });
+  pendingWrite ??= window.setTimeout(write, WRITE_DELAY_MS);
+}
+
+export function useSettings<Key extends keyof Settings>(...keys: Key[]): Pick<Settings, Key> {
+  return useStore(
+    settings,
+    (all) => Object.fromEntries(keys.map((key) => [key, all[key]])) as Pick<Settings, Key>,
+  );
+}
+
+/** Writes a default such as "the newest checkpoint" down, so that a newer one moves nothing. */
+export function usePinned(change: Change | null) {
+  const stable = useStable(change);
+  useEffect(() => {
+    if (stable) amend(stable);
+  }, [stable]);
+}

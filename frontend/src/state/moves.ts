@@ -1,0 +1,43 @@
+/** The changes of settings that lead from one place in the tab to another. */
+import type { CheckpointRef } from "../api/types";
+import type { TextPair } from "./codecs";
+import { type Change, reset } from "./settings";
+
+export const WHOLE_PLANE = reset("at", "window", "cell");
+export const WHOLE_TENSOR = { ...WHOLE_PLANE, ...reset("select", "view_as", "rows", "columns") };
+export const FRESH_VIEWER = { ...WHOLE_TENSOR, ...reset("scale", "delta_scale") };
+
+export const toPair = ({ run, checkpoint }: CheckpointRef): TextPair => [run, checkpoint];
+
+export const showVariable = (variable: string | null): Change => ({
+  ...FRESH_VIEWER,
+  variable,
+  named_in: "a",
+});
+
+export const showElement = (index: number[]): Change => ({
+  ...WHOLE_TENSOR,
+  mode: "picture",
+  cell: index,
+});
+
+export const showRow = (row: number, rank: number): Change => ({
+  ...showElement([row, ...Array<number>(rank - 1).fill(0)]),
+  mode: "values",
+});
+
+export const inspect = (ref: CheckpointRef, variable: string | null): Change => ({
+  ...showVariable(variable),
+  ...reset("search", "series"),
+  ...ref,
+  view: "inspect",
+});
+
+/** `variable` is named as it is in `b`. */
+export const compare = (a: CheckpointRef, b: CheckpointRef, variable: string | null): Change => ({
+  ...showVariable(variable),
+  ...reset("search", "status", "column", "pairs", "renames"),
+  view: "compare",
+  compare: [toPair(a), toPair(b)],
+  named_in: "b",
+});

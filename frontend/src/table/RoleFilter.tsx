@@ -1,0 +1,34 @@
+import type { Role } from "../api/types";
+import { navigate } from "../state/location";
+import type { Settings } from "../state/settings";
+import { Segmented } from "../ui/Segmented";
+
+export const ROLES: Role[] = ["weight", "optimizer", "other"];
+
+export const ROLE_LABELS: Record<Settings["role"], string> = {
+  weight: "Weights",
+  optimizer: "Optimizer",
+  other: "Other",
+  all: "All",
+};
+
+interface Props {
+  roles?: Settings["role"][];
+  value: Settings["role"];
+  detail?(role: Settings["role"]): string | undefined;
+}
+
+export function RoleFilter({ roles = [...ROLES, "all"], value, detail }: Props) {
+  return (
+    <Segmented
+      label="Role"
+      choices={roles.map((role) => ({
+        value: role,
+        label: ROLE_LABELS[role],
+        detail: detail?.(role),
+      }))}
+      value={value}
+      onChange={(role) => navigate({ role })}
+    />
+  );
+}

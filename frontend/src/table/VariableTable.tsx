@@ -1,0 +1,179 @@
+import { sum } from "d3-array";
+import type { ComponentChildren } from "preact";
+import { useEffect, useId, useState } from "preact/hooks";
+import { useSize } from "../lib/hooks";
+import { clamp } from "../lib/numbers";
+import { useVirtualRows } from "../lib/useVirtualRows";
+import { amend, navigate } from "../state/location";
+import type { Change } from "../state/settings";
+import type { Column } from "./columns";
+import { HeaderCell } from "./HeaderCell";
+import { TableRow } from "./TableRow";
+import type { Naming, TreeRow } from "./tree";
+import { type Arrangement, useTreeRows } from "./useTreeRows";
+import "./table.css";
+
+const NAME_WIDTH = 150;
+
+interface Props<T> {
+  items: T[];
+  /** `naming` and the columns' `rank` should keep their identity, or the tree is built again. */
+  naming: Naming<T>;
+  columns: Column<T>[];
+  arrangement: Arrangement;
+  selected: T | null;
+  select(item: T): Change;
+  /** Shown after a variable's name. */
+  badges?(item: T): ComponentChildren;
+  /** Shown in place of rows when there are none. */
+  empty: ComponentChildren;
+  /** Sees a key pressed on a variable first, and returns true if it used it. */
+  onKey?(key: string, item: T): boolean;
+  rowHeight?: number;
+  headerHeight?: number;
+}
+
+/** The one table of variables that all views share. Only the rows in sight exist. */
+export function VariableTable<T>(props: Props<T>) {
+  const { items, naming, select, rowHeight = 28, headerHeight = 30 } = props;
+  const selected = props.selected && `item:${naming.idOf(props.selected)}`;
+  const tree = useTreeRows(items, naming, props.columns, props.arrangement, selected);
+  const { rows } = tree;
+  const { scroller, virtualizer } = useVirtualRows(rows.length, rowHeight, headerHeight);
+  const [frame, { width, height }] = useSize();
+  const columns = props.columns.filter(({ needs = 0 }) => needs <= width);
+  const domId = useId();
+
+  const [cursorId, setCursorId] = useState(selected);
+  const cursor = rows.findIndex(({ node }) => node.id === cursorId);
+  useEffect(() => setCursorId(selected), [selected]);
+  // Only a move of the cursor scrolls: rows that fill in or fold must not.
+  useEffect(() => {
+    if (cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);
+  }, [cursorId, height > 0]);
+
+  const activate = ({ node, open }: TreeRow<T>) => {
+    setCursorId(node.id);
+    if (node.item === null) tree.setOpen(node.id, !open);
+    else if (node.id !== selected) navigate(select(node.item));
+  };
+
+  const handleKey = (key: string): boolean => {
+    const page = Math.floor((height - headerHeight) / rowHeight);
+    const moves: Record<string, number> = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -page,
+      PageDown: page,
+      Home: -rows.length,
+      End: rows.length,
+    };
+    const move = moves[key];
+    const row = rows[move === undefined ? cursor : clamp(cursor + move, 0, rows.length - 1)];
+    if (!row) return false;
+    const { id, item } = row.node;
+    if (move !== undefined) {
+      setCursorId(id);
+      if (item !== null && id !== selected) amend(select(item));
+    } else if (item !== null && props.onKey?.(key, item)) return true;
+    else if (key === "ArrowLeft" || key === "ArrowRight") tree.setOpen(id, key === "ArrowRight");
+    else if (key === "Enter" || key === " ") activate(row);
+    else return false;
+    return true;
+  };
+
+  const shown = virtualizer.getVirtualItems();
+  const tracks = columns.map((c) =>
+    c.grows ? `minmax(${c.width}px, ${c.grows}fr)` : `${c.width}px`,
+  );
+  const order = { sorting: tree.sorting, isOwnOrder: tree.isOwnOrder };
+  return (
+    <div class="table-frame" ref={frame}>
+      <div
+        ref={scroller}
+        class="table"
+        role="treegrid"
+        aria-label="Variables"
+        aria-rowcount={rows.length + 1}
+        aria-activedescendant={
+          shown.some(({ index }) => index === cursor) ? `${domId}-${cursor}` : undefined
+        }
+        tabIndex={0}
+        onKeyDown={(event) => {
+          const isOurs = event.target === event.currentTarget && !event.altKey && !event.metaKey;
+          if (isOurs && handleKey(event.key)) event.preventDefault();
+        }}
+      >
+        <div
+          role="rowgroup"
+          style={{
+            "--tracks": `minmax(${NAME_WIDTH}px, 1fr) ${tracks.join(" ")}`,
+            "--row-height": `${rowHeight}px`,
+            minWidth: `${NAME_WIDTH + sum(columns, (column) => column.width)}px`,
+            height: `${virtualizer.getTotalSize()}px`,
+          }}
+        >
+          <div
+            role="row"
+            class="table-header"
+            aria-rowindex={1}
+            style={{ height: `${headerHeight}px` }}
+          >
+            <HeaderCell id="name" title="Variable" {...order}>
+              <button
+                type="button"
+                class="chip"
+                aria-pressed={tree.isTree}
+                title="Group the variables by scope"
+                onClick={() => navigate({ list: tree.isTree ? "flat" : "tree" })}
+              >
+                scopes
+              </button>
+              {tree.isTree && (
+                <button
+                  type="button"
+                  class="chip"
+                  aria-label={tree.scopesOpen ? "Collapse all" : "Expand all"}
+                  title={tree.scopesOpen ? "Collapse all" : "Expand all"}
+                  onClick={() => tree.setAllOpen(!tree.scopesOpen)}
+                >
+                  {tree.scopesOpen ? "−" : "+"}
+                </button>
+              )}
+            </HeaderCell>
+            {columns.map(({ id, title, numeric, rank }) => (
+              <HeaderCell
+                key={id}
+                {...{ id, title, numeric, ...order }}
+                sorting={rank ? tree.sorting : null}
+              />
+            ))}
+          </div>
+          {shown.map(({ index, start }) => {
+            const row = rows[index] as TreeRow<T>;
+            const { id, item } = row.node;
+            return (
+              <TableRow
+                key={id}
+                domId={`${domId}-${index}`}
+                {...{ row, index, start, columns }}
+                fullName={item === null ? row.node.label : naming.nameOf(item)}
+                badges={item === null ? null : props.badges?.(item)}
+                isTree={tree.isTree}
+                isSelected={id === selected}
+                hasCursor={index === cursor}
+                onActivate={() => activate(row)}
+                onToggle={() => tree.setOpen(id, !row.open)}
+              />
+            );
+          })}
+        </div>
+      </div>
+      {rows.length === 0 && (
+        <div class="table-empty" style={{ top: `${headerHeight}px` }}>
+          {props.empty}
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,71 @@
+import type { ComponentChildren } from "preact";
+import { ApiError } from "../api/client";
+import type { Answer } from "../api/queries";
+import type { Problem } from "../api/types";
+
+interface Props {
+  title: string;
+  role?: "alert" | "status";
+  children?: ComponentChildren;
+}
+
+/** Stands in for content that is missing. */
+export function Notice({ title, role = "status", children }: Props) {
+  return (
+    <div class={`notice ${role}`} role={role}>
+      <p class="notice-title">{title}</p>
+      {children}
+    </div>
+  );
+}
+
+const TITLES: Record<Problem["code"], string> = {
+  not_found: "Not found",
+  bad_request: "That cannot be shown",
+  bad_selection: "That selection does not fit",
+  too_large: "Too large",
+  unsupported: "No values to show",
+  being_written: "Being written",
+  incomplete: "Incomplete",
+  damaged: "Damaged",
+  gone: "Gone",
+  changed: "The files keep changing",
+  unreadable: "Unreadable",
+};
+
+export function ProblemNotice({ problem }: { problem: Problem }) {
+  return (
+    <Notice title={TITLES[problem.code]} role={problem.code === "unsupported" ? "status" : "alert"}>
+      <p>{problem.message}</p>
+    </Notice>
+  );
+}
+
+interface FailureProps {
+  error: Error;
+  retry(): void;
+  action?: string;
+}
+
+export function Failure({ error, retry, action = "Try again" }: FailureProps) {
+  const title = error instanceof ApiError ? TITLES[error.code] : "Something went wrong";
+  return (
+    <Notice title={title} role="alert">
+      <p>{error.message}</p>
+      <button type="button" class="button" onClick={retry}>
+        {action}
+      </button>
+    </Notice>
+  );
+}
+
+/** What to show while an answer has no result. */
+export function Awaiting({ answer, doing }: { answer: Answer<unknown>; doing: string }) {
+  if (answer.error) return <Failure error={answer.error} retry={answer.retry} />;
+  return (
+    <div class="notice waiting" role="status">
+      <p>{doing}…</p>
+      <progress aria-label={doing} {...(answer.progress > 0 && { value: answer.progress })} />
+    </div>
+  );
+}

@@ -1,0 +1,91 @@
+import type { Layout } from "../api/types";
+import { formatInteger } from "../lib/format";
+import { WHOLE_PLANE } from "../state/moves";
+import type { Change } from "../state/settings";
+import { Segmented } from "../ui/Segmented";
+import { Select } from "../ui/Select";
+import { Slider } from "../ui/Slider";
+import {
+  freeAxes,
+  indexAt,
+  matrixAxes,
+  type Plane,
+  type PlaneAxes,
+  positionOf,
+  tileAxes,
+} from "./plane";
+
+interface Props {
+  name: string;
+  layout: Layout;
+  plane: Plane;
+  navigate(change: Change): void;
+  amend(change: Change): void;
+}
+
+/** For three axes or more: which two make the plane, and a slider for each of the rest. */
+export function AxesControls({ name, layout, plane, navigate, amend }: Props) {
+  const free = freeAxes(layout);
+  if (free.length < 3) return null;
+  const tiles = tileAxes(layout, name);
+  const isTiled = plane.rows.length > 1;
+  const show = ({ rows, columns }: PlaneAxes) => navigate({ ...WHOLE_PLANE, rows, columns });
+  const picker = (label: string, own: "rows" | "columns", other: "rows" | "columns") => (
+    <Select
+      label={label}
+      options={free}
+      describe={(axis) => `axis ${axis} (${formatInteger(layout.axes[axis]?.count ?? 0)})`}
+      isChosen={(axis) => plane[own].includes(axis)}
+      onChange={(axis) =>
+        show({
+          ...plane,
+          [own]: [axis],
+          [other]: plane[other].includes(axis) ? plane[own] : plane[other],
+        })
+      }
+    />
+  );
+  const at = plane.ranges.map(({ start }) => start);
+  return (
+    <div class="toolbar">
+      {tiles && (
+        <Segmented
+          label="Arrangement"
+          choices={[
+            { value: "tiles", label: "Tiles" },
+            { value: "slices", label: "Slices" },
+          ]}
+          value={isTiled ? "tiles" : "slices"}
+          onChange={(choice) => show(choice === "tiles" ? tiles : matrixAxes(layout))}
+        />
+      )}
+      {isTiled ? (
+        <span class="muted">
+          axis {plane.rows[0]} down, axis {plane.columns[0]} across; each tile is axes{" "}
+          {plane.rows[1]} × {plane.columns[1]}
+        </span>
+      ) : (
+        <>
+          {picker("down", "rows", "columns")}
+          {picker("across", "columns", "rows")}
+        </>
+      )}
+      {layout.axes.map((range, axis) => {
+        const index = at[axis] ?? 0;
+        return (
+          range.count > 1 &&
+          plane.ranges[axis]?.fixed && (
+            <Slider
+              key={axis}
+              label={`axis ${axis}`}
+              count={range.count}
+              position={positionOf(range, index) ?? 0}
+              valueText={String(index)}
+              onChange={(position) => amend({ at: at.with(axis, indexAt(range, position)) })}
+            />
+          )
+        );
+      })}
+    </div>
+  );
+}

@@ -1,0 +1,57 @@
+import { Ramp } from "../charts/Ramp";
+import { useDark } from "../host/host";
+import { formatNumber } from "../lib/format";
+import { readAmount } from "../state/codecs";
+import { useSettings } from "../state/location";
+import { Entry } from "../ui/Entry";
+import { divergingColour } from "./colours";
+import type { Scene } from "./scene";
+import { isPair } from "./sides";
+
+interface Props {
+  scene: Scene;
+  /** By how much pooling has widened the limits. */
+  widening?: number;
+}
+
+/** The colour scales. Typing a limit fixes it. */
+export function ColourLegend({ scene, widening = 1 }: Props) {
+  const dark = useDark();
+  const fixed = useSettings("scale", "delta_scale");
+  const scales = [
+    { key: "scale", name: isPair(scene.view) ? "A, B" : "", limit: scene.limits.values },
+    { key: "delta_scale", name: "Δ", limit: scene.limits.delta },
+  ] as const;
+  return (
+    <>
+      {scales.map(({ key, name, limit }) => {
+        if (limit === null) return null;
+        const fix = (text: string) =>
+          scene.amend({ [key]: (readAmount(text.replaceAll("−", "-")) ?? 0) / widening });
+        return (
+          <span key={key} class="legend-entry">
+            {name && <b>{name}</b>}
+            {formatNumber(-limit * widening, 3)}
+            <Ramp colourAt={(share) => divergingColour(share * 2 - 1, dark)} />
+            <Entry
+              class="limit"
+              label={`Colour limit ${name}`.trim()}
+              value={formatNumber(limit * widening, 3)}
+              onCommit={fix}
+            />
+            {fixed[key] > 0 && (
+              <button
+                type="button"
+                class="chip"
+                title="The colour scale is fixed. Click to fit it to the values again."
+                onClick={() => fix("")}
+              >
+                fixed ×
+              </button>
+            )}
+          </span>
+        );
+      })}
+    </>
+  );
+}

@@ -1,0 +1,50 @@
+import { download } from "../api/client";
+import { queryClient, routeQuery } from "../api/queries";
+import type { Layout, VariableRef, ViewRef } from "../api/types";
+import { useRuns } from "../catalog/context";
+import type { Runs } from "../catalog/runs";
+import { copyText } from "../lib/clipboard";
+import { Action } from "../ui/Action";
+import { pythonFor, type Source } from "./python";
+import { isPair, onSide, SIDE_LABELS, type Side } from "./sides";
+
+async function sourceOf({ run, checkpoint, variable }: VariableRef, runs: Runs): Promise<Source> {
+  const { result } = await queryClient.fetchQuery(
+    routeQuery("variables", { run, checkpoint }, runs),
+  );
+  const found = result?.variables.find(({ name }) => name === variable);
+  if (!result || !found) throw new Error(`${checkpoint} no longer holds ${variable}.`);
+  return { path: result.path, name: variable, shape: found.shape };
+}
+
+interface Props {
+  view: ViewRef;
+  layout: Layout;
+  sides: Side[];
+}
+
+/** Ways to take the selection elsewhere. A file holds the last of the sides on show. */
+export function Exports({ view, layout, sides }: Props) {
+  const runs = useRuns();
+  const side = sides.at(-1) ?? "a";
+  const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, axes_b: axes } = view;
+  const copy = async () => {
+    const hasB = run !== undefined && checkpoint !== undefined && variable !== undefined;
+    const b = hasB ? { ...(await sourceOf({ run, checkpoint, variable }, runs)), axes } : null;
+    await copyText(pythonFor(await sourceOf(view, runs), b, layout, sides));
+  };
+  const save = (format: string) => () =>
+    download(
+      "slice",
+      { ...onSide(view, side), format },
+      `${view.variable}${isPair(view) ? `-${side}` : ""}.${format}`,
+    );
+  return (
+    <span class="actions">
+      <Action label="Copy as Python" confirmation="Copied" run={copy} />
+      <span class="muted">Export{isPair(view) && ` ${SIDE_LABELS[side]}`}</span>
+      <Action label=".npy" name="Export the selection as .npy" run={save("npy")} />
+      <Action label="CSV" name="Export the selection as CSV" run={save("csv")} />
+    </span>
+  );
+}

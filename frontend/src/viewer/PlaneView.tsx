@@ -1,0 +1,55 @@
+import type { Layout, ViewRef } from "../api/types";
+import { formatShape } from "../lib/format";
+import { useSettings } from "../state/location";
+import type { Change } from "../state/settings";
+import { Notice } from "../ui/Notice";
+import { AxesControls } from "./AxesControls";
+import { ValueGrid } from "./grid/ValueGrid";
+import { PictureView } from "./picture/PictureView";
+import { cellOfIndex, chooseAxes, makePlane, selectionText } from "./plane";
+import type { Scene } from "./scene";
+
+interface Props extends Pick<Scene, "sides" | "limits" | "amend"> {
+  view: ViewRef;
+  layout: Layout;
+  asGrid: boolean;
+  navigate(change: Change): void;
+}
+
+/** Lays a selection out in two dimensions, and draws it as a picture or as a grid. */
+export function PlaneView({ view, layout, asGrid, navigate, ...shared }: Props) {
+  const { rows, columns, at, window, cell } = useSettings(
+    "rows",
+    "columns",
+    "at",
+    "window",
+    "cell",
+  );
+  const kept = layout.axes.filter(({ fixed }) => !fixed).map(({ count }) => count);
+  if (kept.includes(0)) {
+    return (
+      <Notice title="No values">
+        <p>
+          {layout.shape.includes(0) ? "This variable" : "This selection"} is empty: its shape is{" "}
+          {formatShape(kept)}.
+        </p>
+      </Notice>
+    );
+  }
+  const axes = chooseAxes(layout, view.variable, { rows: rows ?? [], columns: columns ?? [] });
+  const plane = makePlane(layout, axes, at ?? cell);
+  const scene: Scene = {
+    ...shared,
+    view: { ...view, select: selectionText(plane.ranges, layout.shape) },
+    plane,
+    dtype: layout.dtype,
+    window,
+    marked: cell && cellOfIndex(plane, cell),
+  };
+  return (
+    <>
+      <AxesControls name={view.variable} {...{ layout, plane, navigate }} amend={shared.amend} />
+      {asGrid ? <ValueGrid scene={scene} /> : <PictureView scene={scene} />}
+    </>
+  );
+}

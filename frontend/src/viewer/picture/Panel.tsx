@@ -1,0 +1,98 @@
+import { useCallback } from "preact/hooks";
+import { paletteColour } from "../../catalog/colours";
+import { useDark } from "../../host/host";
+import { useStable } from "../../lib/hooks";
+import type { Cell, Plane } from "../plane";
+import { SIDE_LABELS, type Side } from "../sides";
+import type { Region } from "../viewport";
+import { Canvas } from "./Canvas";
+import type { Layer } from "./layers";
+import { paintColumnAxis, paintRowAxis } from "./paintAxes";
+import { paintMap } from "./paintMap";
+import { paintMarks, paintOutline } from "./paintMarks";
+import { paintPlot, paintRule } from "./paintPlot";
+import { clipped, type Pen, type Projection, project } from "./projection";
+import { type Gestures, Surface } from "./Surface";
+
+const CURVE_COLOURS: Record<Side, string> = {
+  a: paletteColour(0),
+  b: paletteColour(1),
+  delta: "change",
+};
+
+interface Drawing {
+  plane: Plane;
+  region: Region;
+  box: Projection["box"];
+  content: { side: Side; layers: Layer[] }[];
+  /** Null until the colour scale is known. */
+  limit: number | null;
+}
+
+interface Props {
+  drawing: Drawing;
+  titled: boolean;
+  marked: Cell | null;
+  pointed: Cell | null;
+  gestures: Gestures;
+}
+
+function paint(pen: Pen, { plane, region, box, content, limit }: Drawing, dark: boolean) {
+  const projection = project(region, box);
+  const layers = content.flatMap((one) => one.layers);
+  paintColumnAxis(pen, projection, plane);
+  if (plane.rows.length === 0) {
+    const curves = content.map(({ side, layers }) => ({
+      layers,
+      colour: CURVE_COLOURS[side],
+      dashed: side === "b",
+    }));
+    paintPlot(pen, projection, curves);
+  } else if (limit !== null) {
+    if (box.x > 0) paintRowAxis(pen, projection, plane);
+    clipped(pen, projection, () => paintMap(pen, projection, plane, layers, { limit, dark }));
+  }
+  clipped(pen, projection, () => paintMarks(pen, projection, layers));
+}
+
+/** One heat map or plot. The cursor has a canvas of its own, so that pointing redraws little. */
+export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
+  const dark = useDark();
+  const drawing = useStable(props.drawing);
+  const { plane, region, box, content } = drawing;
+  const isPlot = plane.rows.length === 0;
+  const projection = project(region, box);
+  const size = { width: box.x + box.width, height: box.y + box.height };
+  const paintContent = useCallback((pen: Pen) => paint(pen, drawing, dark), [drawing, dark]);
+  const paintCursors = (pen: Pen) =>
+    clipped(pen, projection, () => {
+      const paintCursor = isPlot ? paintRule : paintOutline;
+      if (pointed) paintCursor(pen, projection, pointed, 1);
+      if (marked) paintCursor(pen, projection, marked, 2);
+    });
+  const names = content.map(({ side }) => SIDE_LABELS[side]).join(" and ");
+  return (
+    <div>
+      {titled && (
+        <div class="panel-title" style={{ paddingLeft: `${box.x}px` }}>
+          {content.map(({ side }) => (
+            <span key={side}>
+              {side === "delta" ? "Δ = B − A" : SIDE_LABELS[side]}
+              {isPlot && (
+                <i class={`stroke ${side}`} style={{ color: `var(--${CURVE_COLOURS[side]})` }} />
+              )}
+            </span>
+          ))}
+        </div>
+      )}
+      <Surface
+        label={`${isPlot ? "Plot" : "Heat map"}${titled ? ` of ${names}` : ""}`}
+        projection={projection}
+        gestures={gestures}
+      >
+        <Canvas size={size} paint={paintContent} />
+        <Canvas size={size} paint={paintCursors} />
+      </Surface>
+    </div>
+  );
+}

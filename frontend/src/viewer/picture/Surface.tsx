@@ -1,0 +1,84 @@
+import type { ComponentChildren } from "preact";
+import { useRef } from "preact/hooks";
+import type { Cell } from "../plane";
+import type { Projection } from "./projection";
+
+const CLICK_SLACK_PX = 4;
+const ZOOM_PER_WHEEL_PX = 1.003;
+const WHEEL_LINE_PX = 30;
+
+export interface Gestures {
+  zoom(factor: number, anchor: Cell): void;
+  pan(by: Cell): void;
+  point(cell: Cell | null): void;
+  mark(cell: Cell): void;
+  /** True if the key was used. */
+  press(key: string): boolean;
+}
+
+interface Props {
+  label: string;
+  projection: Projection;
+  gestures: Gestures;
+  children: ComponentChildren;
+}
+
+/** Turns the pointer and the keyboard into moves on the plane. */
+export function Surface({ label, projection, gestures, children }: Props) {
+  const drag = useRef<{ x: number; y: number; travelled: number } | null>(null);
+  const { region, box, cell } = projection;
+
+  const under = ({ clientX, clientY, currentTarget }: MouseEvent) => {
+    const { left, top } = (currentTarget as HTMLElement).getBoundingClientRect();
+    return projection.at(clientX - left, clientY - top);
+  };
+  const cellUnder = (event: MouseEvent) => {
+    const { row, column } = under(event);
+    const isInside =
+      row >= region.top && row < region.bottom && column >= region.left && column < region.right;
+    return isInside ? { row: Math.floor(row), column: Math.floor(column) } : null;
+  };
+
+  return (
+    <div
+      class="surface"
+      role="application"
+      aria-label={`${label}. Arrow keys move between cells, plus and minus zoom, 0 shows all.`}
+      tabIndex={0}
+      style={{ width: `${box.x + box.width}px`, height: `${box.y + box.height}px` }}
+      onWheel={(event) => {
+        event.preventDefault();
+        const pixels = event.deltaY * (event.deltaMode === 0 ? 1 : WHEEL_LINE_PX);
+        // A pinch arrives as a slow wheel with Ctrl held.
+        gestures.zoom(ZOOM_PER_WHEEL_PX ** (-pixels * (event.ctrlKey ? 3 : 1)), under(event));
+      }}
+      onDblClick={(event) => gestures.zoom(4, under(event))}
+      onPointerDown={(event) => {
+        if (event.button !== 0) return;
+        event.currentTarget.setPointerCapture(event.pointerId);
+        drag.current = { x: event.clientX, y: event.clientY, travelled: 0 };
+      }}
+      onPointerMove={(event) => {
+        if (!drag.current) return gestures.point(cellUnder(event));
+        const [across, down] = [event.clientX - drag.current.x, event.clientY - drag.current.y];
+        const travelled = drag.current.travelled + Math.hypot(across, down);
+        drag.current = { x: event.clientX, y: event.clientY, travelled };
+        gestures.pan({ row: -down / cell.height, column: -across / cell.width });
+      }}
+      onPointerUp={(event) => {
+        const clicked = drag.current && drag.current.travelled < CLICK_SLACK_PX && cellUnder(event);
+        if (clicked) gestures.mark(clicked);
+      }}
+      onLostPointerCapture={() => {
+        drag.current = null;
+      }}
+      onPointerLeave={() => gestures.point(null)}
+      onKeyDown={(event) => {
+        const isPlain = !event.ctrlKey && !event.metaKey && !event.altKey;
+        if (isPlain && gestures.press(event.key)) event.preventDefault();
+      }}
+    >
+      {children}
+    </div>
+  );
+}

@@ -1,0 +1,103 @@
+import type { Picture } from "../../api/picture";
+import { themeValue } from "../../host/host";
+import { formatNumber } from "../../lib/format";
+import { blockStarts, clamp } from "../../lib/numbers";
+import { SHADES, SHADES_A_SIDE } from "../colours";
+import { countsOf, type Plane } from "../plane";
+import { extremeOf, forBinsIn, type Layer } from "./layers";
+import { startLabels } from "./paintAxes";
+import type { Pen, Projection } from "./projection";
+
+const LABELLED_CELL = { width: 54, height: 18 };
+const SMALLEST_OUTLINED_TILE_PX = 9;
+
+const bitmaps = new WeakMap<
+  Picture["low"],
+  { limit: number; dark: boolean; bitmap: OffscreenCanvas }
+>();
+
+/** Bins without a finite value stay transparent. */
+function bitmapOf(picture: Picture, limit: number, dark: boolean): OffscreenCanvas {
+  const cached = bitmaps.get(picture.low);
+  if (cached?.limit === limit && cached.dark === dark) return cached.bitmap;
+  const image = new ImageData(picture.width, picture.height);
+  const pixels = new Uint32Array(image.data.buffer);
+  const shades = dark ? SHADES.dark : SHADES.light;
+  for (let bin = 0; bin < pixels.length; bin++) {
+    const value = extremeOf(picture, bin);
+    if (Number.isNaN(value)) continue;
+    const share = value && clamp(value / limit, -1, 1);
+    pixels[bin] = shades[Math.round((share + 1) * SHADES_A_SIDE)] as number;
+  }
+  const bitmap = new OffscreenCanvas(picture.width, picture.height);
+  bitmap.getContext("2d")?.putImageData(image, 0, 0);
+  bitmaps.set(picture.low, { limit, dark, bitmap });
+  return bitmap;
+}
+
+function paintLayer(pen: Pen, { region, x, y }: Projection, layer: Layer, bitmap: OffscreenCanvas) {
+  // Only the bins in sight: a whole coarse picture could be millions of pixels wide here.
+  const cut = (from: number, to: number, origin: number, end: number, pool: number) => {
+    const first = Math.floor((Math.max(from, origin) - origin) / pool);
+    const bins = Math.ceil((Math.min(to, end) - origin) / pool) - first;
+    return { first, bins, from: origin + first * pool, to: origin + (first + bins) * pool };
+  };
+  const rows = cut(region.top, region.bottom, layer.top, layer.bottom, layer.pool.height);
+  const columns = cut(region.left, region.right, layer.left, layer.right, layer.pool.width);
+  if (rows.bins <= 0 || columns.bins <= 0) return;
+  const snap = (pixels: number) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
+  const [left, top] = [snap(x(columns.from)), snap(y(rows.from))];
+  const target = [left, top, snap(x(columns.to)) - left, snap(y(rows.to)) - top] as const;
+  pen.fillStyle = themeValue("non-finite");
+  pen.fillRect(...target);
+  pen.drawImage(bitmap, columns.first, rows.first, columns.bins, rows.bins, ...target);
+}
+
+function paintTileBorders(pen: Pen, { region, box, cell, x, y }: Projection, plane: Plane) {
+  const tileHeight = countsOf(plane.ranges, plane.rows)[1] ?? 1;
+  const tileWidth = countsOf(plane.ranges, plane.columns)[1] ?? 1;
+  const smaller = Math.min(tileHeight * cell.height, tileWidth * cell.width);
+  if (tileHeight * tileWidth === 1 || smaller < SMALLEST_OUTLINED_TILE_PX) return;
+  const gap = smaller < 20 ? 1 : 3;
+  pen.fillStyle = themeValue("background");
+  for (const row of blockStarts(region.top, region.bottom, tileHeight).slice(1)) {
+    pen.fillRect(box.x, Math.round(y(row) - gap / 2), box.width, gap);
+  }
+  for (const column of blockStarts(region.left, region.right, tileWidth).slice(1)) {
+    pen.fillRect(Math.round(x(column) - gap / 2), box.y, gap, box.height);
+  }
+}
+
+function paintValues(pen: Pen, { region, x, y }: Projection, layer: Layer, limit: number) {
+  startLabels(pen, "center");
+  const [onPale, onStrong] = [themeValue("text"), themeValue("background")];
+  forBinsIn(layer, region, (bin, row, column) => {
+    const value = extremeOf(layer.picture, bin);
+    if (Number.isNaN(value)) return;
+    pen.fillStyle = Math.abs(value) > limit * 0.68 ? onStrong : onPale;
+    pen.fillText(formatNumber(value, 3), x(column + 0.5), y(row + 0.5));
+  });
+}
+
+export interface MapStyle {
+  limit: number;
+  dark: boolean;
+}
+
+export function paintMap(
+  pen: Pen,
+  projection: Projection,
+  plane: Plane,
+  layers: Layer[],
+  { limit, dark }: MapStyle,
+) {
+  const { cell } = projection;
+  const fitsValues = cell.width >= LABELLED_CELL.width && cell.height >= LABELLED_CELL.height;
+  pen.imageSmoothingEnabled = false;
+  for (const layer of layers) {
+    paintLayer(pen, projection, layer, bitmapOf(layer.picture, limit, dark));
+    const isExact = layer.pool.height * layer.pool.width === 1;
+    if (fitsValues && isExact) paintValues(pen, projection, layer, limit);
+  }
+  paintTileBorders(pen, projection, plane);
+}

@@ -1,0 +1,43 @@
+/** Python that reads what the viewer shows. */
+import type { Layout } from "../api/types";
+import { selectionText } from "./plane";
+import type { Side } from "./sides";
+
+export interface Source {
+  path: string;
+  name: string;
+  shape: number[];
+  /** As `numpy.transpose` takes them. */
+  axes?: number[] | undefined;
+}
+
+/** JSON's escapes are Python's too. Invisible characters are escaped so that nothing hides. */
+export const pythonString = (text: string) =>
+  JSON.stringify(text).replace(
+    /[\p{C}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\U${character.codePointAt(0)?.toString(16).padStart(8, "0")}`,
+  );
+
+const shapeOf = ({ shape, axes }: Source) => axes?.map((axis) => shape[axis] ?? 0) ?? shape;
+
+function reading(source: Source, common: number[], layout: Layout): string {
+  const variable = `open_checkpoint(${pythonString(source.path)})[${pythonString(source.name)}]`;
+  const steps = [
+    source.axes && `.transpose(${source.axes.join(", ")})`,
+    `${shapeOf(source)}` !== `${common}` && `[${common.map((size) => `:${size}`).join(", ")}]`,
+    `${layout.shape}` !== `${common}` && `.reshape([${layout.shape.join(", ")}])`,
+  ].filter(Boolean);
+  const selection = `[${selectionText(layout.axes, layout.shape)}]`;
+  if (steps.length === 0) return variable + selection;
+  return `${variable}[...]${steps.join("")}${selection === "[...]" ? "" : selection}`;
+}
+
+export function pythonFor(a: Source, b: Source | null, layout: Layout, sides: Side[]): string {
+  const lines = ["from tb_ckpt_plugin import open_checkpoint", ""];
+  if (!b) return [...lines, `values = ${reading(a, a.shape, layout)}`, ""].join("\n");
+  const common = a.shape.map((size, axis) => Math.min(size, shapeOf(b)[axis] ?? size));
+  lines.push(`a = ${reading(a, common, layout)}`, `b = ${reading(b, common, layout)}`);
+  const wide = layout.dtype.startsWith("complex") ? "complex128" : "float64";
+  if (sides.includes("delta")) lines.push(`delta = b.astype("${wide}") - a.astype("${wide}")`);
+  return [...lines, ""].join("\n");
+}

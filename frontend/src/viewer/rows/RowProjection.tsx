@@ -1,0 +1,108 @@
+import { extent } from "d3-array";
+import type { RowPoint, RowReport } from "../../api/types";
+import { paletteColour } from "../../catalog/colours";
+import { formatPercent, plural } from "../../lib/format";
+import { type Size, useSize } from "../../lib/hooks";
+import { navigate } from "../../state/location";
+import type { Change } from "../../state/settings";
+
+const MARGIN_PX = 14;
+const MOST_LABELS = 24;
+const LABEL_HEIGHT_PX = 13;
+const DIGIT_PX = 6.5;
+
+type Spot = [number, number];
+
+function fitTo(points: RowPoint[], { width, height }: Size): (spot: Spot) => Spot {
+  const spots = points.flatMap(({ a, b }) => (b ? [a, b] : [a]));
+  const scale = (component: 0 | 1, pixels: number) => {
+    const [low = 0, high = 0] = extent(spots, (spot) => spot[component]);
+    return (value: number) =>
+      MARGIN_PX + (high > low ? (value - low) / (high - low) : 0.5) * (pixels - 2 * MARGIN_PX);
+  };
+  const [x, y] = [scale(0, width), scale(1, height)];
+  return ([first, second]) => [x(first), height - y(second)];
+}
+
+/** Labels the first points that have room, so that none overlap. */
+function placeLabels(candidates: { row: number; at: Spot }[], width: number) {
+  const placed: { row: number; x: number; y: number; width: number }[] = [];
+  for (const { row, at } of candidates) {
+    const length = String(row).length * DIGIT_PX;
+    const x = at[0] + 5 + length > width ? at[0] - 5 - length : at[0] + 5;
+    const isFree = placed.every(
+      (other) =>
+        Math.abs(other.y - at[1]) > LABEL_HEIGHT_PX ||
+        x > other.x + other.width + 3 ||
+        other.x > x + length + 3,
+    );
+    if (isFree && placed.length < MOST_LABELS) placed.push({ row, x, y: at[1], width: length });
+  }
+  return placed;
+}
+
+interface Props {
+  report: RowReport;
+  toRow(row: number): Change;
+}
+
+/** The rows' first two principal components; in a pair, each row's way from A to B. */
+export function RowProjection({ report: { projection, top, moved, count }, toRow }: Props) {
+  const [frame, size] = useSize();
+  const locate = fitTo(projection.points, size);
+  const points = projection.points.map(({ row, a, b }) => ({
+    row,
+    from: locate(a),
+    at: locate(b ?? a),
+  }));
+  const labels = placeLabels(
+    top.flatMap(({ row }) => points.find((point) => point.row === row) ?? []),
+    size.width,
+  );
+  const isPair = moved !== null;
+  const [colourA, colourB] = [0, 1].map((position) => `var(--${paletteColour(position)})`);
+  const [across, up] = projection.explained.map(formatPercent);
+  return (
+    <figure class="projection">
+      <figcaption>
+        PCA of {points.length < count ? "a sample of " : ""}
+        {plural(points.length, "row")}
+      </figcaption>
+      <div class="plot" ref={frame}>
+        <svg role="img" aria-label="The rows' first two principal components">
+          {points.map(({ row, from, at }) => (
+            <g key={row} class="pickable" onPointerUp={() => navigate(toRow(row))}>
+              <title>row {row}</title>
+              {isPair && <path d={`M${from}L${at}`} stroke={colourB} opacity="0.55" />}
+              <circle
+                cx={from[0]}
+                cy={from[1]}
+                r="2.5"
+                fill={isPair ? "none" : colourA}
+                stroke={colourA}
+                opacity="0.6"
+              />
+              {isPair && <circle cx={at[0]} cy={at[1]} r="2.5" fill={colourB} />}
+            </g>
+          ))}
+          {labels.map(({ row, x, y }) => (
+            <text key={row} x={x} y={y + 4}>
+              {row}
+            </text>
+          ))}
+        </svg>
+      </div>
+      <div class="legend">
+        {isPair && (
+          <span class="legend-entry">
+            <i class="dot hollow" style={{ color: colourA }} />A
+            <i class="dot" style={{ background: colourB }} />B
+          </span>
+        )}
+        <span class="push">
+          variance: {across} →, {up} ↑
+        </span>
+      </div>
+    </figure>
+  );
+}

@@ -1,0 +1,137 @@
+/** The part of a plane that is in sight, in cells, and how it moves. */
+import type { Size } from "../lib/hooks";
+import { clamp } from "../lib/numbers";
+import type { Cell } from "./plane";
+
+/** Edges may fall within a cell. */
+export interface Region {
+  top: number;
+  left: number;
+  bottom: number;
+  right: number;
+}
+
+const LARGEST_CELL_PX = 96;
+const CLOSE_UP_CELL_PX = 22;
+const SMALLEST_BIN_PX = 2;
+
+export const spanOf = ({ top, left, bottom, right }: Region): Size => ({
+  height: bottom - top,
+  width: right - left,
+});
+
+export const whole = ({ height, width }: Size): Region => ({
+  top: 0,
+  left: 0,
+  bottom: height,
+  right: width,
+});
+
+/** The region of that size, as near to `top` and `left` as the plane allows. */
+export function place(top: number, left: number, span: Size, plane: Size): Region {
+  const height = clamp(span.height, 1, plane.height);
+  const width = clamp(span.width, 1, plane.width);
+  const row = clamp(top, 0, plane.height - height);
+  const column = clamp(left, 0, plane.width - width);
+  return { top: row, left: column, bottom: row + height, right: column + width };
+}
+
+/** From the URL's `window`. */
+export function readRegion(edges: number[], plane: Size): Region {
+  const [top = 0, left = 0, bottom = 0, right = 0] = edges;
+  return place(top, left, spanOf({ top, left, bottom, right }), plane);
+}
+
+export const writeRegion = ({ top, left, bottom, right }: Region) => [top, left, bottom, right];
+
+export const transposeRegion = ({ top, left, bottom, right }: Region): Region => ({
+  top: left,
+  left: top,
+  bottom: right,
+  right: bottom,
+});
+
+export const pan = (region: Region, by: Cell, plane: Size) =>
+  place(region.top + by.row, region.left + by.column, spanOf(region), plane);
+
+const cellPixels = (span: Size, room: Size) =>
+  Math.min(room.height / span.height, room.width / span.width);
+
+const spanAt = (pixels: number, room: Size, plane: Size): Size => ({
+  height: clamp(room.height / pixels, 1, plane.height),
+  width: clamp(room.width / pixels, 1, plane.width),
+});
+
+/**
+ * Zooms about `anchor`. The more crowded direction opens up first, until cells are square, so a
+ * very tall matrix keeps all its columns in sight for most of the way.
+ */
+export function zoom(region: Region, factor: number, anchor: Cell, room: Size, plane: Size) {
+  const before = spanOf(region);
+  const after = spanAt(Math.min(cellPixels(before, room) * factor, LARGEST_CELL_PX), room, plane);
+  const top = anchor.row - ((anchor.row - region.top) * after.height) / before.height;
+  const left = anchor.column - ((anchor.column - region.left) * after.width) / before.width;
+  return place(top, left, after, plane);
+}
+
+export const centred = ({ row, column }: Cell, span: Size, plane: Size) =>
+  place(row + 0.5 - span.height / 2, column + 0.5 - span.width / 2, span, plane);
+
+export const closeUp = (cell: Cell, room: Size, plane: Size) =>
+  centred(cell, spanAt(CLOSE_UP_CELL_PX, room, plane), plane);
+
+/** Moves no further than it takes to bring `cell` into sight. */
+export function reveal(region: Region, { row, column }: Cell, plane: Size): Region {
+  const span = spanOf(region);
+  const top = clamp(region.top, row + 1 - span.height, row);
+  return place(top, clamp(region.left, column + 1 - span.width, column), span, plane);
+}
+
+/** How much of `room` the picture takes: all, unless that would stretch a few cells out of shape. */
+export function frameOf(region: Region, room: Size, tiled: boolean): Size {
+  const span = spanOf(region);
+  const largest = tiled
+    ? clamp(cellPixels(span, room) * 1.5, 14, LARGEST_CELL_PX)
+    : LARGEST_CELL_PX;
+  return {
+    height: Math.min(room.height, Math.round(span.height * largest)),
+    width: Math.min(room.width, Math.round(span.width * largest)),
+  };
+}
+
+/** Cells a bin, in each direction. Powers of two, so that nearby views share their pictures. */
+export function poolOf(region: Region, frame: Size): Size {
+  const span = spanOf(region);
+  const pool = (cells: number, pixels: number) =>
+    2 ** Math.max(0, Math.ceil(Math.log2((cells * SMALLEST_BIN_PX) / Math.max(pixels, 1))));
+  return { height: pool(span.height, frame.height), width: pool(span.width, frame.width) };
+}
+
+const ARROWS: Record<string, Cell> = {
+  ArrowUp: { row: -1, column: 0 },
+  ArrowDown: { row: 1, column: 0 },
+  ArrowLeft: { row: 0, column: -1 },
+  ArrowRight: { row: 0, column: 1 },
+};
+
+/** Where a key takes the marked cell; null for other keys. The first arrow marks a corner. */
+export function cellAfterKey(key: string, from: Cell | null, region: Region, plane: Size) {
+  const page = Math.floor(spanOf(region).height);
+  const isLine = plane.height === 1;
+  const far = { row: plane.height, column: isLine ? plane.width : 0 };
+  const moves: Record<string, Cell> = {
+    ...ARROWS,
+    PageUp: { row: -page, column: 0 },
+    PageDown: { row: page, column: 0 },
+    Home: { row: -far.row, column: -far.column },
+    End: far,
+  };
+  const move = moves[key];
+  if (!move) return null;
+  const start = from ?? { row: Math.ceil(region.top), column: Math.ceil(region.left) };
+  if (!from && key in ARROWS) return start;
+  return {
+    row: clamp(start.row + move.row, 0, plane.height - 1),
+    column: clamp(start.column + move.column, 0, plane.width - 1),
+  };
+}
