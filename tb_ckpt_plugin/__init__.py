@@ -1,0 +1,37 @@
+"""Read, summarize and compare model checkpoints, without the frameworks that wrote them.
+
+The names here are the public API; every module below is private. They are imported on first use,
+because TensorBoard imports this package as it starts and stops if that fails.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tb_ckpt_plugin.analysis.comparison import compare
+    from tb_ckpt_plugin.analysis.histograms import histogram
+    from tb_ckpt_plugin.analysis.summaries import summarize
+    from tb_ckpt_plugin.core.errors import CheckpointError
+    from tb_ckpt_plugin.discovery.opening import open_checkpoint
+    from tb_ckpt_plugin.discovery.runs import find_runs
+
+__all__ = ["CheckpointError", "compare", "find_runs", "histogram", "open_checkpoint", "summarize"]
+
+_HOMES = {
+    "CheckpointError": "core.errors",
+    "compare": "analysis.comparison",
+    "find_runs": "discovery.runs",
+    "histogram": "analysis.histograms",
+    "open_checkpoint": "discovery.opening",
+    "summarize": "analysis.summaries",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""What the values say. Knows no format and no logdir."""

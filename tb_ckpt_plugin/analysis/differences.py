@@ -1,0 +1,271 @@
+"""How two tensors of one shape differ, in one pass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tb_ckpt_plugin.analysis import blocks
+from tb_ckpt_plugin.analysis.scanning import Measure
+from tb_ckpt_plugin.core import boxes, dtypes
+from tb_ckpt_plugin.core.boxes import Box, Shape
+from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.errors import Unsupported
+from tb_ckpt_plugin.core.pieces import Piece
+from tb_ckpt_plugin.core.tensor import Tensor
+from tb_ckpt_plugin.core.text import json_number
+
+
+class Tolerance(NamedTuple):
+    """An element is close if |B - A| <= atol + rtol * |A|."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
+
+
+EXACT = Tolerance()
+
+
+class Difference(NamedTuple):
+    """Counts are over every position, with NaN equal to NaN. The other metrics are over the
+    positions that are finite on both sides, and `max_abs` is None if there are none."""
+
+    size: int = 0
+    changed: int = 0
+    #: Changed by more than the tolerance.
+    beyond: int = 0
+    non_finite: int = 0
+    l2_a: float = 0.0
+    l2_b: float = 0.0
+    l2_delta: float = 0.0
+    #: None where either side is all zero.
+    cosine: float | None = None
+    max_abs: float | None = None
+    max_index: Shape | None = None
+
+    @property
+    def rel_l2(self) -> float | None:
+        if not self.changed:
+            return 0.0
+        if self.max_abs is None:
+            return None
+        return self.l2_delta / self.l2_a if self.l2_a else math.inf if self.l2_delta else 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        fields = ("size", "changed", "non_finite", "max_abs", "rel_l2", "cosine", "l2_a", "l2_b")
+        numbers = {field: json_number(getattr(self, field)) for field in (*fields, "l2_delta")}
+        return {**numbers, "max_index": self.max_index}
+
+
+class Differ(Measure[Difference]):
+    def __init__(self, a: Tensor, b: Tensor, tolerance: Tolerance = EXACT) -> None:
+        self.tensors = (a, b)
+        self._tolerance = tolerance
+        self.recipe = f"difference {tolerance}"
+
+    def require_possible(self) -> None:
+        a, b = self.tensors
+        a.require_readable()
+        b.require_readable()
+        if dtypes.is_numeric(a.dtype) != dtypes.is_numeric(b.dtype):
+            raise Unsupported("one side holds text and the other numbers")
+
+    def empty(self) -> Difference:
+        return Difference()
+
+    def revive(self, stored: Any) -> Difference:
+        *numbers, index = stored
+        return Difference._make([*numbers, None if index is None else tuple(index)])
+
+    def measure(self, box: Box) -> Difference:
+        a, b = (tensor.read(box).reshape(-1) for tensor in self.tensors)
+        if a.dtype == object:
+            changed = int(np.count_nonzero(a != b))
+            return Difference(len(a), changed, changed)
+        parts = []
+        for start in range(0, len(a), blocks.CHUNK):
+            chunk = slice(start, start + blocks.CHUNK)
+            part, position = _of_chunks(a[chunk], b[chunk], self._tolerance)
+            parts.append(part._replace(max_index=(start + position,)) if part.max_abs else part)
+        total = reduce(self.merge, parts)
+        if total.max_index is None:
+            return total
+        return total._replace(max_index=boxes.index_in(box, total.max_index[0]))
+
+    def merge(self, first: Difference, second: Difference) -> Difference:
+        l2_a, l2_b = math.hypot(first.l2_a, second.l2_a), math.hypot(first.l2_b, second.l2_b)
+        cosine = None
+        if l2_a and l2_b:
+            shares = ((p.cosine or 0) * (p.l2_a / l2_a) * (p.l2_b / l2_b) for p in (first, second))
+            cosine = _clipped(sum(shares)) if first.changed or second.changed else 1.0
+        # Of equal maxima the first in row-major order counts, however the tensor was cut.
+        measured = [part for part in (first, second) if part.max_abs is not None] or [first]
+        largest = min(measured, key=lambda part: (-(part.max_abs or 0), part.max_index or ()))
+        return Difference(
+            first.size + second.size,
+            first.changed + second.changed,
+            first.beyond + second.beyond,
+            first.non_finite + second.non_finite,
+            l2_a,
+            l2_b,
+            math.hypot(first.l2_delta, second.l2_delta),
+            cosine,
+            largest.max_abs,
+            largest.max_index,
+        )
+
+
+class Delta(Tensor):
+    """B - A. With `exact`, integers give Python integers, which cannot overflow."""
+
+    def __init__(self, a: Tensor, b: Tensor, *, exact: bool = False) -> None:
+        self._a, self._b, self.shape = a, b, a.shape
+        kinds = {dtypes.kind(a.dtype), dtypes.kind(b.dtype)}
+        if not kinds <= {"bool", "int", "float", "complex"}:
+            raise Unsupported("only numbers can be subtracted")
+        self._exact = exact and kinds <= {"bool", "int"}
+        self.dtype = np.dtype(complex if "complex" in kinds else float)
+
+    def read(self, box: Box) -> Array:
+        a, b = self._a.read(box), self._b.read(box)
+        if self._exact:
+            return np.asarray(_integers(b) - _integers(a), object)
+        with np.errstate(all="ignore"):
+            return (
+                subtract(a.reshape(-1), b.reshape(-1))
+                .astype(self.dtype, copy=False)
+                .reshape(a.shape)
+            )
+
+    def identity(self) -> str:
+        return f"Delta({self._a.identity()}, {self._b.identity()})"
+
+    def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
+        yield from self._a.stored_pieces()
+        yield from self._b.stored_pieces()
+
+    def require_readable(self) -> None:
+        self._a.require_readable()
+        self._b.require_readable()
+
+
+def subtract(a: Array, b: Array) -> Array:
+    """B - A for flat arrays: float64 or complex128, or Python numbers where those would round."""
+    if _would_round(a) or _would_round(b):
+        if dtypes.kind(a.dtype) == dtypes.kind(b.dtype) == "int":
+            return np.asarray(_integers(b) - _integers(a))
+        # Python compares an integer with a float exactly, but rounds it to subtract.
+        left, right = dtypes.plain(a).tolist(), dtypes.plain(b).tolist()
+        return np.array([_whole(y) - _whole(x) for x, y in zip(left, right, strict=True)], object)
+    wide = complex if "complex" in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)) else float
+    return np.asarray(b.astype(wide) - a.astype(wide))
+
+
+def _whole(number: Any) -> Any:
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _integers(values: Array) -> Array:
+    return (values if values.itemsize == 8 else values.astype(np.int64)).astype(object)
+
+
+def _would_round(values: Array) -> bool:
+    if values.itemsize < 8 or values.dtype.kind not in "iu" or not values.size:
+        return False
+    return bool(values.max().item() > 2**52 or values.min().item() < -(2**52))
+
+
+def _clipped(cosine: float) -> float:
+    return max(-1.0, min(1.0, cosine))
+
+
+def _of_chunks(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
+    """The difference, and the position of its largest element."""
+    if a.dtype.kind != "c" and b.dtype.kind != "c" and not (_would_round(a) or _would_round(b)):
+        ordinary = _of_ordinary(a, b, tolerance)
+        if ordinary is not None:
+            return ordinary
+    return _of_any(a, b, tolerance)
+
+
+def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int] | None:
+    """The fast path. It gives up on NaN, Inf, and squares too large or small for a float64."""
+    wide_a = blocks.widened(a, 0)
+    aa = blocks.dot(wide_a, wide_a)
+    is_double = 8 in (a.itemsize, b.itemsize)
+    smallest = 1e-200 if is_double else 0.0
+    if not smallest <= aa < 1e300:
+        return None
+    l2_a = math.sqrt(aa)
+    is_native = a.dtype == b.dtype and a.itemsize > 2
+    changed = int(np.count_nonzero(a != b)) if is_native else -1
+    if changed:
+        wide_b = blocks.widened(b, 1)
+        changed = changed if is_native else int(np.count_nonzero(wide_a != wide_b))
+    if not changed:
+        zero = 0 if dtypes.kind(a.dtype) != "float" else 0.0
+        return Difference(len(a), 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, zero), 0
+
+    bb, ab = blocks.dot(wide_b, wide_b), blocks.dot(wide_a, wide_b)
+    delta = np.subtract(wide_b, wide_a, out=wide_b)
+    dd = blocks.dot(delta, delta)
+    if not (smallest <= bb < 1e300 and smallest <= dd):
+        return None
+    np.abs(delta, out=delta)
+    position = int(delta.argmax())
+    largest = float(delta[position])
+    if "float" not in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)):
+        largest = int(largest)
+    beyond = changed if tolerance == EXACT else _count_beyond(delta, wide_a, tolerance)
+    l2_b = math.sqrt(bb)
+    cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
+    found = Difference(len(a), changed, beyond, 0, l2_a, l2_b, math.sqrt(dd), cosine, largest)
+    return found, position
+
+
+def _count_beyond(distance: Array, a: Array, tolerance: Tolerance) -> int:
+    return int(np.count_nonzero(distance > tolerance.atol + tolerance.rtol * np.abs(a)))
+
+
+def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
+    wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
+    wide_a, wide_b = a.astype(wide), b.astype(wide)
+    finite = np.isfinite(wide_a) & np.isfinite(wide_b)
+    odd_a, odd_b = wide_a[~finite], wide_b[~finite]
+    odd_changed = int(np.count_nonzero((odd_a != odd_b) & ~(np.isnan(odd_a) & np.isnan(odd_b))))
+    if not finite.any():
+        return Difference(len(a), odd_changed, odd_changed, len(a)), 0
+
+    wide_a, wide_b = wide_a[finite], wide_b[finite]
+    distance = np.abs(subtract(a[finite], b[finite]))
+    position = int(distance.argmax())
+    changed = int(np.count_nonzero(distance))
+    (l2_a, unit_a), (l2_b, unit_b) = _norm(wide_a), _norm(wide_b)
+    cosine = None
+    if l2_a and l2_b:
+        cosine = _clipped(blocks.dot(unit_a, unit_b)) if changed else 1.0
+    found = Difference(
+        len(a),
+        changed + odd_changed,
+        _count_beyond(distance.astype(float), wide_a, tolerance) + odd_changed,
+        len(odd_a),
+        l2_a,
+        l2_b,
+        _norm(distance.astype(float))[0],
+        cosine,
+        distance.item(position),
+    )
+    return found, int(np.flatnonzero(finite)[position])
+
+
+def _norm(values: Array) -> tuple[float, Array]:
+    """The length of a vector, and its direction. Complex numbers count as pairs of reals."""
+    parts = values.view(float)
+    scale = blocks.safe_scale(float(np.abs(parts).max()))
+    parts = parts / scale
+    length = math.sqrt(blocks.dot(parts, parts))
+    return length * scale, parts / (length or 1)

@@ -1,0 +1,67 @@
+"""A survey as a map of one number by variable and step."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from tb_ckpt_plugin.analysis.survey import Column, Survey
+from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.text import json_number
+
+Metric = Literal["previous", "first", "norm", "zeros", "run"]
+METRICS: tuple[Metric, ...] = ("previous", "first", "norm", "zeros", "run")
+
+_FIELDS = {"norm": "norm", "zeros": "zeros"}
+
+
+def history_map(
+    survey: Survey,
+    metric: Metric,
+    against_run: str,
+    digits: int = 17,
+    keep: Callable[[str], bool] = lambda name: True,
+) -> dict[str, Any]:
+    """Every step has a column; one that the survey has not reached has no values yet."""
+    table = survey.table()
+    rows = [row for row in range(table.shape[1]) if keep(survey.subjects[row].name)]
+    columns = [
+        _column(column, cells[rows], metric, against_run, digits)
+        for column, cells in zip(survey.columns, table, strict=False)
+    ]
+    columns += [
+        {"checkpoint": c.name, "step": c.step, "against": None, "values": None, "marks": {}}
+        for c in survey.series[len(table) :]
+    ]
+    return {"variables": [survey.subjects[row].name for row in rows], "columns": columns}
+
+
+def _column(
+    column: Column, cells: Array, metric: Metric, against_run: str, digits: int
+) -> dict[str, Any]:
+    field = _FIELDS.get(metric, "change")
+    # Later marks win.
+    marks = {
+        int(row): mark
+        for mark, chosen in (
+            ("shape", cells["reshaped"]),
+            ("inf", cells["infs"]),
+            ("nan", cells["nans"]),
+            ("unreadable" if column.problem else "absent", ~cells["present"]),
+            ("unreadable", cells["unreadable"]),
+        )
+        for row in np.flatnonzero(chosen)
+    }
+    against = column.against
+    return {
+        "checkpoint": column.checkpoint.name,
+        "step": column.checkpoint.step,
+        "against": {"run": against_run, "checkpoint": against.name} if against else None,
+        "values": [
+            None if math.isnan(value) else json_number(float(f"{value:.{digits}g}"))
+            for value in cells[field].tolist()
+        ],
+        "marks": marks,
+        **({"problem": column.problem.as_json()} if column.problem else {}),
+    }

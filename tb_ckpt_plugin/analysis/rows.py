@@ -1,0 +1,170 @@
+"""A matrix row by row, as one looks at an embedding: norms, what moved, and a projection."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tb_ckpt_plugin.analysis import blocks
+from tb_ckpt_plugin.analysis.differences import subtract
+from tb_ckpt_plugin.analysis.scanning import Measure, Scanner
+from tb_ckpt_plugin.analysis.summaries import real_values
+from tb_ckpt_plugin.core import boxes, limits
+from tb_ckpt_plugin.core.boxes import Box
+from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.errors import BadRequest
+from tb_ckpt_plugin.core.tensor import Tensor
+from tb_ckpt_plugin.core.text import json_number
+
+_TOP = 50
+_LISTED = 100
+_PROFILE_BINS = 1024
+_SAMPLE_ROWS = 400
+_SAMPLE_ELEMENTS = 2 << 20
+
+
+class _Rows(NamedTuple):
+    total: int
+    first: list[int]
+
+    @classmethod
+    def of(cls, chosen: ArrayLike, start: int) -> _Rows:
+        rows = np.flatnonzero(chosen) + start
+        return cls(len(rows), rows[:_LISTED].tolist())
+
+    def plus(self, other: _Rows) -> _Rows:
+        return _Rows(self.total + other.total, (self.first + other.first)[:_LISTED])
+
+
+class _Tally(NamedTuple):
+    moved: int
+    zero: _Rows
+    non_finite: _Rows
+    low: Array
+    high: Array
+    #: Each is (minus the score, the row, then its norms), so that the best sort first.
+    top: list[tuple[Any, ...]]
+
+
+class _ByRow(Measure[_Tally]):
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self.tensors = tuple(tensors)
+        self.count, *rest = tensors[0].shape
+        self.width = math.prod(rest)
+        self.pool = max(1, -(-self.count // _PROFILE_BINS))
+
+    def boxes(self) -> Iterator[Box]:
+        shape = self.tensors[0].shape
+        height = max(1, blocks.BLOCK_BYTES // 16 // self.width)
+        return blocks.tiles(shape, (height, *shape[1:]))
+
+    def empty(self) -> _Tally:
+        blank = np.full(-(-self.count // self.pool), np.nan)
+        return _Tally(0, _Rows(0, []), _Rows(0, []), blank, blank.copy(), [])
+
+    def merge(self, first: _Tally, second: _Tally) -> _Tally:
+        return _Tally(
+            first.moved + second.moved,
+            first.zero.plus(second.zero),
+            first.non_finite.plus(second.non_finite),
+            np.fmin(first.low, second.low),
+            np.fmax(first.high, second.high),
+            heapq.nsmallest(_TOP, first.top + second.top),
+        )
+
+    def measure(self, box: Box) -> _Tally:
+        start, height = box[0].start, len(box[0])
+        sides = [tensor.read(box).reshape(height, self.width) for tensor in self.tensors]
+        wide = [real_values(side).astype(np.float64) for side in sides]
+        norms = [_norms(side) for side in wide]
+        ranked = np.arange(height)
+        if len(sides) == 2:
+            delta = np.abs(subtract(sides[0].ravel(), sides[1].ravel())).astype(np.float64)
+            delta = delta.reshape(height, self.width)
+            same = (wide[0] == wide[1]) | (np.isnan(wide[0]) & np.isnan(wide[1]))
+            ranked = np.flatnonzero(((delta > 0) | ~same).any(axis=1))
+            norms.append(_norms(delta))
+        score = norms[-1]
+        tally = self.empty()
+        bins = (start + np.arange(height)) // self.pool
+        firsts = np.flatnonzero(np.diff(bins, prepend=-1))
+        tally.low[bins[firsts]] = np.minimum.reduceat(score, firsts)
+        tally.high[bins[firsts]] = np.maximum.reduceat(score, firsts)
+        best = ranked[np.argsort(-score[ranked], kind="stable")[:_TOP]]
+        return tally._replace(
+            moved=len(ranked),
+            zero=_Rows.of(~wide[-1].any(axis=1), start),
+            non_finite=_Rows.of(~np.isfinite(wide[-1]).all(axis=1), start),
+            top=[(-score[i], start + int(i), *(float(n[i]) for n in norms)) for i in best],
+        )
+
+
+def _norms(matrix: Array) -> Array:
+    finite = np.where(np.isfinite(matrix), matrix, 0)
+    scale = blocks.safe_scale(max(finite.max(), -finite.min()))
+    finite /= scale
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", finite, finite)) * scale)
+
+
+def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> dict[str, Any]:
+    """For one tensor or an aligned pair, whose rows lie along the first axis."""
+    if len(tensors[0].shape) < 2 or not tensors[0].size:
+        raise BadRequest("rows need a tensor with at least two axes and one element")
+    by_row = _ByRow(tensors)
+    limits.require(by_row.width, limits.ROW_ELEMENTS, "a row's length")
+    tally = scanner.one(by_row)
+    fields = ("norm", "norm_b", "change")
+    return {
+        "count": by_row.count,
+        "moved": tally.moved if len(tensors) == 2 else None,
+        "zero": {"count": tally.zero.total, "rows": tally.zero.first},
+        "non_finite": {"count": tally.non_finite.total, "rows": tally.non_finite.first},
+        "profile": {
+            "pool": by_row.pool,
+            "low": [json_number(norm) for norm in tally.low.tolist()],
+            "high": [json_number(norm) for norm in tally.high.tolist()],
+        },
+        "top": [
+            {"row": row, **dict(zip(fields, map(json_number, norms), strict=False))}
+            for _, row, *norms in tally.top
+        ],
+        "projection": _projection(by_row, [entry[1] for entry in tally.top]),
+    }
+
+
+def _projection(by_row: _ByRow, top: list[int]) -> dict[str, Any]:
+    """One PCA of both sides' sampled rows together, so that a row's two points can be compared."""
+    room = max(2, min(_SAMPLE_ROWS, _SAMPLE_ELEMENTS // by_row.width))
+    top, spread = top[: room // 2], range(0, by_row.count, -(-by_row.count // (room - room // 8)))
+    extra = [row for row in top if row not in spread]
+    rows = [*spread, *extra]
+    rest = boxes.whole(by_row.tensors[0].shape[1:])
+    parts = [
+        real_values(tensor.read((chosen, *rest))).reshape(-1, by_row.width).astype(np.float64)
+        for tensor in by_row.tensors
+        for chosen in (spread, *(range(row, row + 1) for row in extra))
+    ]
+    data = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
+    scale = blocks.safe_scale(float(np.abs(data).max()))
+    data /= scale
+    data -= data.mean(axis=0)
+    # The Gram matrix is small however long the rows are.
+    variances, vectors = np.linalg.eigh(data @ data.T)
+    variances = np.pad(variances[::-1].clip(0), (0, 1))
+    vectors = np.pad(vectors[:, ::-1], ((0, 0), (0, 1)))[:, :2]
+    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # A steady orientation.
+    with np.errstate(over="ignore"):
+        points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
+    sides = points.reshape(len(by_row.tensors), len(rows), 2).tolist()
+    return {
+        "points": [
+            {"row": row, **dict(zip("ab", (side[i] for side in sides), strict=False))}
+            for i, row in enumerate(rows)
+        ],
+        "explained": (variances[:2] / (variances.sum() or 1)).tolist(),
+    }

@@ -1,0 +1,48 @@
+"""A comparison in one sentence."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tb_ckpt_plugin.analysis.scopes import is_statistic, whole_scopes
+from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core.variable import Variable
+
+_OTHER_STATUSES = {
+    "close": ("is within tolerance", "are within tolerance"),
+    "shape": ("changed shape", "changed shape"),
+    "only_a": ("is only in A", "are only in A"),
+    "only_b": ("is only in B", "are only in B"),
+    "unreadable": ("could not be read", "could not be read"),
+}
+
+
+def verdict(rows: Sequence[tuple[Variable, str | None]]) -> str:
+    if not rows:
+        return "There is nothing to compare."
+    noun = "weight" if all(variable.role == "weight" for variable, _ in rows) else "variable"
+    counts = Counter(status for _, status in rows)
+    total = text.count(len(rows), noun)
+    if counts["identical"] == len(rows):
+        return f"The one {noun} is identical." if len(rows) == 1 else f"All {total} are identical."
+
+    changed = [variable.name for variable, status in rows if status == "changed"]
+    same = [variable.name for variable, status in rows if status == "identical"]
+    if len(changed) == len(rows):
+        return f"The one {noun} changed." if len(rows) == 1 else f"All {total} changed."
+    others = [
+        f"{counts[status]:,} {verbs[counts[status] > 1]}"
+        for status, verbs in _OTHER_STATUSES.items()
+        if counts[status]
+    ]
+    if changed and all(map(is_statistic, changed)):
+        parts = [f"Only normalisation statistics moved ({len(changed):,} of {total})", *others]
+    elif changed:
+        parts = [f"{len(changed):,} of {total} changed", *others]
+    else:
+        parts = [f"Of {total}, {others[0]}", *others[1:]]
+    sentence = text.listed(parts, most=len(parts))
+    if same:
+        scopes = whole_scopes(same, (variable.name for variable, _ in rows))
+        subject = text.listed(scopes) if len(scopes) <= 3 else f"{len(same):,}"
+        sentence += f"; {subject} {'is' if len(scopes) == 1 else 'are'} identical"
+    return f"{sentence}."

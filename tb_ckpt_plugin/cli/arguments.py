@@ -1,0 +1,108 @@
+"""The command line's grammar."""
+
+import argparse
+import re
+
+_ROLES = ("weight", "optimizer", "other")
+_METRICS = ("previous", "first", "norm", "zeros")
+_CHECKPOINT = "a checkpoint: its prefix, any of its files, or a folder (its newest)"
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
+
+
+def _add_common(target: argparse.ArgumentParser, default: object) -> None:
+    target.add_argument("--json", action="store_true", default=default, help="print strict JSON")
+    target.add_argument(
+        "--scheduler", metavar="ADDRESS", default=default, help="scan on this Dask cluster"
+    )
+
+
+def _add_filters(command: argparse.ArgumentParser) -> None:
+    for name, verb in (("--include", "only"), ("--exclude", "leave out")):
+        command.add_argument(
+            name, metavar="REGEX", type=_pattern, action="append", help=f"{verb} names that match"
+        )
+    command.add_argument("--role", choices=_ROLES, action="append", help="only this role")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="tb-ckpt",
+        description="Look into model checkpoints, without the frameworks that wrote them.",
+        epilog="Exit status: 0 fine, 1 diff found a difference or check an error, 2 failed.",
+        allow_abbrev=False,
+    )
+    _add_common(top, None)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        _add_common(command, argparse.SUPPRESS)
+        return command
+
+    runs = add("runs", "list the runs and checkpoints below a folder")
+    runs.add_argument("path", nargs="?", default=".", metavar="LOGDIR")
+
+    ls = add("ls", "list a checkpoint's variables")
+    ls.add_argument("path", metavar="CHECKPOINT", help=_CHECKPOINT)
+    ls.add_argument("--keys", action="store_true", help="also show the keys they are stored under")
+    _add_filters(ls)
+
+    show = add("show", "print statistics, a histogram and values")
+    show.add_argument("path", metavar="CHECKPOINT", help=_CHECKPOINT)
+    show.add_argument(
+        "variables",
+        nargs="*",
+        metavar="VARIABLE",
+        help="a name or key, with a selection if you like: 'emb[500:520, :8]'; by default all",
+    )
+    show.add_argument("--all", action="store_true", help="every variable, as with none named")
+    show.add_argument("--full", action="store_true", help="every value, not only the edges")
+    show.add_argument("--bins", type=int, default=64, help="of the histogram (default 64)")
+    show.add_argument(
+        "--printoptions",
+        metavar="NAME=NUMBER",
+        action="append",
+        default=[],
+        help="NumPy's precision, threshold, edgeitems, linewidth or suppress",
+    )
+    _add_filters(show)
+
+    diff = add("diff", "compare two checkpoints; an optimizer's state only on request")
+    diff.add_argument("a", metavar="A", help=_CHECKPOINT)
+    diff.add_argument("b", metavar="B")
+    diff.add_argument("--rtol", type=float, default=0.0, help="close if |B-A| <= atol + rtol*|A|")
+    diff.add_argument("--atol", type=float, default=0.0)
+    for name, metavar, purpose in (
+        ("--rename", ("REGEX", "REPLACEMENT"), "rewrite A's names before pairing"),
+        ("--pair", ("IN_A", "IN_B"), "pair two variables by hand"),
+    ):
+        diff.add_argument(name, nargs=2, metavar=metavar, action="append", default=[], help=purpose)
+    diff.add_argument("--no-infer", action="store_true", help="pair by exact name only")
+    diff.add_argument(
+        "--overlap", action="store_true", help="measure differing shapes where they overlap"
+    )
+    diff.add_argument("--all", action="store_true", help="compare the optimizer's state too")
+    _add_filters(diff)
+
+    history = add("history", "follow every variable through a run")
+    history.add_argument("path", metavar="RUN", help="a run's folder, or one of its checkpoints")
+    history.add_argument("--series", help="in a run with several; by default the longest")
+    metric = history.add_mutually_exclusive_group()
+    metric.add_argument(
+        "--metric",
+        choices=_METRICS,
+        default="previous",
+        help="change since the previous (default) or first checkpoint, L2 norm, or share of zeros",
+    )
+    metric.add_argument("--against", metavar="RUN", help="distance from another run, step by step")
+    _add_filters(history)
+
+    check = add("check", "verify checksums, and look for NaN and other signs of trouble")
+    check.add_argument("path", nargs="?", default=".", help="a logdir, a run or one checkpoint")
+    return top

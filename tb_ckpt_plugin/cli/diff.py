@@ -1,0 +1,78 @@
+"""`tb-ckpt diff`."""
+
+from argparse import Namespace
+
+from tb_ckpt_plugin.analysis import comparison, exports
+from tb_ckpt_plugin.analysis.comparison import Row
+from tb_ckpt_plugin.analysis.differences import Tolerance
+from tb_ckpt_plugin.analysis.pairing import Rules
+from tb_ckpt_plugin.cli import common, terminal
+from tb_ckpt_plugin.core import boxes
+from tb_ckpt_plugin.core.errors import BadRequest, Unsupported
+from tb_ckpt_plugin.core.variable import ROLES
+from tb_ckpt_plugin.discovery.opening import open_checkpoint
+
+
+def run(arguments: Namespace) -> int:
+    a, b = open_checkpoint(arguments.a), open_checkpoint(arguments.b)
+    options = comparison.Options(
+        Rules(
+            not arguments.no_infer,
+            tuple(map(tuple, arguments.pair)),
+            tuple(map(tuple, arguments.rename)),
+        ),
+        Tolerance(arguments.rtol, arguments.atol),
+        arguments.role or (ROLES if arguments.all else ("weight", "other")),
+        arguments.overlap,
+    )
+    with common.scanning(arguments, "Comparing") as scanner:
+        result = comparison.prepare(a, b, options, scanner.within(0, 0.1))
+        result.rows = [
+            row
+            for row in result.rows
+            if common.matches(arguments, *(side.name for side in (row.a, row.b) if side))
+        ]
+        if not result.rows and (arguments.include or arguments.exclude or arguments.role):
+            # A mistyped filter must not pass in CI as "no difference".
+            raise BadRequest("the filters leave no variable to compare")
+        result.measure(options, scanner.within(0.1, 1))
+
+    if arguments.json:
+        terminal.write_json(exports.comparison_json(result))
+    else:
+        if shown := [row for row in result.rows if row.status != "identical" or row.reason]:
+            header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
+            terminal.table(header, map(_cells, shown), "<<>>>><")
+        terminal.say(result.verdict)
+        has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
+        if has_state and not (arguments.role or arguments.all):
+            terminal.say("The optimizer's state was left out; --all compares it too.")
+    if any(row.problem and not isinstance(row.problem, Unsupported) for row in result.rows):
+        return 2
+    return int(any(_differs(row) for row in result.rows))
+
+
+def _differs(row: Row) -> bool:
+    if row.status == "unreadable" and row.a and row.b:
+        return row.a.type_name != row.b.type_name
+    return row.status not in ("identical", "close")
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    notes = [row.note]
+    if row.a and row.b and row.status == "shape":
+        notes.append(f"{boxes.describe(row.a.shape)} -> {boxes.describe(row.b.shape)}")
+    if row.difference and row.difference.non_finite:
+        notes.append(f"NaN or Inf at {row.difference.non_finite:,}")
+    if row.reason:
+        notes.append(f"inferred: {row.reason}" if row.inferred else row.reason)
+    if row.nearest:
+        notes.append(f"nearest: {', '.join(row.nearest)}")
+    return (
+        f"{row.name} -> {row.b.name}" if row.b and row.b.name != row.name else row.name,
+        str(row.status),
+        *map(terminal.number, (row.rel_l2, row.max_abs)),
+        "" if row.cosine is None else f"{row.cosine:.6f}",
+        "" if row.changed is None else f"{row.changed:,}",
+        "; ".join(filter(None, notes)),
+    )

@@ -1,0 +1,43 @@
+"""Runs one command. Nothing heavy is imported until the arguments are known to be good."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tb_ckpt_plugin.cli import terminal
+from tb_ckpt_plugin.cli.arguments import parser
+from tb_ckpt_plugin.core.errors import CheckpointError
+
+COULD_NOT = 2
+#: As a shell reports a process ended by SIGINT or SIGPIPE.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(words)
+    try:
+        status: int = import_module(f"tb_ckpt_plugin.cli.{arguments.command}").run(arguments)
+    except CheckpointError as error:
+        if arguments.json:
+            terminal.write_json({"error": error.as_json()})
+        print(f"tb-ckpt: {terminal.inert(str(error))}", file=sys.stderr)
+        return COULD_NOT
+    return status
+
+
+def run() -> None:
+    # Scans have their own threads, and starting OpenBLAS's slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = main()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        os._exit(_INTERRUPTED)  # Without waiting for reads that are under way.
+    except BrokenPipeError:
+        os._exit(_PIPE_CLOSED)  # Without the last flush, which would fail again, aloud.
+    sys.exit(status)

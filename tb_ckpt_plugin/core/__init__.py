@@ -1,0 +1,1 @@
+"""Checkpoints, variables and the one reader of their bytes. Knows no format."""

@@ -1,0 +1,97 @@
+"""Where a tensor's values lie. Formats describe pieces, and only this module reads them."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol
+
+import cachetools
+import numpy as np
+
+from tb_ckpt_plugin.core import boxes, limits, ranges, strided
+from tb_ckpt_plugin.core.boxes import Box, Shape
+from tb_ckpt_plugin.core.checksums import Checksum
+from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.files import File
+
+
+class Decoder(Protocol):
+    """Reads values that cannot be addressed by byte.
+
+    It is an immutable value: it is pickled for a cluster, and its repr is part of a cache key.
+    """
+
+    def decode(self, box: Box) -> Array:
+        """The values in `box`, which is relative to the piece. Raises only `CheckpointError`."""
+
+
+class WholeDecoder(ABC):
+    """A decoder that has to decode everything. Subclasses are frozen dataclasses."""
+
+    @abstractmethod
+    def decode_all(self) -> Array:
+        """The piece's values in its shape. Checks `limits.DECODED_BYTES` before allocating."""
+
+    def decode(self, box: Box) -> Array:
+        return boxes.part(_decoded(self), boxes.as_slices(box))
+
+
+def _weight(values: Array) -> int:
+    text = sum(len(item) + 40 for item in values.flat) if values.dtype == object else 0
+    # An outsize tensor evicts all others, so that a scan decodes it once and not once a block.
+    return min(values.nbytes + text + 500, _DECODED_CACHE_BYTES // 2)
+
+
+_DECODED_CACHE_BYTES = 128 * limits.MIB
+
+
+@cachetools.cached(
+    cachetools.LRUCache(_DECODED_CACHE_BYTES, getsizeof=_weight), condition=threading.Condition()
+)
+def _decoded(decoder: WholeDecoder) -> Array:
+    return decoder.decode_all()
+
+
+class Piece(NamedTuple):
+    """The part of a tensor that starts at index `origin`."""
+
+    origin: Shape
+    shape: Shape
+    file: File
+    offset: int = 0
+    #: In bytes and never negative; None is row-major.
+    strides: Shape | None = None
+    #: The bytes are in the opposite order to this machine's.
+    swapped: bool = False
+    #: In place of `offset`, `strides` and `swapped`. It verifies its own checksum, if it has one.
+    decoder: Decoder | None = None
+    checksum: Checksum | None = None
+
+    def extent(self, itemsize: int) -> int:
+        """The bytes from `offset` to the end of the last element."""
+        if 0 in self.shape:
+            return 0
+        strides = self.strides or boxes.row_major_strides(self.shape, itemsize)
+        return strided.span(self.shape, strides, itemsize)
+
+    def read(self, box: Box, out: Array) -> None:
+        """Fill `out` with the values in `box`, which is relative to the piece and not empty."""
+        if self.decoder is not None:
+            out[...] = self.decoder.decode(box)
+            return
+        strides = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
+        start = self.offset + sum(a.start * s for a, s in zip(box, strides, strict=True))
+        steps = tuple(a.step * s for a, s in zip(box, strides, strict=True))
+        ranges.require_within(self.file, start, strided.span(out.shape, steps, out.itemsize))
+        with ranges.reading(self.file) as reader:
+            strided.gather(reader, start, steps, out)
+        checksum = self.checksum
+        # A checksum covers a whole range, so only a read of exactly that range can be verified.
+        if checksum and (checksum.offset, checksum.size) == (start, out.nbytes):
+            in_order = boxes.row_major_strides(self.shape, out.itemsize)
+            if out.shape == self.shape and strides == in_order:
+                stored = np.ascontiguousarray(out).reshape(-1).view(np.uint8)
+                checksum.require(checksum.extend(0, stored))
+        if self.swapped:
+            out.byteswap(inplace=True)

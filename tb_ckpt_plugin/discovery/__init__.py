@@ -1,0 +1,1 @@
+"""From a logdir to runs, series and checkpoints with their steps."""

@@ -1,0 +1,36 @@
+"""Where to look for checkpoints."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tb_ckpt_plugin.core import files
+
+
+class Place(NamedTuple):
+    path: str
+    #: Comes before the names of the runs found there.
+    name: str = ""
+
+    def run_name(self, parts: Sequence[str]) -> str:
+        relative = "/".join(parts) or "."
+        return f"{self.name}/{relative}" if self.name else relative
+
+
+def from_flags(logdir: str, logdir_spec: str, extra: Sequence[str]) -> list[Place]:
+    """The places that TensorBoard's flags and `--checkpoints_dir` name."""
+    places = [Place(files.normalize(logdir))] if logdir else []
+    places += [_named(item) for item in logdir_spec.split(",") if item]
+    for item in extra:
+        place = _named(item)
+        # Without a name, its runs could not be told from the logdir's.
+        places.append(place._replace(name=place.name or files.split(place.path)[1]))
+    return list(dict.fromkeys(places))
+
+
+def _named(item: str) -> Place:
+    """TensorBoard's `name:path`. A URL, an absolute path or a drive letter has no name."""
+    if ":" not in item or re.match(r"[A-Za-z][\w+.-]*://|/|[A-Za-z]:[\\]", item):
+        return Place(files.normalize(item))
+    name, _, path = item.partition(":")
+    return Place(files.normalize(path), name)

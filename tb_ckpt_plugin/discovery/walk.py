@@ -1,0 +1,82 @@
+"""Visits the folders below a place."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from tb_ckpt_plugin.core import files, limits
+from tb_ckpt_plugin.core.errors import CheckpointError, Gone
+from tb_ckpt_plugin.core.files import Folder
+from tb_ckpt_plugin.core.source import Source
+from tb_ckpt_plugin.formats import find_sources
+
+#: Tools' own folders, and those in which a trainer stages a save.
+_SKIPPED = re.compile(
+    r"\.(git|hg|svn|tox|ipynb_checkpoints)|__pycache__|__MACOSX|node_modules|site-packages"
+    r"|tmp-checkpoint-\d+|.*\.orbax-checkpoint-tmp.*"
+)
+
+
+@dataclass(eq=False)
+class Visit:
+    folder: Folder
+    parent: Visit | None
+    #: Its path below the place.
+    parts: tuple[str, ...]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return find_sources(self.folder)
+
+    @cached_property
+    def has_events(self) -> bool:
+        return any("tfevents" in name for name in self.folder.names)
+
+    @property
+    def is_checkpoint(self) -> bool:
+        """Some formats make a whole folder one checkpoint."""
+        return any(source.path == self.folder.path for source in self.sources)
+
+    def lineage(self) -> Iterator[Visit]:
+        visit: Visit | None = self
+        while visit:
+            yield visit
+            visit = visit.parent
+
+
+def walk(
+    root: str, warn: Callable[[str], None], *, depth: int = limits.SCAN_DEPTH, fresh: bool = True
+) -> Iterator[Visit]:
+    """Breadth first, so that a limit or an early exit costs the deepest folders."""
+    waiting: deque[tuple[str, Visit | None, tuple[str, ...]]] = deque([(root, None, ())])
+    for _ in range(limits.SCAN_FOLDERS):
+        if not waiting:
+            return
+        path, parent, parts = waiting.popleft()
+        try:
+            folder = files.list_folder(path, fresh=fresh)
+        except Gone:
+            if parent is None:
+                warn(f"{path} is not a folder, or does not exist")
+            continue
+        except CheckpointError as error:
+            warn(str(error))
+            continue
+        # A link back to a folder above is a loop. Any other link is a run, as in TensorBoard.
+        if parent and any(folder.identity == above.folder.identity for above in parent.lineage()):
+            continue
+        visit = Visit(folder, parent, parts)
+        yield visit
+        below = [name for name in folder.subfolders if not _SKIPPED.fullmatch(name)]
+        if visit.is_checkpoint or not below:
+            continue
+        if len(parts) < depth:
+            waiting.extend((files.join(path, name), visit, (*parts, name)) for name in below)
+        elif depth == limits.SCAN_DEPTH:
+            warn(f"Did not look below {path}: it is at the limit of {depth} levels")
+    if waiting:
+        warn(f"Stopped looking in {root} at the limit of {limits.SCAN_FOLDERS:,} folders")

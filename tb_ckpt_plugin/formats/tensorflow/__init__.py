@@ -1,0 +1,1 @@
+"""The checkpoints of TensorFlow, read without it."""

@@ -1,0 +1,70 @@
+"""Roles in a TF1 checkpoint, where keys are names and slots are only a habit of naming."""
+
+import re
+from collections.abc import Sequence
+
+from tb_ckpt_plugin.core import limits, names, ranges
+from tb_ckpt_plugin.core.errors import CheckpointError
+from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats.tensorflow import messages
+
+_OPTIMIZERS = (
+    "Adam|AdamW|Adamax|AdaMax|Nadam|RMSProp|RMSprop|Momentum|SGD|Adagrad|AdagradDA|ProximalAdagrad"
+    "|Adadelta|Adafactor|Ftrl|LAMB|LARS|LARSOptimizer"
+)
+#: These mark an optimizer's state even if its weight was not saved.
+_OPTIMIZER_STATE = re.compile(rf"(.*/)?(({_OPTIMIZERS})(_\d+)?|beta[12]_power(_\d+)?)")
+#: As a scalar, this is one of a Keras optimizer's settings.
+_SETTING = re.compile(rf"(.*/)?({_OPTIMIZERS})(_\d+)?/\w+")
+_SLOT = re.compile(
+    rf"(.+?)(?:/(?:t|part)_\d+)?(?:/((?:{_OPTIMIZERS}|ExponentialMovingAverage|adam_[mv]|m|v|vhat"
+    r"|rms|mg|momentum|accumulator|accum_grad|accum_var|linear)(?:_\d+)?)|_slot_(\w+))"
+)
+#: Scopes such as `training/Adam/` may come before the weight's name in a slot's.
+_LEADING_SCOPES = 4
+
+
+def apply(variables: Sequence[Variable], meta: File | None) -> None:
+    by_name = {variable.name: variable for variable in variables}
+    trainable = _trainable_names(meta) if meta else None
+    for variable in variables:
+        if trainable and variable.name in trainable:
+            variable.trainable = True
+            continue
+        if (match := _SLOT.fullmatch(variable.name)) and (weight := _owner(match[1], by_name)):
+            variable.role = "optimizer"
+            variable.slot_of, variable.slot = weight, match[2] or match[3]
+        elif _OPTIMIZER_STATE.fullmatch(variable.name) or (
+            not variable.shape and _SETTING.fullmatch(variable.name)
+        ):
+            variable.role = "optimizer"
+        elif variable.name.rpartition("/")[2] == "global_step":
+            variable.role = "other"
+        elif trainable is not None and variable.role == "weight":
+            variable.trainable = False
+
+
+def _owner(path: str, by_name: dict[str, Variable]) -> str | None:
+    for skipped in range(_LEADING_SCOPES + 1):
+        candidate = path.split("/", skipped)[-1]
+        if candidate in by_name:
+            return candidate
+    return None
+
+
+def _trainable_names(meta: File) -> set[str] | None:
+    """None if the `.meta` file does not tell. It is optional, and written after the rest."""
+    if meta.size > limits.HEADER_BYTES:
+        return None
+    try:
+        graph = messages.parse("MetaGraph", ranges.read_bytes(meta, 0, meta.size), meta.path)
+        collections = {entry.key: entry.value.bytes_list.value for entry in graph.collections}
+        if b"variables" not in collections:
+            return None
+        listed = collections.get(b"trainable_variables", ())
+        definitions = [messages.parse("VariableDef", data, meta.path) for data in listed]
+    except CheckpointError:
+        return None
+    stored = (d.save_slice_info.full_name or d.variable_name for d in definitions)
+    return {names.text_of(name).removesuffix(":0") for name in stored}

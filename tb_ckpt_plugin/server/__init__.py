@@ -1,0 +1,1 @@
+"""The plugin that TensorBoard loads, and its routes."""

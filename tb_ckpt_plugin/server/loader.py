@@ -1,0 +1,29 @@
+"""The entry point. TensorBoard exits if importing this fails, so it imports nothing of ours."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from tensorboard.plugins import base_plugin
+
+
+class CheckpointsLoader(base_plugin.TBLoader):  # type: ignore[misc]
+    def define_flags(self, parser: ArgumentParser) -> None:
+        group = parser.add_argument_group("checkpoints plugin")
+        group.add_argument(
+            "--checkpoints_dir",
+            action="append",
+            default=[],
+            metavar="[NAME:]PATH",
+            help="Another folder or URL to look for checkpoints in. May be repeated.",
+        )
+        group.add_argument(
+            "--checkpoints_scheduler",
+            metavar="ADDRESS",
+            help="Scan tensors on the Dask cluster with this scheduler, instead of on threads.",
+        )
+
+    def load(self, context: Any) -> Any:
+        # A failure here costs only this tab.
+        from tb_ckpt_plugin.server.plugin import CheckpointsPlugin
+
+        return CheckpointsPlugin(context)

@@ -1,0 +1,1 @@
+"""Caches, jobs and executors: what the server and the command both stand on."""

@@ -1,0 +1,189 @@
+"""The runs in some places, kept up to date. Clients reach files only by the names in here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import cachetools
+
+from tb_ckpt_plugin.core import files, names
+from tb_ckpt_plugin.core.checkpoint import Checkpoint
+from tb_ckpt_plugin.core.errors import CheckpointError, Gone, NotFound
+from tb_ckpt_plugin.core.limits import MIB
+from tb_ckpt_plugin.core.source import Source
+from tb_ckpt_plugin.discovery import ordering
+from tb_ckpt_plugin.discovery.placement import Found
+from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.discovery.runs import group_runs
+from tb_ckpt_plugin.discovery.walk import Visit, walk
+from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.headers import Headers
+
+_OPEN_BYTES = 256 * MIB
+_BYTES_PER_VARIABLE = 1200
+#: An open checkpoint counts as this much at least, which caps their number.
+_LEAST_OPEN_BYTES = MIB
+
+
+class Run(NamedTuple):
+    name: str
+    checkpoints: list[Checkpoint]
+    #: By checkpoint name.
+    problems: dict[str, CheckpointError]
+
+    def as_json(self) -> dict[str, Any]:
+        described = []
+        for checkpoint in self.checkpoints:
+            problem = self.problems.get(checkpoint.name)
+            described.append(
+                {
+                    "name": checkpoint.name,
+                    "series": checkpoint.series,
+                    "step": checkpoint.step,
+                    "epoch": checkpoint.epoch,
+                    "format": checkpoint.source.format.name,
+                    "bytes": checkpoint.nbytes,
+                    "modified": checkpoint.modified,
+                    "version": checkpoint.version,
+                    **({"problem": problem.as_json()} if problem else {}),
+                }
+            )
+        return {"name": self.name, "checkpoints": described}
+
+
+class Catalog:
+    def __init__(self, places: list[Place], cache: DiskCache) -> None:
+        self.places = places
+        self.warnings: list[str] = []
+        #: Set as soon as a scan meets any checkpoint.
+        self.has_checkpoints = threading.Event()
+        self._headers = Headers(cache)
+        self._found: dict[str, dict[str, Found]] = {}
+        self._scan_lock = threading.Lock()
+        self._scan_began = -1.0
+        self._lock = threading.Lock()
+        self._deleted: cachetools.LRUCache[tuple[str, str], bool] = cachetools.LRUCache(10_000)
+        self._open: cachetools.LRUCache[str, Checkpoint] = cachetools.LRUCache(_OPEN_BYTES, _weight)
+        self._opening = threading.Condition()
+        self._read = cachetools.cached(
+            self._open, key=lambda found: found.source.version, condition=self._opening
+        )(_read)
+
+    @property
+    def run_names(self) -> list[str]:
+        return list(self._found)
+
+    def scan(self, *, fresh: bool = True) -> None:
+        """Look at the folders again. Callers that wait together share one scan."""
+        asked = time.perf_counter()
+        with self._scan_lock:
+            if self._scan_began > asked:
+                return
+            self._scan_began = time.perf_counter()
+            warnings: list[str] = []
+
+            def visit(place: Place) -> Iterator[Visit]:
+                for visited in walk(place.path, warnings.append, fresh=fresh):
+                    if visited.sources:
+                        self.has_checkpoints.set()
+                    yield visited
+
+            runs = group_runs(self.places, visit)
+            found = {run: {f.name: f for f in members} for run, members in runs.items()}
+            with self._lock:
+                for run, members in self._found.items():
+                    lost = members.keys() - found.get(run, {}).keys()
+                    self._deleted.update(((run, name), True) for name in lost)
+                self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
+
+    def outline(self) -> list[Run]:
+        """The runs without reading any file, so with steps from names where nothing is known."""
+
+        def stored(source: Source) -> ordering.Stored:
+            return self._headers.known(source) or ordering.Stored()
+
+        return [
+            Run(run, ordering.arrange(m.values(), stored), {}) for run, m in self._found.items()
+        ]
+
+    def runs(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Run]:
+        """The runs as the last scan found them, with their stored steps and their problems."""
+        found = self._found
+        for position, (run, members) in enumerate(found.items()):
+            yield self._arranged(
+                run, list(members.values()), partial(report, position / len(found))
+            )
+
+    def _arranged(
+        self, run: str, members: list[Found], tick: Callable[[], None] = lambda: None
+    ) -> Run:
+        headers = self._headers.read([found.source for found in members], tick)
+        checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
+        problems = {c.name: problem for c in checkpoints if (problem := headers[c.version][1])}
+        return Run(
+            run, [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)], problems
+        )
+
+    def run(self, run: str, series: str | None = None) -> list[Checkpoint]:
+        """The checkpoints of a run, or of one of its series, as they are now; oldest first."""
+        if run not in self._found:
+            self.scan(fresh=False)
+        members = [f for f in self._members(run).values() if series in (None, f.label.series)]
+        if not members:
+            raise NotFound(f"run {run!r} has no series {series!r}")
+        return self._arranged(run, list(filter(None, map(self._current, members)))).checkpoints
+
+    def checkpoint(self, run: str, name: str) -> Checkpoint:
+        """The checkpoint as it is now, with its variables listed. Its step is not filled in."""
+        if name not in self._found.get(run, ()):
+            self.scan(fresh=False)
+        with self._lock:
+            was_deleted = name not in self._found.get(run, ()) and (run, name) in self._deleted
+        found = None
+        if not was_deleted:
+            members = self._members(run)
+            if name not in members:
+                raise NotFound(
+                    f"run {run!r} has no checkpoint {name!r}{names.suggestion(name, members)}"
+                )
+            found = self._current(members[name])
+        if found is None:
+            raise Gone(f"{name} of run {run!r} is gone: its files were deleted")
+        opened: Checkpoint = self._read(found)
+        return opened
+
+    def _members(self, run: str) -> dict[str, Found]:
+        members = self._found.get(run)
+        if members is None:
+            raise NotFound(f"there is no run {run!r}{names.suggestion(run, self._found)}")
+        return members
+
+    def _current(self, found: Found) -> Found | None:
+        """`found` with its files as they are now. Unless known whole, it may have gained some."""
+        source = found.source
+        if self._headers.known(source) and all(map(files.seems_current, source.files)):
+            return found
+        try:
+            sources = find_sources(files.list_folder(found.folder, fresh=False))
+        except Gone:
+            return None
+        return next((found._replace(source=s) for s in sources if s.path == source.path), None)
+
+
+def _read(found: Found) -> Checkpoint:
+    checkpoint = Checkpoint(found.source, found.name)
+    checkpoint.ask(lambda contents: contents.variables)
+    # Listing takes several reads, and a save in between would mix two versions.
+    if not files.is_remote(checkpoint.path):
+        checkpoint.require_current()
+    return checkpoint
+
+
+def _weight(checkpoint: Checkpoint) -> int:
+    estimate = len(checkpoint.variables) * _BYTES_PER_VARIABLE
+    return min(max(estimate, _LEAST_OPEN_BYTES), _OPEN_BYTES // 2)

@@ -1,0 +1,61 @@
+"""Each checkpoint's stored step and the state of its files, remembered by version."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cachetools
+
+from tb_ckpt_plugin.core.checkpoint import Checkpoint
+from tb_ckpt_plugin.core.errors import CheckpointError
+from tb_ckpt_plugin.core.source import Source
+from tb_ckpt_plugin.discovery.ordering import Stored
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
+
+_REMEMBERED = 200_000
+
+
+class Headers:
+    def __init__(self, cache: DiskCache) -> None:
+        self._cache = cache
+        self._lock = threading.Lock()
+        #: Only sound checkpoints: what ails the others depends on when one looks.
+        self._sound: cachetools.LRUCache[str, Stored] = cachetools.LRUCache(_REMEMBERED)
+
+    def known(self, source: Source) -> Stored | None:
+        with self._lock:
+            return self._sound.get(source.version)
+
+    def read(
+        self, sources: Sequence[Source], tick: Callable[[], None] = lambda: None
+    ) -> dict[str, tuple[Stored, CheckpointError | None]]:
+        """By version."""
+        known = {source.version: self.known(source) for source in sources}
+        keys = {version: key_for("header", version) for version, seen in known.items() if not seen}
+        on_disk = self._cache.get(list(keys.values()))
+        unsaved: dict[bytes, Any] = {}
+        headers: dict[str, tuple[Stored, CheckpointError | None]] = {}
+        for source in sources:
+            stored, problem = known[source.version], None
+            if stored is None and keys[source.version] in on_disk:
+                stored = Stored(*on_disk[keys[source.version]])
+            elif stored is None:
+                tick()
+                stored, problem = _examine(source)
+                if problem is None:
+                    unsaved[keys[source.version]] = stored
+            if problem is None:
+                with self._lock:
+                    self._sound[source.version] = stored
+            headers[source.version] = stored, problem
+        self._cache.put(unsaved)
+        return headers
+
+
+def _examine(source: Source) -> tuple[Stored, CheckpointError | None]:
+    checkpoint = Checkpoint(source, "This checkpoint")
+    try:
+        stored = checkpoint.ask(lambda contents: Stored(contents.step, contents.epoch))
+    except CheckpointError as error:
+        return Stored(), error.with_traceback(None)
+    return stored, checkpoint.problem()

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TB_CKPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo_logdir(tmp_path_factory):
+    """The demo's three runs, trained for 120 steps and saved every 20."""
+    from demo.train import train_all
+
+    logdir = tmp_path_factory.mktemp("demo")
+    train_all(logdir, steps=120)
+    return logdir
