@@ -1,0 +1,46 @@
+"""The JSON that formats keep beside their tensors."""
+
+import json
+from typing import Any
+
+from tb_ckpt_plugin.core.errors import Damaged, TooLarge
+
+
+class _Repeated(ValueError):
+    pass
+
+
+def parse_object(data: bytes | str, where: str, *, unique_keys: bool = False) -> dict[str, Any]:
+    """`data` as a JSON object. `where` names the file."""
+    try:
+        parsed = json.loads(data, object_pairs_hook=_without_repeats if unique_keys else None)
+    except RecursionError:
+        raise TooLarge(f"{where}: its JSON is nested too deeply") from None
+    except _Repeated as error:
+        raise Damaged(f"{where} lists {error} twice") from None
+    except ValueError as error:
+        raise Damaged(f"{where} holds malformed JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise Damaged(f"{where} holds JSON that is not an object")
+    return parsed
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise _Repeated(ascii(key))
+        found[key] = value
+    return found
+
+
+def object_at(document: object, *keys: str) -> dict[str, Any]:
+    """The object under `keys`, or an empty one if the document has another form."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
+
+
+def valid_text(text: str) -> str:
+    """JSON and pickles can hold half a surrogate pair, which no encoder takes."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

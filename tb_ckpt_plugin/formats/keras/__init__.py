@@ -1,0 +1,1 @@
+"""The HDF5 files and archives of Keras, read without it."""

@@ -1,0 +1,101 @@
+"""From Keras's files to named variables, a step and details."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tb_ckpt_plugin.core import limits, validation
+from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
+from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin.core.source import Parsed
+from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
+from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy
+from tb_ckpt_plugin.formats.keras.hdf5 import Group
+
+_WEIGHTS = "model.weights.h5"
+
+
+def read(members: Sequence[File]) -> Parsed:
+    file = members[0]
+    if file.name.endswith(".json"):
+        return _read_shards(members)
+    # Keras 2.11 and before wrote HDF5 to a name ending in .keras.
+    if not recognition.read_head(file).startswith(recognition.ZIP_MAGIC):
+        return _parsed(hdf5.survey(archives.whole(file)), file)
+    inside = archives.members(file, "a .keras archive")
+    if _WEIGHTS not in inside:
+        raise Unsupported(f"{file.path} is a zip archive without {_WEIGHTS}")
+    problems: list[CheckpointError] = []
+    model, metadata = (_document(inside.get(n), problems) for n in ("config.json", "metadata.json"))
+    return _parsed(hdf5.survey(inside[_WEIGHTS]), file, model, metadata, problems)
+
+
+def _document(member: Member | None, problems: list[CheckpointError]) -> dict[str, Any]:
+    try:
+        return (
+            documents.parse_object(member.read(limits.HEADER_BYTES), member.label) if member else {}
+        )
+    except Damaged as error:
+        problems.append(error.with_traceback(None))
+        return {}
+
+
+def _read_shards(members: Sequence[File]) -> Parsed:
+    index = shards.read_index(members[0])
+    present = {file.name: file for file in members[1:]}
+    root, problems, lost = Group(""), [], []
+    for name, groups in index.keys.items():
+        try:
+            if name not in present:
+                raise shards.absence(members[0], name)
+            root.absorb(hdf5.survey(archives.whole(present[name])))
+        except (Changed, Gone):
+            raise
+        except CheckpointError as error:
+            problems.append(error.with_traceback(None))
+            lost += [variables.unreadable(group.strip("/"), error) for group in groups]
+    # The index lists groups and not datasets, so a lost group stands in for all that it held.
+    root.variables.update((variable.key, variable) for variable in lost)
+    return _parsed(root, members[0], {}, {"shards": len(index.keys)}, problems)
+
+
+def _parsed(
+    root: Group,
+    file: File,
+    model: dict[str, Any] | None = None,
+    metadata: dict[str, Any] | None = None,
+    problems: Sequence[CheckpointError] = (),
+) -> Parsed:
+    values = {name: root.text(name) for name in ("keras_version", "backend")} | (metadata or {})
+    if legacy.is_legacy(root):
+        found, step = legacy.name_variables(root)
+        model = _attribute_document(root, "model_config")
+        optimizer = documents.object_at(
+            _attribute_document(root, "training_config"), "optimizer_config"
+        )
+    elif problems or any("vars" in group.groups for group in root.all_groups()):
+        model = model or {}
+        found, step = layers.name_variables(
+            root, model, str(values["keras_version"]).startswith("2.")
+        )
+        optimizer = documents.object_at(model, "compile_config", "optimizer")
+    else:
+        raise variables.first_damage(root.all_variables()) or Unsupported(
+            f"{file.path} is an HDF5 file, but holds no Keras model"
+        )
+    validation.make_names_unique(found)
+    own_name = root.groups["vars"].text("name") if "vars" in root.groups else None
+    values["model"] = documents.object_at(model, "config").get("name", own_name)
+    values["optimizer"] = optimizer.get("class_name")
+    for name, value in documents.object_at(optimizer, "config").items():
+        if name != "name" and not isinstance(value, dict):
+            values[f"optimizer/{name}"] = value
+    shown = details.shown({name: value for name, value in values.items() if value is not None})
+    return Parsed(found, step, None, shown, next(iter(problems), variables.first_damage(found)))
+
+
+def _attribute_document(root: Group, attribute: str) -> dict[str, Any]:
+    try:
+        return documents.parse_object(root.text(attribute) or "{}", attribute)
+    except CheckpointError:  # It would only have given details.
+        return {}

@@ -1,0 +1,53 @@
+"""Finds Keras's files: `.weights.h5` (also sharded), `.keras`, and legacy `.h5` or `.hdf5`."""
+
+import re
+import threading
+from collections.abc import Iterator
+
+import cachetools
+
+from tb_ckpt_plugin.core import ranges
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged
+from tb_ckpt_plugin.core.files import File, Folder
+from tb_ckpt_plugin.core.source import Parsed, Source
+from tb_ckpt_plugin.formats import archives, recognition, shards
+
+_INDEX = re.compile(r"(.*)\.weights\.json")
+_WEIGHTS = (".weights.h5", ".weights.hdf5")
+#: Keras writes these near the start, so they tell a model's file even when it is cut short.
+_MARKS = re.compile(rb"keras_version|layer_names|model_weights|model_config")
+_MARKED_BYTES = 16 << 10
+
+
+class KerasFormat:
+    name = "Keras"
+
+    def find(self, folder: Folder) -> Iterator[Source]:
+        found = [*recognition.files_of_kind(folder, "keras")]
+        found += filter(_is_model, recognition.files_of_kind(folder, "hdf5"))
+        # Other tools write a `.weights.json` too, but not shards in HDF5 beside it.
+        groups = shards.group(folder, found, _INDEX if found else None)
+        return shards.sources(self, (g for g in groups if g[1:] or not _INDEX.fullmatch(g[0].name)))
+
+    def read(self, source: Source) -> Parsed:
+        from tb_ckpt_plugin.formats.keras import contents
+
+        return contents.read(source.files)
+
+
+def _is_model(file: File) -> bool:
+    try:
+        return file.name.endswith(_WEIGHTS) or _holds_model(file)
+    except CheckpointError:  # Perhaps it is growing as we look, so this is not remembered.
+        return recognition.has_model_name(file.name)
+
+
+@cachetools.cached(cachetools.LRUCache(recognition.REMEMBERED_FILES), lock=threading.Lock())
+def _holds_model(file: File) -> bool:
+    from tb_ckpt_plugin.formats.keras import hdf5
+
+    try:
+        return hdf5.holds_model(archives.whole(file))
+    except Damaged:
+        start = ranges.read_bytes(file, 0, min(file.size, _MARKED_BYTES))
+        return recognition.has_model_name(file.name) or _MARKS.search(start) is not None

@@ -1,0 +1,182 @@
+"""The groups of an HDF5 file, and where the values of its datasets lie."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tb_ckpt_plugin.core import boxes, dtypes, limits, names, ranges, validation
+from tb_ckpt_plugin.core.boxes import Box, Shape
+from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
+from tb_ckpt_plugin.core.pieces import Piece
+from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin.formats import archives, recognition, variables
+from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats.keras import isolation
+
+_REFUSED = {"link": "a link", "external": "in external storage"}
+
+
+@dataclass
+class Group:
+    path: str
+    #: Each attribute as a list of texts.
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    #: Its file, and the highest address in it: HDF5 lists by name, but allocates as it is written.
+    written: tuple[str, int] = ("", 0)
+
+    def text(self, attribute: str) -> str | None:
+        return next(iter(self.attributes.get(attribute, ())), None)
+
+    def all_groups(self) -> Iterator[Group]:
+        yield self
+        for group in self.groups.values():
+            yield from group.all_groups()
+
+    def all_variables(self) -> list[Variable]:
+        found = (variable for group in self.all_groups() for variable in group.variables.values())
+        return sorted(found, key=lambda variable: names.natural(variable.key))
+
+    def has_variables(self) -> bool:
+        return any(group.variables for group in self.all_groups())
+
+    def absorb(self, shard: Group) -> None:
+        """Add what a later shard has under the same path."""
+        self.attributes = shard.attributes | self.attributes
+        self.variables.update(shard.variables)
+        for name, group in shard.groups.items():
+            if name in self.groups:
+                self.groups[name].absorb(group)
+            else:
+                self.groups[name] = group
+
+
+def _ask(member: Member, question: str, *arguments: object, answer_bytes: int = 0) -> Any:
+    member.require_readable()
+    if member.compressed:
+        opened: Any = io.BytesIO(archives.bytes_of(member).data)
+    else:
+        opened = ranges.stream(member.file, member.offset, member.size)
+    with opened as stream:
+        try:
+            return isolation.ask(
+                stream, member.label, question, *arguments, answer_bytes=answer_bytes
+            )
+        except Damaged as error:
+            if "signature not found" in str(error) and not member.name:
+                raise recognition.mismatch(member.file, "an HDF5 file") from None
+            raise
+
+
+def holds_model(member: Member) -> bool:
+    """Whether Keras wrote the file, rather than someone who keeps data in it."""
+    return bool(_ask(member, "holds_model"))
+
+
+def survey(member: Member) -> Group:
+    """All groups and datasets, without any values."""
+    label = member.label
+    top, *entries = _ask(member, "outline", limits.NESTING, limits.VARIABLES)
+    limits.require(len(entries) + 1, limits.VARIABLES, f"{label}: the number of objects")
+    groups = {0: _group("", top)}
+    datasets = _Datasets(member)
+    for number, entry in enumerate(entries, 1):
+        limits.require(entry["depth"], limits.NESTING, f"{label}: the nesting of its groups")
+        parent, name = groups[entry["parent"]], names.text_of(entry["name"])
+        key = f"{parent.path}/{name}" if parent.path else name
+        if name in parent.groups or name in parent.variables:
+            raise Damaged(f"{label} lists {key} twice")
+        parent.written = max(parent.written, (label, entry["address"]))
+        if entry["kind"] == "group":
+            groups[number] = parent.groups[name] = _group(key, entry)
+        elif entry["kind"] != "type":
+            parent.variables[name] = datasets.variable(key, entry)
+    for group in reversed(groups.values()):
+        group.written = max([group.written, *(inner.written for inner in group.groups.values())])
+    return groups[0]
+
+
+def _group(path: str, entry: dict[str, Any]) -> Group:
+    stored = entry["attributes"].items()
+    return Group(path, {name: list(map(names.text_of, items)) for name, items in stored})
+
+
+class _Datasets:
+    def __init__(self, member: Member) -> None:
+        self._member = member
+        # Twice, as a dataset may be linked under two names.
+        self._unclaimed = 2 * member.size
+
+    def variable(self, key: str, entry: dict[str, Any]) -> Variable:
+        where = f"{self._member.label}: {key}"
+        shape: Shape = ()
+        stored = np.dtype(entry.get("type", "V"))
+        try:
+            if entry["kind"] == "damaged":
+                raise isolation.failure(where, entry["cause"])
+            if refused := _REFUSED.get(entry["kind"]):
+                raise Unsupported(f"{where} is {refused}, which is refused: it could lead anywhere")
+            if entry["shape"] is None:
+                raise Unsupported(f"{where} has no shape and no values")
+            shape = validation.checked_shape(entry["shape"], where)
+            dtype = dtypes.STRING if entry["is_text"] else _dtype(stored, where)
+            size = math.prod(shape) * entry["itemsize"]
+            piece = self._piece(key, shape, dtype, size, entry, where)
+        except CheckpointError as error:
+            return variables.unreadable(key, error, shape, stored.name if shape else "unknown")
+        variable = Variable(key, key, shape, dtype, (piece,), default_role(dtype, shape))
+        variable.stored_bytes = size if entry["is_text"] else None
+        return variable
+
+    def _piece(
+        self, key: str, shape: Shape, dtype: DType, size: int, entry: dict[str, Any], where: str
+    ) -> Piece:
+        member = self._member
+        if entry["offset"] is not None:
+            if entry["stored_bytes"] != size:
+                raise Damaged(f"{where} has a size that does not fit its shape and type")
+            swapped = not np.dtype(entry["type"]).isnative
+            piece, claimed = member.piece(shape, dtype, entry["offset"], swapped=swapped), size
+        else:
+            chunk_bytes = entry["chunk"] * entry["itemsize"]
+            limits.require(chunk_bytes, limits.DECODED_BYTES, f"{where}: the size of a chunk")
+            decoder = _ByLibrary(member, key, dtype)
+            piece = Piece((0,) * len(shape), shape, member.file, decoder=decoder)
+            piece = piece._replace(checksum=member.checksum)
+            claimed = size // archives.GREATEST_RATIO
+        # Chunks that were never written, or shared bytes, would let a tiny file claim any size.
+        if claimed > self._unclaimed:
+            raise Damaged(f"{where} claims more values than the file can hold")
+        self._unclaimed -= claimed
+        return piece
+
+
+def _dtype(stored: DType, where: str) -> DType:
+    # Keras writes bfloat16, which HDF5 lacks, as two opaque bytes.
+    return dtypes.named("bfloat16") if stored.str == "|V2" else variables.native_type(stored, where)
+
+
+@dataclass(frozen=True)
+class _ByLibrary:
+    """A dataset that is chunked, compressed or text."""
+
+    member: Member
+    key: str
+    dtype: DType
+
+    def decode(self, box: Box) -> Array:
+        size = boxes.size_of(box) * self.dtype.itemsize
+        values: Array = _ask(
+            self.member, "values", self.key, boxes.as_slices(box), answer_bytes=size
+        )
+        if values.shape != boxes.shape_of(box):
+            raise Damaged(f"{self.member.label}: {self.key} is not of the shape that it claims")
+        return values.view(self.dtype) if values.dtype.kind == "V" else values

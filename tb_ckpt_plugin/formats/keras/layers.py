@@ -1,0 +1,199 @@
+"""Names and roles in the newer layout, whose paths follow classes and attributes.
+
+`layers/dense_1/vars/0` is the first weight of the second Dense layer. The author's name for that
+layer is an attribute of `vars` in recent versions, and otherwise only in the model's config.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tb_ckpt_plugin.core import names
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import documents
+from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
+from tb_ckpt_plugin.formats.keras.hdf5 import Group
+from tb_ckpt_plugin.formats.keras.layer_weights import snake_case, without_number
+
+_LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
+_NOT_MODEL = {"metrics", "_metrics", "seed_generator", "_loss_tracker", "_compile_metrics"}
+#: The attributes under which Keras's layers keep others, in the order in which they make them.
+#: Each gives the class and the name of the inner layer, where those are always the same.
+_PARTS = {
+    "query_dense": ("einsum_dense", "query"),
+    "key_dense": ("einsum_dense", "key"),
+    "value_dense": ("einsum_dense", "value"),
+    "output_dense": ("einsum_dense", "attention_output"),
+    "forward_layer": ("", ""),
+    "backward_layer": ("", ""),
+}
+_RECURRENT = ("lstm", "gru", "simple_rnn", "conv_lstm")
+_ATTENTION = ("multi_head_attention", "grouped_query_attention")
+
+
+class Layer(NamedTuple):
+    group: Group
+    #: Its class in snake case, as far as that can be told.
+    kind: str
+    name: str
+    config: dict[str, Any]
+
+
+def name_variables(
+    root: Group, model: dict[str, Any], keras_2: bool
+) -> tuple[list[Variable], int | None]:
+    """The variables in the model's order, and the optimizer's step. `model` is its config."""
+    walk = _Walk(root, documents.object_at(model, "config"), keras_2)
+    repeats = Counter(variable.name for variable in walk.full_names)
+    for variable, full_name in walk.full_names.items():
+        if repeats[variable.name] > 1:
+            variable.name = full_name
+    weights = [variable for variable in walk.full_names if variable.role == "weight"]
+    trained = [variable for variable in weights if variable.trainable is not False]
+    class_name = optimizers.declared_class(model)
+    steps = [
+        optimizers.name_state(group, class_name, trained, walk.in_order)
+        for group in walk.optimizers
+    ]
+    state = [variable for group in walk.optimizers for variable in group.all_variables()]
+    found = dict.fromkeys([*weights, *state, *walk.full_names, *root.all_variables()])
+    return list(found), max((step for step in steps if step is not None), default=None)
+
+
+class _Walk:
+    def __init__(self, root: Group, config: dict[str, Any], keras_2: bool) -> None:
+        #: Each variable of a layer -> its name under all the layers around it.
+        self.full_names: dict[Variable, str] = {}
+        self.optimizers: list[Group] = []
+        #: Whether the layers are known to come in the order of the model's list of weights.
+        self.in_order = True
+        self._keras_2 = keras_2
+        self._visit(Layer(_with_slashes(root), "", "", config), (), (), True)
+
+    def _visit(
+        self, layer: Layer, scope: tuple[str, ...], full: tuple[str, ...], is_model: bool
+    ) -> None:
+        own = layer.group.groups.get("vars")
+        weights = own.all_variables() if own else []
+        positions = [weight.key.rpartition("/")[2] for weight in weights]
+        numbered = positions == [str(number) for number in range(len(weights))]
+        kind = layer.kind if numbered else ""
+        given = layer_weights.weight_names(kind, weights, layer.config, self._keras_2)
+        for weight, position, name in zip(weights, positions, given, strict=True):
+            weight.name = "/".join((*scope, name or position)) if scope else weight.key
+            self.full_names[weight] = "/".join((*full, name or position))
+            if not is_model:
+                weight.role = "other"
+            elif name in layer_weights.UNTRAINED or layer.config.get("trainable") is False:
+                weight.trainable = False
+            elif name and layer.config.get("trainable") is True:
+                weight.trainable = True
+        for attribute, child in self._children(layer):
+            if optimizers.is_optimizer(attribute, child.group):
+                self.optimizers.append(child.group)
+                continue
+            # Keras leaves lists, and nested Functional models, out of a weight's path.
+            is_list = "vars" not in child.group.groups and attribute not in _NOT_MODEL
+            is_silent = is_list or child.kind == "functional"
+            inner = scope if is_silent else (*scope, child.name)
+            whole = full if attribute in _LAYER_LISTS else (*full, child.name)
+            self._visit(child, inner, whole, is_model and attribute not in _NOT_MODEL)
+
+    def _children(self, layer: Layer) -> Iterator[tuple[str, Layer]]:
+        groups = {name: group for name, group in layer.group.groups.items() if name != "vars"}
+        if "vars" not in layer.group.groups and layer.group.path:
+            yield from _in_list(layer, groups)
+            return
+        rank = {attribute: place for place, attribute in enumerate(_PARTS)}
+        holders = [
+            name
+            for name, group in groups.items()
+            if name not in _NOT_MODEL and not optimizers.is_optimizer(name, group)
+            if group.has_variables()
+        ]
+        if len(holders) > 1 and not all(name.lstrip("_") in rank for name in holders):
+            self.in_order = False
+        for name in sorted(
+            groups, key=lambda n: (rank.get(n.lstrip("_"), len(rank)), names.natural(n))
+        ):
+            yield name, _in_attribute(layer, name, groups[name])
+
+
+def _author_name(group: Group) -> str | None:
+    return group.groups["vars"].text("name") if "vars" in group.groups else None
+
+
+def _listed(config: dict[str, Any]) -> list[Any]:
+    listed = config.get("layers")
+    return listed if isinstance(listed, list) else []
+
+
+def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[tuple[str, Layer]]:
+    """The members of a list are called after their classes, and numbered within each class."""
+    declared = defaultdict(list)
+    for place, entry in enumerate(_listed(holder.config)):
+        if isinstance(class_name := documents.object_at(entry).get("class_name"), str):
+            declared[snake_case(class_name)].append((place, documents.object_at(entry, "config")))
+    stored = defaultdict(list)
+    for name in sorted(groups, key=names.natural):
+        stored[without_number(name)].append(name)
+    members = []
+    for kind, of_kind in stored.items():
+        # The numbers may skip, so only their order counts.
+        matched = declared[kind] if len(declared[kind]) == len(of_kind) else []
+        for number, name in enumerate(of_kind):
+            place, config = matched[number] if matched else (-1, {})
+            given = _author_name(groups[name]) or _text(config.get("name")) or name
+            members.append((place, Layer(groups[name], kind, given, config)))
+    placed = all(place >= 0 or not layer.group.has_variables() for place, layer in members)
+    members.sort(key=lambda member: (member[0] if placed else 0, member[1].group.written))
+    return (("", layer) for _, layer in members)
+
+
+def _in_attribute(holder: Layer, attribute: str, group: Group) -> Layer:
+    if attribute in _LAYER_LISTS:
+        return Layer(group, "", attribute, holder.config)
+    plain = attribute.lstrip("_")
+    author_name = _author_name(group)
+    frozen = {"trainable": holder.config["trainable"]} if "trainable" in holder.config else {}
+    if plain.endswith("_dense") and plain in _PARTS and _is_attention(holder):
+        kind, name = _PARTS[plain]
+        return Layer(group, kind, author_name or name, frozen)
+    is_direction = plain in ("forward_layer", "backward_layer")
+    declared = documents.object_at(holder.config, plain)
+    declared = declared or (documents.object_at(holder.config, "layer") if is_direction else {})
+    config = documents.object_at(declared, "config")
+    name = _text(config.get("name"))
+    if is_direction and name and not name.startswith(("forward_", "backward_")):
+        name = plain.removesuffix("layer") + name
+    kind = snake_case(_text(declared.get("class_name")))
+    if plain == "cell" and not kind and holder.kind.startswith(_RECURRENT):
+        kind = name = f"{holder.kind}_cell"
+    # A layer that its author did not name is called after its class.
+    kind = kind or without_number(author_name or "")
+    return Layer(group, kind, author_name or name or plain, frozen | config)
+
+
+def _is_attention(layer: Layer) -> bool:
+    parts = {name.lstrip("_") for name in layer.group.groups}
+    return layer.kind in _ATTENTION or {"softmax", "dropout_layer", "query_dense"} <= parts
+
+
+def _text(value: object) -> str:
+    return documents.valid_text(value) if isinstance(value, str) else ""
+
+
+def _with_slashes(root: Group) -> Group:
+    """Keras 2 on Windows joins paths with backslashes, which HDF5 takes as part of a name."""
+    for name in [name for name in root.groups if "\\" in name]:
+        *above, last = name.split("\\")[:100]
+        holder = root
+        for part in above:
+            holder = holder.groups.setdefault(part, Group(f"{holder.path}/{part}"))
+        moved = holder.groups.setdefault(last, root.groups[name])
+        if moved is not root.groups[name]:
+            moved.groups.update(root.groups[name].groups)
+        del root.groups[name]
+    return root

@@ -1,0 +1,202 @@
+"""A program that asks h5py about a file on behalf of `isolation`, and answers in plain values.
+
+It never learns a path: it asks for each stretch of bytes. So it takes no lock, follows no link to
+another file, and works for URLs. To start quickly, it imports nothing from this package.
+"""
+
+import contextlib
+import faulthandler
+import io
+import math
+import os
+import pickle
+import signal
+import sys
+from typing import Any
+
+#: The attributes that Keras writes. A long list is split over `layer_names0`, `layer_names1`...
+_ATTRIBUTES = (
+    *("name", "layer_names", "weight_names"),
+    *("keras_version", "backend", "model_config", "training_config"),
+)
+_MARKS = ("layer_names", "layer_names0", "model_config", "keras_version")
+
+
+def _send(*message: object) -> None:
+    pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+    sys.stdout.buffer.flush()
+
+
+def _receive() -> Any:
+    return pickle.load(sys.stdin.buffer)
+
+
+class _Bytes(io.RawIOBase):
+    """The file. Asking for bytes is the sign of life that keeps the watchdog away."""
+
+    def __init__(self, size: int, seconds: float) -> None:
+        self._size, self._seconds, self._position = size, seconds, 0
+        faulthandler.dump_traceback_later(seconds, exit=True)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._size - self._position)
+        if count <= 0 or self._position < 0:
+            return 0
+        faulthandler.cancel_dump_traceback_later()
+        _send("read", self._position, count)
+        buffer[:count] = _receive()
+        faulthandler.dump_traceback_later(self._seconds, exit=True)
+        self._position += count
+        return count
+
+
+def holds_model(root: Any) -> bool:
+    """Whether Keras wrote the file, rather than someone who keeps data in it."""
+    import h5py
+
+    def has_group(name: str) -> bool:
+        is_plain = isinstance(root.get(name, getlink=True), h5py.HardLink)
+        return is_plain and root.get(name, getclass=True) is h5py.Group
+
+    if any(mark in root.attrs for mark in _MARKS):
+        return True
+    # `vars` or `layers` alone could be anyone's: AnnData has `layers`.
+    if has_group("vars") and all(name.isdigit() for name in root["vars"]):
+        return len(root) > 1 or "name" in root["vars"].attrs
+    return has_group("model_weights") or has_group("_layer_checkpoint_dependencies")
+
+
+def outline(root: Any, deepest: int, most: int) -> list[dict[str, Any]]:
+    """Each object after its parent. It stops once it is past `deepest` levels or `most` objects."""
+    import h5py
+
+    found: list[dict[str, Any]] = [{"kind": "group", "attributes": _attributes(root)}]
+    waiting, seen = [(0, 1, root.id, _links(root.id))], set()
+    while waiting and len(found) <= most:
+        parent, depth, group, links = waiting.pop()
+        for name, is_hard, address in links:
+            if is_hard and address in seen:
+                continue
+            entry = {"parent": parent, "depth": depth, "name": name, "address": address}
+            try:
+                # Even a soft link can pass through an external one.
+                child = h5py.h5o.open(group, name) if is_hard else None
+                if isinstance(child, h5py.h5g.GroupID):
+                    waiting.append((len(found), depth + 1, child, _links(child)))
+                    entry |= {"kind": "group", "attributes": _attributes(h5py.Group(child))}
+                    seen.add(address)
+                elif isinstance(child, h5py.h5d.DatasetID):
+                    entry |= _dataset(child)
+                else:
+                    entry["kind"] = "type" if is_hard else "link"
+            except Exception as error:
+                entry |= {"kind": "damaged", "cause": str(error)}
+            found.append(entry)
+            if depth > deepest:
+                return found
+    return found
+
+
+def _links(group: Any) -> list[tuple[bytes, bool, int]]:
+    import h5py
+
+    links = []
+
+    def note(name: bytes, link: Any) -> None:
+        if b"/" in name or name == b".":
+            raise ValueError("a link has an impossible name")
+        links.append((name, link.type == h5py.h5l.TYPE_HARD, link.u))
+
+    group.links.iterate(note, info=True)
+    return links
+
+
+def _dataset(dataset: Any) -> dict[str, Any]:
+    import h5py
+
+    settings = dataset.get_create_plist()
+    layout = settings.get_layout()
+    # Asking a virtual dataset for its shape may already open its sources.
+    if layout == h5py.h5d.VIRTUAL or settings.get_external_count():
+        return {"kind": "external"}
+    stored, stored_bytes = dataset.dtype, dataset.get_storage_size()
+    is_text = h5py.check_string_dtype(stored) is not None
+    # A float with unusual bits is given an ordinary type, but only the library can convert it.
+    is_plain = stored.kind == "V" or dataset.get_type() == h5py.h5t.py_create(stored, True)
+    return {
+        "kind": "dataset",
+        "shape": dataset.shape,
+        "type": stored.str if not stored.names and not stored.shape else "V",
+        "itemsize": stored.itemsize,
+        "is_text": is_text,
+        "stored_bytes": stored_bytes,
+        "offset": dataset.get_offset() if stored_bytes and is_plain and not is_text else None,
+        "chunk": math.prod(settings.get_chunk()) if layout == h5py.h5d.CHUNKED else 0,
+    }
+
+
+def _attributes(group: Any) -> dict[str, list[bytes]]:
+    import numpy as np
+
+    found: dict[str, list[bytes]] = {}
+    # They only give better names, so their loss must not hide the values.
+    with contextlib.suppress(Exception):
+        for name in sorted(group.attrs, key=lambda name: (len(name), name)):
+            if (base := name.rstrip("0123456789")) in _ATTRIBUTES:
+                items = np.asarray(group.attrs[name], object).ravel()
+                found.setdefault(base, []).extend(
+                    item
+                    if isinstance(item, bytes)
+                    else str(item).encode("utf-8", "surrogateescape")
+                    for item in items
+                )
+    return found
+
+
+def values(root: Any, key: str, selection: tuple[slice, ...]) -> Any:
+    import numpy as np
+
+    dataset = root[key]
+    return np.array(dataset[selection], object if dataset.dtype.kind in "OS" else dataset.dtype.str)
+
+
+def _cap_memory(size: int) -> None:
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Not every system can.
+        import resource
+
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (size, resource.getrlimit(resource.RLIMIT_DATA)[1])
+        )
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The end of its input is what stops it.
+    sys.path[:] = _receive()
+    import h5py
+
+    questions: dict[str, Any] = {"holds_model": holds_model, "outline": outline, "values": values}
+    _send("ready")
+    while True:
+        question, arguments, size, seconds, memory = _receive()
+        _cap_memory(memory)
+        try:
+            with h5py.File(io.BufferedReader(_Bytes(size, seconds)), "r") as root:
+                reply = "answer", questions[question](root, *arguments)
+        except Exception as error:
+            reply = "failure", str(error) or type(error).__name__
+        faulthandler.cancel_dump_traceback_later()
+        _send(*reply)
+
+
+if __name__ == "__main__":
+    _serve()

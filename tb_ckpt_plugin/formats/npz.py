@@ -1,0 +1,111 @@
+"""NumPy's .npz: a zip of .npy files, each a short header and then the bytes."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tb_ckpt_plugin.core import boxes, dtypes, limits, validation
+from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
+from tb_ckpt_plugin.core.files import Folder
+from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.core.source import Parsed, Source
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import archives, details, recognition, variables
+from tb_ckpt_plugin.formats.archives import Member
+
+#: NumPy itself refuses a longer header. Nearly all fit in the shorter read.
+_HEADER_BYTES = 10_012
+_USUAL_HEADER_BYTES = 256
+#: What Python spends on each string beside its bytes.
+_OBJECT_BYTES = 41
+
+
+class NpzFormat:
+    name = "NumPy"
+
+    def find(self, folder: Folder) -> Iterator[Source]:
+        for file in recognition.files_of_kind(folder, "npz"):
+            yield Source(self, file.path, (file,))
+
+    def read(self, source: Source) -> Parsed:
+        members = archives.members(source.files[0], "a NumPy archive")
+        found = []
+        for name, member in members.items():
+            key = name.removesuffix(".npy")
+            found.append(_variable(name if key in members else key, member))
+        step = details.counter(details.STEP_NAMES, {}, found)
+        epoch = details.counter(details.EPOCH_NAMES, {}, found)
+        return Parsed(found, step, epoch, problem=variables.first_damage(found))
+
+
+def _variable(key: str, member: Member) -> Variable:
+    shape: Shape = ()
+    type_name = "unknown"
+    try:
+        shape, column_major, stored, start = _header(member)
+        type_name = stored.name
+        if stored.hasobject:
+            raise Unsupported(f"{member.label} holds pickled Python objects, which are not loaded")
+        if start + math.prod(shape) * stored.itemsize != member.size:
+            raise Damaged(f"{member.label} has a size that does not fit its shape and type")
+        if stored.kind in "SU" and stored.itemsize:
+            decoder = _Text(member, start, shape, stored, column_major)
+            piece = Piece((0,) * len(shape), shape, member.file, member.offset, decoder=decoder)
+            piece = piece._replace(checksum=member.checksum)
+            return Variable(
+                key, key, shape, dtypes.STRING, (piece,), "other", stored_bytes=member.size
+            )
+        dtype = variables.native_type(stored, member.label)
+        strides = (
+            boxes.row_major_strides(shape[::-1], dtype.itemsize)[::-1] if column_major else None
+        )
+        piece = member.piece(shape, dtype, start, strides, swapped=not stored.isnative)
+    except (Changed, Gone):
+        raise
+    except CheckpointError as error:
+        return variables.unreadable(key, error, shape, type_name)
+    return Variable(key, key, shape, dtype, (piece,), variables.flat_role(key, dtype, shape))
+
+
+def _header(member: Member) -> tuple[Shape, bool, DType, int]:
+    """The shape, whether it is column-major, the type, and where the values start."""
+    head = member.head(_USUAL_HEADER_BYTES)
+    if not head.startswith(np.lib.format.MAGIC_PREFIX):
+        fault = Damaged if member.name.endswith(".npy") else Unsupported
+        raise fault(f"{member.label} is not a NumPy array")
+    stream = io.BytesIO(head if b"\n" in head[12:] else member.head(_HEADER_BYTES))
+    try:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            lengths, column_major, stored = np.lib.format.read_array_header_1_0(stream)
+        else:
+            lengths, column_major, stored = np.lib.format.read_array_header_2_0(stream)
+    except Exception:  # NumPy passes on whatever Python's tokenizer and parser raise.
+        raise Damaged(f"{member.label} has a malformed header") from None
+    return validation.checked_shape(lengths, member.label), column_major, stored, stream.tell()
+
+
+@dataclass(frozen=True)
+class _Text(WholeDecoder):
+    member: Member
+    start: int
+    shape: Shape
+    stored: DType
+    column_major: bool
+
+    def decode_all(self) -> Array:
+        count = math.prod(self.shape)
+        size = self.member.size + count * _OBJECT_BYTES
+        limits.require(size, limits.DECODED_BYTES, f"{self.member.label}: the size of its text")
+        data = self.member.read(limits.DECODED_BYTES)
+        width = self.stored.itemsize
+        items = (data[at : at + width] for at in range(self.start, len(data), width))
+        if self.stored.kind == "U":
+            encoding = "utf-32-be" if self.stored.str.startswith(">") else "utf-32-le"
+            items = (item.decode(encoding, "replace").encode() for item in items)
+        values = np.fromiter((item.rstrip(b"\0") for item in items), object, count)
+        return values.reshape(self.shape, order="F" if self.column_major else "C")

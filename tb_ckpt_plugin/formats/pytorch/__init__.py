@@ -1,0 +1,1 @@
+"""The files of `torch.save`, read without PyTorch and without running their pickles."""

@@ -1,0 +1,82 @@
+"""NumPy arrays and scalars, whose bytes lie in the pickle itself."""
+
+import hashlib
+import math
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tb_ckpt_plugin.core import boxes, validation
+from tb_ckpt_plugin.core.boxes import Box
+from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core.errors import Damaged, Unsupported
+from tb_ckpt_plugin.formats.pytorch.pickles import Instance
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    values: Array = field(repr=False)
+    digest: str
+
+    def decode(self, box: Box) -> Array:
+        return np.asarray(self.values[boxes.as_slices(box)])
+
+
+def is_array(made: Instance) -> bool:
+    """Whether it is an array of numbers. One of objects is only another container."""
+    return _array_parts(made) is not None
+
+
+def _array_parts(made: Instance) -> tuple[tuple[object, ...], DType, bool, object] | None:
+    if not made.module.startswith("numpy"):
+        return None
+    match made.kind, made.state, made.args:
+        case "_reconstruct", (_, tuple(lengths), stored, column_major, data), _:
+            dtype = _dtype(stored)
+        case "_frombuffer", _, (data, stored, tuple(lengths), "C" | "F" as order):
+            dtype, column_major = _dtype(stored), order == "F"
+        case _:
+            return None
+    return None if dtype is None else (lengths, dtype, bool(column_major), data)
+
+
+def array(made: Instance, where: str) -> Embedded:
+    parts = _array_parts(made)
+    if parts is None:
+        raise Unsupported(f"{where} is not an array of numbers")
+    lengths, dtype, column_major, stored = parts
+    shape, data = validation.checked_shape(lengths, where), _bytes(stored)
+    if data is None or len(data) != math.prod(shape) * dtype.itemsize:
+        raise Damaged(f"{where} has a size that does not fit its shape and type")
+    values = np.frombuffer(data, dtype).reshape(shape, order="F" if column_major else "C")
+    return Embedded(values, f"{dtype.str}{column_major}{hashlib.sha256(data).hexdigest()}")
+
+
+def scalar(made: Instance) -> object:
+    """The Python number that a NumPy scalar stands for, or None."""
+    if made.kind == "scalar" and made.module.startswith("numpy") and len(made.args) == 2:
+        dtype, data = _dtype(made.args[0]), _bytes(made.args[1], longest=16)
+        if dtype is not None and data and len(data) == dtype.itemsize:
+            return np.frombuffer(data, dtype)[0].item()
+    return None
+
+
+def _dtype(stored: object) -> DType | None:
+    match stored:
+        case Instance(args=(str(code), *_), state=(_, "<" | ">" | "|" as order, *_)):
+            if re.fullmatch(r"b1|[iu][1248]|f[248]|c8|c16", code):
+                return np.dtype(f"{order}{code}")
+    return None
+
+
+def _bytes(stored: object, longest: int | None = None) -> bytes | None:
+    """Protocol 2 has no bytes, and spells them as a call to encode some Latin-1 text."""
+    if isinstance(stored, Instance) and stored.kind in ("encode", "bytes"):
+        stored = stored.args[0] if stored.args else b""
+    if not isinstance(stored, str | bytes) or (longest and len(stored) > longest):
+        return None
+    try:
+        return stored.encode("latin-1") if isinstance(stored, str) else stored
+    except UnicodeError:
+        return None

@@ -1,0 +1,126 @@
+"""Names, roles, step and details of one PyTorch file."""
+
+import re
+from typing import NamedTuple
+
+from tb_ckpt_plugin.core import limits, validation
+from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin.core.source import Parsed
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import details, variables
+from tb_ckpt_plugin.formats.pytorch import optimizers, storages
+from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
+from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
+
+#: What people call the model's state dict, best first. It is no part of a weight's name.
+_WRAPPERS = (
+    *("state_dict", "model_state_dict", "model", "model_state", "module", "net", "network"),
+    *("net_state_dict", "model_dict", "model_weights", "weights", "params"),
+)
+_AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
+#: Positions in lists and Lightning's counters of every loop, which would bury the rest.
+_NOISE = re.compile(r"^loops/|param_groups/\d+/(params|param_names)(/|$)")
+
+
+class TorchFile(NamedTuple):
+    parsed: Parsed
+    #: Those of each optimizer, for a file whose weights were saved in another.
+    parameter_lists: list[list[Parameter]]
+
+
+def read(file: File, prefix: str = "") -> TorchFile:
+    """With a `prefix`, the file's content is named as if it had been saved under that key."""
+    saved = storages.load(file)
+    tree = Tree(saved._replace(root={prefix: saved.root}) if prefix else saved)
+    found = [leaf.variable for leaf in tree.leaves]
+    _make_keys_unique(found)
+    wrapper = _wrapper(tree.leaves)
+    _assign_roles(tree, wrapper)
+    _strip(tree.leaves, wrapper)
+    for variable, first in tree.ties.items():
+        variable.tied_to = first.name
+
+    lists = list(optimizers.parameter_lists(tree))
+    limits.require(
+        len(lists) * len(found), 10 * limits.PICKLE_STEPS, f"{file.path}: slots to match"
+    )
+    model = [
+        leaf.variable
+        for leaf in tree.leaves
+        if leaf.variable.role == "weight"
+        and not _AVERAGED.search(leaf.place.parts[0].split(".")[0])
+    ]
+    for parameters in lists:
+        optimizers.link(parameters, model, in_model_order=True)
+    validation.make_names_unique(found)
+    for variable, first in tree.ties.items():
+        variable.tied_to = first.name
+
+    values = {key: value for key, value in tree.values.items() if not _NOISE.search(key)}
+    step = details.counter(details.STEP_NAMES, values, found)
+    parsed = Parsed(
+        found,
+        _optimizer_step(lists) if step is None else step,
+        details.counter(details.EPOCH_NAMES, values, found),
+        details.shown(dict(sorted(values.items(), key=lambda item: "/" in item[0]))),
+        saved.problem or variables.first_damage(found),
+    )
+    return TorchFile(parsed, lists)
+
+
+def _make_keys_unique(found: list[Variable]) -> None:
+    """`{"a/b": x}` and `{"a": {"b": y}}` spell the same path."""
+    validation.make_names_unique(found)
+    for variable in found:
+        variable.key = variable.name
+
+
+def _wrapper(leaves: list[Leaf]) -> str | None:
+    holders = {leaf.place.parts[0] for leaf in leaves if len(leaf.place.parts) > 1}
+    return next((name for name in _WRAPPERS if name in holders), None)
+
+
+def _assign_roles(tree: Tree, wrapper: str | None) -> None:
+    optimizer_places = {place.parts for place, _ in tree.optimizers}
+    depths = {len(parts) for parts in optimizer_places}
+    # Beside a model, only what looks like another state dict holds weights.
+    state_dicts = {
+        place.parts[:-1]
+        for place, _, _ in tree.leaves
+        if place.dotted or "." in place.parts[-1] or place.parts[-1] in ("weight", "bias")
+    }
+    for place, variable, _ in tree.leaves:
+        top, holder = place.parts[0], place.parts[:-1]
+        if any(place.parts[:depth] in optimizer_places for depth in depths):
+            is_parameter = variable.trainable is not None
+            variable.role = "weight" if is_parameter else "optimizer"
+        elif place.stray:
+            variable.role = "other"
+        elif top != wrapper and not (place.dotted and not holder):
+            is_state_dict = bool(holder) and holder in state_dicts
+            role = variables.role_under(top)
+            if role and not (
+                role == "other" and is_state_dict and place.parts[-1] in ("weight", "bias")
+            ):
+                variable.role = role
+            elif wrapper and not is_state_dict and variable.trainable is None:
+                is_model = _AVERAGED.search(top) or (len(variable.shape) > 1)
+                variable.role = variable.role if is_model else "other"
+
+
+def _strip(leaves: list[Leaf], wrapper: str | None) -> None:
+    inside = [v for place, v, _ in leaves if place.parts[0] == wrapper and len(place.parts) > 1]
+    keys = {leaf.variable.key for leaf in leaves}
+    for variable in inside:
+        name = variable.key.removeprefix(f"{wrapper}/")
+        # A name must not hide another variable's key, and a bare position is no name.
+        if name and name not in keys and not name.isdigit():
+            variable.name = name
+
+
+def _optimizer_step(lists: list[list[Parameter]]) -> int | None:
+    counters = (
+        p.slots["step"] for parameters in lists[:1] for p in parameters if "step" in p.slots
+    )
+    first = next(counters, None)
+    return details.scalar_count(first) if first else None

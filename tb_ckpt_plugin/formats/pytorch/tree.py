@@ -1,0 +1,208 @@
+"""Finds the tensors and plain values in whatever was saved, and the path to each."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import details, documents
+from tb_ckpt_plugin.formats.pytorch import arrays, tensors
+from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, as_dict
+from tb_ckpt_plugin.formats.pytorch.storages import Saved
+
+_PLAIN = (str, int, float, bytes, type(None), Global)
+#: Objects that are no more than a dict or a list.
+_COLLECTIONS = {"OrderedDict", "defaultdict", "Counter", "deque"}
+#: Objects whose attributes are settings, and worth showing as details.
+_SETTINGS = ("Namespace", "Config", "Arguments", "Args", "Options", "Dict")
+
+
+class Place(NamedTuple):
+    #: The keys, positions and attributes that lead here. A module's dotted name is one part.
+    parts: tuple[str, ...] = ()
+    #: The last part names something in a module, so the next follows it after a dot.
+    dotted: bool = False
+    #: Inside an object of a class that we know nothing about, where references run in circles.
+    foreign: bool = False
+    #: Kept by a module outside its state dict.
+    stray: bool = False
+    #: Plain values here are worth showing.
+    shown: bool = True
+
+    def child(self, name: str, *, of_module: bool = False) -> Place:
+        if of_module and self.dotted:
+            parts = (*self.parts[:-1], f"{self.parts[-1]}.{name}")
+        else:
+            parts = (*self.parts, name)
+        return Place(parts, of_module, self.foreign, self.stray, self.shown and not of_module)
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.parts)
+
+
+class Leaf(NamedTuple):
+    place: Place
+    variable: Variable
+    #: The pickle's object, by which a whole pickled optimizer refers to it.
+    node: object
+
+
+class Tree:
+    """Plain containers and modules are walked first and in order, so that a tensor gets the name
+    that a state dict would give it. Other objects follow, and add only what was not yet found."""
+
+    def __init__(self, saved: Saved) -> None:
+        self.leaves: list[Leaf] = []
+        self.values: dict[str, object] = {}
+        #: The state dicts of optimizers.
+        self.optimizers: list[tuple[Place, dict[Any, Any]]] = []
+        self._path = saved.file.path
+        self._tensors = tensors.Tensors(saved)
+        self.ties = self._tensors.ties
+        self._seen: set[int] = set()
+        self._open: set[int] = set()
+        self._later: deque[tuple[Place, object]] = deque()
+        self._steps = self._name_bytes = 0
+        self._visit(Place(), saved.root, 0)
+        while self._later:
+            place, node = self._later.popleft()
+            self._visit(place._replace(foreign=True), node, 0)
+
+    def _count(self, steps: int, place: Place) -> None:
+        self._steps += steps
+        self._name_bytes += sum(map(len, place.parts)) + 8 * len(place.parts)
+        if self._steps > limits.PICKLE_STEPS or self._name_bytes > limits.NAME_BYTES:
+            limits.require(self._steps, limits.PICKLE_STEPS, f"{self._path}: the number of objects")
+            limits.require(self._name_bytes, limits.NAME_BYTES, f"{self._path}: the names' size")
+
+    def _visit(self, place: Place, node: object, depth: int) -> None:
+        # A visit costs about as much as ten instructions of a pickle.
+        self._count(10, place)
+        if isinstance(node, _PLAIN):
+            return self._note(place, node)
+        identity = id(node)
+        if identity in self._open or (place.foreign and identity in self._seen):
+            return None
+        inner, trainable = tensors.unwrap(node)
+        if tensors.is_tensor(inner):
+            self._seen.add(identity)
+            return self._add(place, node, inner, trainable)
+        if isinstance(inner, Instance) and (number := arrays.scalar(inner)) is not None:
+            return self._note(place, number)
+        is_known = not isinstance(node, Instance) or node.kind in _COLLECTIONS or _is_module(node)
+        if depth and not (is_known and (depth < limits.NESTING or not place.foreign)):
+            # A state dict may hold objects that stand for tensors, such as sparse ones.
+            return self._later.append((place, node))
+        limits.require(depth, limits.NESTING, f"{self._path}: the nesting of its containers")
+        self._seen.add(identity)
+        self._open.add(identity)
+        for child_place, child in self._children(place, inner):
+            self._visit(child_place, child, depth + 1)
+        self._open.remove(identity)
+        return None
+
+    def _note(self, place: Place, value: object) -> None:
+        if place.shown and place.parts:
+            self.values[place.key] = value
+
+    def _add(self, place: Place, node: object, tensor: object, trainable: bool | None) -> None:
+        limits.require(len(self.leaves) + 1, limits.VARIABLES, f"{self._path}: the variable count")
+        place = place if place.parts else place.child("tensor")
+        variable = self._tensors.variable(place.key, tensor)
+        variable.trainable = trainable
+        self.leaves.append(Leaf(place, variable, node))
+        match tensor:  # The integers of a quantized tensor mean nothing without these.
+            case Instance(args=(_, _, _, _, (Global(), scale, zero_point, *_), *_)):
+                for name, part in (("scale", scale), ("zero_point", zero_point)):
+                    self._later.append((place.child(name)._replace(shown=True), part))
+
+    def _children(self, place: Place, node: object) -> Iterator[tuple[Place, object]]:
+        if isinstance(node, dict):
+            yield from self._items(place, node)
+        elif isinstance(node, list | tuple):
+            self._count(len(node), place)
+            if all(isinstance(item, _PLAIN) for item in node):
+                self._note(place, node)
+            else:
+                yield from _numbered(place, node)
+        elif isinstance(node, Instance) and _is_module(node):
+            yield from self._module_children(place, node)
+        elif isinstance(node, Instance):
+            yield from self._object_children(place, node)
+
+    def _items(self, place: Place, items: dict[Any, Any]) -> Iterator[tuple[Place, object]]:
+        if "param_groups" in items and isinstance(items.get("state"), dict | Instance):
+            self.optimizers.append((place, items))
+            state = as_dict(items["state"])
+            self._count(len(state), place)
+            for key, label in self.state_labels(items).items():
+                yield place.child("state").child(label)._replace(shown=False), state[key]
+            items = {name: value for name, value in items.items() if name != "state"}
+        for name, value in items.items():
+            yield place.child(_label(name)), value
+
+    @staticmethod
+    def state_labels(optimizer: dict[Any, Any]) -> dict[Any, str]:
+        """What each key of its state is called. An optimizer pickled whole has tensors as keys."""
+        keys = enumerate(as_dict(optimizer["state"]))
+        return {key: _label(key if isinstance(key, int | str) else n) for n, key in keys}
+
+    def _module_children(self, place: Place, module: Instance) -> Iterator[tuple[Place, object]]:
+        attributes = module.attributes
+        unsaved = attributes.get("_non_persistent_buffers_set")
+        unsaved = unsaved.args[0] if isinstance(unsaved, Instance) and unsaved.args else unsaved
+        unsaved = unsaved if isinstance(unsaved, list) else []
+        self._count(len(attributes) + len(unsaved), place)
+        unsaved_names = {name for name in unsaved if isinstance(name, str)}
+        groups = ("_parameters", "_buffers", "_modules")
+        scripted = "_modules" not in attributes
+        for members in (attributes,) if scripted else (attributes.get(name) for name in groups):
+            for name, value in as_dict(members).items():
+                child = place.child(_label(name), of_module=True)
+                yield child._replace(stray=place.stray or name in unsaved_names), value
+        for name, value in attributes.items():
+            if not (scripted or name in groups or isinstance(value, _PLAIN) or not value):
+                child = place.child(_label(name), of_module=True)
+                self._later.append((child._replace(stray=True), value))
+
+    def _object_children(self, place: Place, made: Instance) -> Iterator[tuple[Place, object]]:
+        if made.kind.endswith("Path") and made.module.startswith("pathlib"):
+            parts = (part for part in made.args[:100] if isinstance(part, str))
+            return self._note(place, "/".join(map(details.describe, parts)).replace("//", "/"))
+        match made.args:
+            case (_, (indices, values, Instance(args=(lengths,)) as size, *_)) if (
+                made.kind == "_rebuild_sparse_tensor" and size.kind == "Size"
+            ):
+                yield from self._items(place, {"indices": indices, "values": values})
+                return self._note(place, f"sparse, of shape {details.describe(lengths)}")
+        yield from self._items(place, made.items)
+        yield from _numbered(place, made.elements)
+        if not (made.items or made.elements or made.kind in _COLLECTIONS):
+            if made.kind.endswith(_SETTINGS) and isinstance(made.state, dict):
+                yield from self._items(place, made.state)
+                return None
+            simple = len(made.args) == 1 and isinstance(made.args[0], str | int | tuple | list)
+            self._note(place, details.describe(made.args[0]) if simple else made)
+        hidden = place._replace(shown=False)
+        yield from _numbered(hidden, made.args)
+        if made.kind not in _COLLECTIONS:
+            yield hidden, made.state
+        return None
+
+
+def _is_module(made: Instance) -> bool:
+    is_scripted = made.module.startswith("__torch__") and isinstance(made.state, dict)
+    state = as_dict(made.state)
+    return is_scripted or ("_modules" in state and "_parameters" in state)
+
+
+def _numbered(place: Place, items: Iterable[object]) -> Iterator[tuple[Place, object]]:
+    return ((place.child(str(number)), item) for number, item in enumerate(items))
+
+
+def _label(key: object) -> str:
+    return documents.valid_text(key) if isinstance(key, str) else details.describe(key)

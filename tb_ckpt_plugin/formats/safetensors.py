@@ -1,0 +1,120 @@
+"""safetensors: a length, a JSON header of types, shapes and offsets, then the bytes."""
+
+import math
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tb_ckpt_plugin.core import dtypes, limits, names, ranges, validation
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
+from tb_ckpt_plugin.core.files import File, Folder
+from tb_ckpt_plugin.core.pieces import Piece
+from tb_ckpt_plugin.core.source import Parsed, Source
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import details, documents, recognition, shards, variables
+
+_INDEX = re.compile(r"(.*)\.safetensors\.index(\.\w+)?\.json")
+_LENGTH_BYTES = 8
+_TYPES = {
+    "BOOL": "bool",
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+
+
+class SafetensorsFormat:
+    name = "safetensors"
+
+    def find(self, folder: Folder) -> Iterator[Source]:
+        found = recognition.files_of_kind(folder, "safetensors")
+        return shards.sources(self, shards.group(folder, found, _INDEX))
+
+    def read(self, source: Source) -> Parsed:
+        parsed = shards.read(source.files, _read_file)
+        # The writer sorts by type and then as text, so the model's own order is lost.
+        return replace(
+            parsed, variables=sorted(parsed.variables, key=lambda v: names.natural(v.key))
+        )
+
+
+def _read_file(file: File) -> Parsed:
+    head = recognition.read_head(file)
+    length = int.from_bytes(head[:_LENGTH_BYTES], "little")
+    if not head[_LENGTH_BYTES:].lstrip().startswith(b"{"):
+        raise recognition.mismatch(file, "a safetensors file")
+    limits.require(length, limits.HEADER_BYTES, f"{file.path}: the size of the header")
+    stored = ranges.read_bytes(file, _LENGTH_BYTES, length)
+    header = documents.parse_object(stored, file.path, unique_keys=True)
+    metadata = documents.object_at(header, "__metadata__")
+    header.pop("__metadata__", None)
+    limits.require(len(header), limits.VARIABLES, f"{file.path}: the number of variables")
+
+    start = _LENGTH_BYTES + length
+    placed = [_variable(file, start, documents.valid_text(k), entry) for k, entry in header.items()]
+    found = [variable for variable, _ in placed]
+    if len({variable.key for variable in found}) < len(found):
+        raise Damaged(f"{file.path} has two names that read the same")
+    stray = _check_layout(file, start, placed)
+    return Parsed(
+        found,
+        details.counter(details.STEP_NAMES, metadata, found),
+        details.counter(details.EPOCH_NAMES, metadata, found),
+        details.shown(metadata),
+        variables.first_damage(found) or stray,
+    )
+
+
+def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable, range]:
+    """The variable, and the bytes of the file that it claims."""
+    where = f"{file.path}: {key}"
+    match entry:
+        case {
+            "dtype": str(type_name),
+            "shape": list(lengths),
+            "data_offsets": [int(begin), int(end)],
+        } if 0 <= begin <= end < 1 << 62:
+            claimed = range(start + begin, start + end)
+        case _:
+            return variables.unreadable(key, Damaged(f"{where} has a malformed entry")), range(0)
+    shape: tuple[int, ...] = ()
+    try:
+        shape = validation.checked_shape(lengths, where)
+        if type_name not in _TYPES:
+            raise Unsupported(f"{where} has the type {type_name!a}, which cannot be shown yet")
+        dtype = dtypes.named(_TYPES[type_name])
+        if len(claimed) != math.prod(shape) * dtype.itemsize:
+            raise Damaged(f"{where} has a size that does not fit its shape and type")
+    except CheckpointError as error:
+        return variables.unreadable(key, error, shape, details.describe(type_name)), claimed
+    pieces = (Piece((0,) * len(shape), shape, file, claimed.start, None, sys.byteorder == "big"),)
+    variable = Variable(key, key, shape, dtype, pieces, variables.flat_role(key, dtype, shape))
+    variable.problem = validation.shortfall(pieces, dtype.itemsize)
+    return variable, claimed
+
+
+def _check_layout(file: File, start: int, placed: list[tuple[Variable, range]]) -> Damaged | None:
+    """The tensors must fill the file without overlapping: the format's only check on itself."""
+    end, owner, has_gap = start, None, False
+    for variable, claimed in sorted(placed, key=lambda item: item[1].start):
+        if not claimed:
+            continue
+        if owner and claimed.start < end:
+            overlap = Damaged(f"{file.path}: {owner.key} and {variable.key} claim the same bytes")
+            owner.problem, variable.problem = owner.problem or overlap, variable.problem or overlap
+        has_gap |= claimed.start > end
+        if claimed.stop > end:
+            end, owner = claimed.stop, variable
+    if has_gap or end != file.size:
+        return Damaged(
+            f"{file.path} has {file.size:,} bytes, which its header does not account for"
+        )
+    return None

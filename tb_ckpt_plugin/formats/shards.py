@@ -1,0 +1,156 @@
+"""A model cut into several files, usually with a JSON index that says which holds what."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cachetools
+
+from tb_ckpt_plugin.core import files, limits, names
+from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
+from tb_ckpt_plugin.core.files import File, Folder
+from tb_ckpt_plugin.core.source import Format, Parsed, Source
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import archives, details, documents, recognition, variables
+
+_NUMBERED = re.compile(r"(.*)-(\d{5,6})-of-(\d{5,6})((?:\.\w+)*)", re.DOTALL)
+#: The names that libraries give to the one model of a folder.
+_FOLDER_MODEL = re.compile(
+    r"(diffusion_)?(pytorch_|adapter_|tf_|flax_)?model"
+    r"(\.(fp16|bf16|safetensors|bin|pt|pth|h5|weights|keras|msgpack|index|json)|-\d+-of-\d+)+"
+)
+
+
+def sources(known: Format, groups: Iterable[tuple[File, ...]]) -> Iterator[Source]:
+    for members in groups:
+        is_folder_model = _FOLDER_MODEL.fullmatch(members[0].name) is not None
+        yield Source(known, members[0].path, members, is_folder_model)
+
+
+class Index(NamedTuple):
+    #: Shard name -> the keys that it should hold.
+    keys: dict[str, list[str]]
+    metadata: dict[str, object]
+
+
+def read_index(file: File) -> Index:
+    document = documents.parse_object(archives.whole(file).read(limits.HEADER_BYTES), file.path)
+    weight_map = documents.object_at(document, "weight_map")
+    limits.require(len(weight_map), limits.VARIABLES, f"{file.path}: the number of variables")
+    keys = defaultdict(list)
+    for key, held in weight_map.items():
+        for shard in held if isinstance(held, list) else [held]:
+            if not isinstance(shard, str):
+                raise Damaged(f"{file.path} names no shard for {key!a}")
+            keys[documents.valid_text(shard).removeprefix("./")].append(documents.valid_text(key))
+    if not keys:
+        raise Damaged(f"{file.path} has no weight_map")
+    in_order = {shard: keys[shard] for shard in sorted(keys, key=names.natural)}
+    return Index(in_order, documents.object_at(document, "metadata"))
+
+
+@cachetools.cached(cachetools.LRUCache(recognition.REMEMBERED_FILES), lock=threading.Lock())
+def _shard_names(index: File) -> tuple[str, ...]:
+    try:
+        return tuple(read_index(index).keys)
+    except Damaged:
+        return ()
+
+
+def group(
+    folder: Folder, found: Iterable[File], index_name: re.Pattern[str] | None = None
+) -> Iterator[tuple[File, ...]]:
+    """The files of each checkpoint among `found`, with its index first if it has one.
+
+    The first group of `index_name` is the stem that the index shares with its shards.
+    """
+    loose = {file.name: file for file in found}
+    for name in folder.names if index_name else ():
+        match = name.endswith(".json") and index_name and index_name.fullmatch(name)
+        if not match or recognition.is_temporary(name) or not (index := folder.file(name)):
+            continue
+        try:
+            listed = _shard_names(index)
+        except CheckpointError:
+            listed = ()
+        # Shards are written first, so a half-written index takes those that share its stem.
+        like = re.compile(rf"{re.escape(match[1])}(\.\w+)*(-\d+-of-\d+|_\d{{5}})\..*")
+        listed = listed or tuple(filter(like.fullmatch, loose))
+        for shard in listed:
+            loose.pop(shard, None)
+        yield (index, *filter(None, map(folder.file, listed)))
+    sets: dict[object, list[File]] = defaultdict(list)
+    for name, file in loose.items():
+        numbered = _NUMBERED.fullmatch(name)
+        sets[numbered.group(1, 3, 4) if numbered else name].append(file)
+    yield from map(tuple, sets.values())
+
+
+def first_missing(shards: Sequence[File], first_number: int) -> Incomplete | None:
+    """A gap among files that are named like `model-00001-of-00003`."""
+    numbered = _NUMBERED.fullmatch(shards[0].path)
+    if numbered is None:
+        return None
+    stem, number, count, suffix = numbered.groups()
+    first_number = min(first_number, int(number))
+    present = {file.path for file in shards}
+    for expected in range(first_number, first_number + int(count)):
+        path = f"{stem}-{expected:0{len(number)}d}-of-{count}{suffix}"
+        if path not in present:
+            return Incomplete(f"{path} is missing")
+    return None
+
+
+def absence(index: File, shard: str) -> CheckpointError:
+    if re.search(r"[/\\]", shard):
+        return Damaged(f"{index.path} names the shard {shard!r}, which is not a file beside it")
+    return Incomplete(f"{files.join(files.split(index.path)[0], shard)} is missing")
+
+
+def read(members: Sequence[File], read_one: Callable[[File], Parsed]) -> Parsed:
+    """All the shards as one checkpoint. One that is missing or damaged hides no other."""
+    index = read_index(members[0]) if members[0].name.endswith(".json") else None
+    shards = members[1:] if index else members
+    if index is None and len(shards) == 1 and not first_missing(shards, 1):
+        return read_one(shards[0])
+    by_name = {file.name: file for file in shards}
+    found: dict[str, Variable] = {}
+    parts: list[Parsed] = []
+    problems: list[CheckpointError | None] = [] if index else [first_missing(shards, 1)]
+    lost: list[tuple[str, CheckpointError]] = []
+    for name, keys in (index.keys if index else {name: [] for name in by_name}).items():
+        try:
+            if name not in by_name:
+                raise absence(members[0], name)
+            part = read_one(by_name[name])
+        except (Changed, Gone):
+            raise
+        except CheckpointError as error:
+            problems.append(error.with_traceback(None))
+            lost += [(key, error) for key in keys]
+            continue
+        parts.append(part)
+        problems.append(part.problem)
+        held, promised = {variable.key for variable in part.variables}, set(keys)
+        for variable in part.variables:
+            if variable.key in found and index is None:
+                problems.append(Damaged(f"{by_name[name].path} repeats {variable.key}"))
+            elif variable.key not in found or variable.key in promised:
+                found[variable.key] = variable
+        for key in (key for key in keys if key not in held):
+            lost.append((key, Damaged(f"{by_name[name].path} lacks {key}, which its index lists")))
+            problems.append(lost[-1][1])
+        limits.require(len(found), limits.VARIABLES, f"{members[0].path}: the number of variables")
+    for key, reason in lost:
+        found.setdefault(key, variables.unreadable(key, reason))
+    return Parsed(
+        list(found.values()),
+        next((part.step for part in parts if part.step is not None), None),
+        next((part.epoch for part in parts if part.epoch is not None), None),
+        {"shards": str(len(index.keys) if index else len(shards))}
+        | details.shown(index.metadata if index else {})
+        | {name: value for part in parts for name, value in part.details.items()},
+        next(filter(None, problems), None),
+    )

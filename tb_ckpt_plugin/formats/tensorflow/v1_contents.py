@@ -1,0 +1,168 @@
+"""The variables of a V1 checkpoint. Each shard describes only the parts that it holds."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tb_ckpt_plugin.core import dtypes, limits, names, ranges, validation
+from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
+from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.core.source import Parsed
+from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin.formats import shards, variables
+from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types, v1_records
+from tb_ckpt_plugin.formats.tensorflow.v1_records import Records, Values
+
+_READER_VERSION = 1
+#: Type -> its field, and the type of the numbers in that field. Smaller integers share `ints`.
+_FIELDS = {
+    "float32": ("floats", "float32"),
+    "float64": ("doubles", "float64"),
+    "complex64": ("complex_floats", "float32"),
+    "complex128": ("complex_doubles", "float64"),
+    "float16": ("halves", "uint16"),
+    "bfloat16": ("halves", "uint16"),
+    "bool": ("bools", "bool"),
+    "int64": ("longs", "int64"),
+    "uint32": ("unsigned_ints", "uint32"),
+    "uint64": ("unsigned_longs", "uint64"),
+    "object": ("strings", "object"),
+}
+#: The fields that, when packed, are a plain run of values: by type, their numbers.
+_PLAIN = {"float32": 5, "float64": 6, "complex64": 9, "bool": 11, "complex128": 12}
+#: What a decoded value may take in protobuf's list and then in Python.
+_VALUE_BYTES, _STRING_BYTES = 8, 57
+
+
+def read(tables: Sequence[File], meta: File | None) -> Parsed:
+    found: dict[bytes, Variable] = {}
+    problems: list[CheckpointError | None] = [shards.first_missing(tables, 0)]
+    for table in tables:
+        try:
+            problems.append(_add(found, table))
+        except (Changed, Gone):
+            raise
+        except CheckpointError as error:
+            if len(tables) == 1:
+                raise
+            problems.append(error.with_traceback(None))
+    problem = next(filter(None, problems), None)
+    if problem and not found:
+        raise problem
+    if len({variable.key for variable in found.values()}) < len(found):
+        raise Damaged(f"{tables[0].path} has two keys that read the same")
+    for variable in (variable for variable in found.values() if not variable.problem):
+        try:
+            where = f"{tables[0].path}: {variable.key}"
+            validation.require_tiling(variable.pieces, variable.shape, where)
+        except Damaged as error:
+            variable.problem = problem or error.with_traceback(None)
+    return Parsed(
+        naming.named(list(found.values()), meta),
+        steps.stored_step(found, found.__getitem__),
+        steps.stored_epoch(found, found.__getitem__),
+        {"shards": str(len(tables))} if len(tables) > 1 else {},
+        problem or variables.first_damage(found.values()),
+    )
+
+
+def _add(found: dict[bytes, Variable], table: File) -> Damaged | None:
+    """Add the table's parts to their variables. Gives any damage that is not one variable's."""
+    records = v1_records.read(table)
+    header = messages.parse("V1Header", records.header, table.path).meta
+    if header.version.min_consumer > _READER_VERSION:
+        raise Unsupported(f"{table.path} is in a newer version of TensorFlow's format")
+    count = len(found) + len(header.tensors)
+    limits.require(count, limits.VARIABLES, f"{table.path}: the number of variables")
+    for tensor in header.tensors:
+        key = names.text_of(tensor.name)
+        where = f"{table.path}: {key}"
+        shape: Shape = ()
+        try:
+            shape = validation.checked_shape((axis.size for axis in tensor.shape.dim), where)
+            dtype = types.dtype_of(tensor.dtype)
+        except CheckpointError as error:
+            cause = type(error)(str(error) if where in str(error) else f"{where}: {error}")
+            found[tensor.name] = variables.unreadable(
+                key, cause, shape, types.type_name(tensor.dtype)
+            )
+            continue
+        variable = Variable(key, key, shape, dtype, role=default_role(dtype, shape))
+        variable = found.setdefault(tensor.name, variable)
+        try:
+            if (variable.shape, variable.dtype) != (shape, dtype):
+                raise Damaged(f"{where} has parts of different shapes or types")
+            variable.pieces += tuple(
+                _piece(tensor, part, variable, records, where) for part in tensor.slices
+            )
+        except Damaged as error:
+            variable.problem = error.with_traceback(None)
+        if dtype is dtypes.STRING:
+            decoders = (piece.decoder for piece in variable.pieces)
+            variable.stored_bytes = sum(
+                len(d.values.message) for d in decoders if isinstance(d, _Listed)
+            )
+    if records.values and not any(variable.problem for variable in found.values()):
+        return records.damage or Damaged(f"{table.path} holds values that its header does not list")
+    return records.damage
+
+
+def _piece(tensor: Any, part: Any, variable: Variable, records: Records, where: str) -> Piece:
+    spans = slices.extents(part)
+    values = records.values.pop(slices.slice_key(tensor.name, spans), None)
+    if values is None or len(spans) != len(variable.shape):
+        raise Damaged(f"{where} is listed, but its values are not in the file")
+    origin, shape = slices.origin_and_shape(spans, variable.shape)
+    count, dtype, file = math.prod(shape), variable.dtype, values.block.file
+    if values.packed and values.packed[0] == _PLAIN.get(dtype.name):
+        if len(values.packed[1]) == count * dtype.itemsize:
+            swapped = sys.byteorder == "big"
+            return Piece(
+                origin, shape, file, values.packed[1].start, None, swapped, None, values.block
+            )
+    elif count <= len(values.message):  # Every value takes a byte at least.
+        decoder = _Listed(values, shape, dtype)
+        return Piece(
+            origin, shape, file, values.message.start, decoder=decoder, checksum=values.block
+        )
+    raise Damaged(f"{where} has a size that does not fit its shape and type")
+
+
+@dataclass(frozen=True)
+class _Listed(WholeDecoder):
+    """Integers, half floats and strings, whose values vary in length."""
+
+    values: Values
+    shape: Shape
+    dtype: DType
+
+    def decode_all(self) -> Array:
+        message, _, block = self.values
+        path, count = block.file.path, math.prod(self.shape)
+        each = _STRING_BYTES if self.dtype == dtypes.STRING else _VALUE_BYTES
+        limits.require(
+            len(message) + count * each, limits.DECODED_BYTES, f"{path}: a tensor's size"
+        )
+        block.verify()
+        field, stored = _FIELDS.get(self.dtype.name, ("ints", "int32"))
+        data = ranges.read_bytes(block.file, message.start, len(message))
+        listed = getattr(messages.parse("V1Values", data, path), field)
+        if len(listed) != count * (2 if self.dtype.kind == "c" else 1):
+            raise Damaged(f"{path}: the values at byte {message.start:,} do not fit their shape")
+        if field in ("ints", "halves"):
+            values = np.fromiter(listed, np.int32, len(listed)).astype(stored)
+        else:
+            values = np.fromiter(listed, stored, len(listed))
+        decoded = (
+            values.astype(self.dtype) if field in ("ints", "strings") else values.view(self.dtype)
+        )
+        return decoded.reshape(self.shape)

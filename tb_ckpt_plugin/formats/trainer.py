@@ -1,0 +1,134 @@
+"""A folder's model with the optimizer and progress saved beside it, as Hugging Face's Trainer and
+Accelerate leave them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tb_ckpt_plugin.core import limits, validation
+from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone
+from tb_ckpt_plugin.core.files import File, Folder
+from tb_ckpt_plugin.core.source import Contents, Format, Parsed, Source
+from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats import archives, details, documents, variables
+
+_OPTIMIZERS = ("optimizer.pt", "optimizer.bin", "optimizer.pth")
+_PROGRESS = "trainer_state.json"
+_ADAPTER = "adapter_config.json"
+_COMPANIONS = (*_OPTIMIZERS, _PROGRESS, _ADAPTER)
+
+
+@dataclass(frozen=True)
+class WithTrainerState:
+    """Another format, whose folder's model takes these files as its own."""
+
+    weights: Format
+    keeps_model_order: bool
+
+    @property
+    def name(self) -> str:
+        return self.weights.name
+
+    def find(self, folder: Folder) -> Iterator[Source]:
+        sources = list(self.weights.find(folder))
+        if not any(source.stands_for_folder for source in sources):
+            yield from sources
+            return
+        companions = tuple(filter(None, map(folder.file, _COMPANIONS)))
+        for source in sources:
+            if source.stands_for_folder and companions:
+                yield replace(source, format=self, files=source.files + companions)
+            elif source.files[0] not in companions:
+                yield source
+
+    def read(self, source: Source) -> Contents:
+        own = tuple(file for file in source.files if file.name not in _COMPANIONS)
+        companions = {file.name: file for file in source.files if file.name in _COMPANIONS}
+        return _Save(self, Source(self.weights, source.path, own), companions)
+
+
+class _Save:
+    """Listing a run needs only the step, so the model and optimizer are read on first use."""
+
+    def __init__(self, known: WithTrainerState, model: Source, companions: dict[str, File]) -> None:
+        self._known, self._source, self._companions = known, model, companions
+        self._damage: list[CheckpointError] = []
+        self._progress = self._plain_values(_PROGRESS)
+
+    def _plain_values(self, name: str) -> dict[str, object]:
+        if name not in self._companions:
+            return {}
+        file = self._companions[name]
+        try:
+            values = documents.parse_object(
+                archives.whole(file).read(limits.HEADER_BYTES), file.path
+            )
+        except Damaged as error:
+            self._damage.append(error.with_traceback(None))
+            return {}
+        values.pop("log_history", None)
+        return {k: v for k, v in values.items() if v is not None and not isinstance(v, dict)}
+
+    @cached_property
+    def _model(self) -> Contents:
+        return self._known.weights.read(self._source)
+
+    @cached_property
+    def _optimizer(self) -> Parsed:
+        from tb_ckpt_plugin.formats.pytorch import contents, optimizers
+
+        file = next(filter(None, map(self._companions.get, _OPTIMIZERS)), None)
+        if file is None:
+            return Parsed(())
+        weights = [variable for variable in self._model.variables if variable.role == "weight"]
+        try:
+            parsed, parameter_lists = contents.read(file, prefix="optimizer")
+        except (Changed, Gone):
+            raise
+        except CheckpointError as error:
+            lost = variables.unreadable("optimizer", error)
+            lost.role = "optimizer"
+            return Parsed([lost], problem=variables.first_damage([lost]))
+        in_order = self._known.keeps_model_order and len(self._source.files) == 1
+        # The weight that a slot belongs to could be one of those that are lost.
+        for parameters in () if self._model.problem else parameter_lists:
+            optimizers.link(parameters, weights, in_order)
+        return parsed
+
+    @cached_property
+    def variables(self) -> Sequence[Variable]:
+        taken = {variable.key for variable in self._model.variables}
+        state = self._optimizer.variables
+        for variable in state:
+            while variable.key in taken:
+                variable.key += "'"
+        found = [*self._model.variables, *state]
+        validation.make_names_unique(found)
+        return found
+
+    @property
+    def step(self) -> int | None:
+        step = details.counter(("global_step",), self._progress)
+        return self._model.step if step is None else step
+
+    @property
+    def epoch(self) -> int | None:
+        if self._progress:
+            return details.counter(("epoch",), self._progress)
+        return self._model.epoch
+
+    @cached_property
+    def details(self) -> dict[str, str]:
+        adapter = {f"adapter/{k}": value for k, value in self._plain_values(_ADAPTER).items()}
+        own = details.shown(self._progress | adapter)
+        return {**own, **self._model.details, **self._optimizer.details}
+
+    @property
+    def problem(self) -> CheckpointError | None:
+        return self._model.problem or self._optimizer.problem or next(iter(self._damage), None)
+
+    def shapes(self) -> dict[str, Shape]:
+        return {variable.key: variable.shape for variable in self.variables}

@@ -1,0 +1,59 @@
+"""What the formats without a framework's own record of roles do alike with their variables."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from tb_ckpt_plugin.core import dtypes
+from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.core.dtypes import DType
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
+from tb_ckpt_plugin.core.variable import Role, Variable, default_role
+
+_OPTIMIZER = re.compile(r"(\w+_)?(optimizers?|optim|opt)(_?states?(_?dicts?)?|_[a-z0-9])?", re.I)
+_NOT_MODEL = re.compile(
+    r"(\w+_)?(rng|random_states?|(lr_?)?schedulers?|(grad_?|amp_)scaler)(_\w+)?"
+    r"|(best_|train_|val_|valid_|test_)?(loss(es)?|acc|accuracy|score|metrics?)"
+    r"|callbacks|loops|hyper_parameters|hparams|args|epoch|(global_)?step",
+    re.I,
+)
+
+
+def role_under(container: str) -> Role | None:
+    """The role of whatever is saved under the top-level name `container`, if the name tells it."""
+    if len(container) > 64:
+        return None
+    if _OPTIMIZER.fullmatch(container):
+        return "optimizer"
+    return "other" if _NOT_MODEL.fullmatch(container) else None
+
+
+def flat_role(key: str, dtype: DType, shape: Shape) -> Role:
+    """For a flat list of tensors, where `optimizer/...` is as much structure as there is."""
+    # `score.weight` and `opt.layers.0.bias` are a model's own modules.
+    first = "optimizer" if key.startswith("optimizer.") else key.partition("/")[0]
+    return role_under(first) or default_role(dtype, shape)
+
+
+def unreadable(
+    key: str, problem: CheckpointError, shape: Shape = (), type_name: str = "unknown"
+) -> Variable:
+    """A variable that is listed only to say why it has no values."""
+    variable = Variable(key, key, shape, dtypes.OPAQUE, opaque_type=type_name, stored_bytes=0)
+    variable.problem = problem.with_traceback(None)
+    return variable
+
+
+def first_damage(variables: Iterable[Variable]) -> CheckpointError | None:
+    """The checkpoint's `problem`. A type that we cannot show does not make it less whole."""
+    return next((v.problem for v in variables if isinstance(v.problem, Damaged)), None)
+
+
+def native_type(stored: DType, where: str) -> DType:
+    """A NumPy type from a file, in this machine's byte order. Raises unless it is a number's."""
+    # A long double means different things on different machines.
+    if stored.kind not in "biufc" or stored.itemsize > (16 if stored.kind == "c" else 8):
+        hint = "; NumPy saves bfloat16 so, without its name" if stored.str[1:] == "V2" else ""
+        raise Unsupported(f"{where} has the type {stored.name}, which cannot be shown{hint}")
+    return np.dtype(stored.name)
