@@ -12,7 +12,7 @@ import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
 import { Letter } from "./Letter";
 import { LineDetail } from "./LineDetail";
-import { describeCheckpoint, LineupBar } from "./LineupBar";
+import { columnTitles, LineupBar } from "./LineupBar";
 import { activeColumn } from "./lineup";
 import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
@@ -59,10 +59,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         </span>
       </div>
       {results.some(Boolean) ? (
-        <PairTable
-          {...{ lines, column, selected }}
-          titles={lineup.slice(1).map((ref) => describeCheckpoint(runs, ref))}
-        />
+        <PairTable {...{ lines, column, selected }} titles={columnTitles(runs, lineup.slice(1))} />
       ) : (
         <Awaiting answer={answer} doing="Pairing the variables" />
       )}

@@ -10,9 +10,18 @@ import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
 import { letterOf, lineUp, newestOfEach } from "./lineup";
 
-export function describeCheckpoint(runs: Runs, ref: CheckpointRef): string {
+function stepOf(runs: Runs, ref: CheckpointRef): string {
   const checkpoint = findCheckpoint(runs, ref);
-  return `${ref.run} · ${checkpoint ? checkpointLabel(checkpoint) : ref.checkpoint}`;
+  return checkpoint ? checkpointLabel(checkpoint) : ref.checkpoint;
+}
+
+const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => `${ref.run} · ${stepOf(runs, ref)}`;
+
+/** Just enough of each description to tell the columns apart. */
+export function columnTitles(runs: Runs, columns: CheckpointRef[]): string[] {
+  const runCount = new Set(columns.map(({ run }) => run)).size;
+  if (runCount === columns.length) return columns.map(({ run }) => run);
+  return columns.map((ref) => (runCount === 1 ? stepOf(runs, ref) : describeCheckpoint(runs, ref)));
 }
 
 /** The baseline and the active column, with ways to change the lineup as a whole. */

@@ -52,7 +52,7 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
       "NaN / Inf",
       <>
         <span class="alarming">{formatInteger(difference.non_finite)}</span>
-        {firstNonFinite && <> first at {jump(firstNonFinite)}</>}
+        {firstNonFinite && <> from {jump(firstNonFinite)}</>}
       </>,
     ]);
   }

@@ -31,7 +31,7 @@ function figureColumn(
   return {
     id,
     title,
-    width: 68,
+    width: 62,
     numeric: true,
     cell: (line) => cell([line]),
     rollUp: cell,
@@ -42,8 +42,8 @@ function figureColumn(
 const changeColumn = (column: number): Column<Line> => ({
   id: column === 0 ? "change" : `change${column + 1}`,
   title: "Relative change",
-  width: 140,
-  grows: 0.9,
+  width: 132,
+  grows: 0.7,
   cell: ({ rows }) => <ChangeCell row={rows[column]} />,
   rollUp: (lines) => <ScopeChangeCell rows={rowsIn(lines, column)} />,
   rank: (lines) => rankOfChange(rowsIn(lines, column)),

@@ -1,4 +1,4 @@
-import { extent, max } from "d3-array";
+import { extent, max, quantile } from "d3-array";
 import type { HistoryColumn, Scalars } from "../api/types";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
@@ -9,6 +9,7 @@ import { placeOfStep } from "./stepAxis";
 export const STEPS_PX = 26;
 export const CURVE_PX = 52;
 const LETTER_PX = 7;
+const EXPLOSION = 1000;
 
 interface Props {
   columns: HistoryColumn[];
@@ -22,9 +23,12 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
   const points = scalars.steps
     .map((step, i) => ({ x: placeOfStep(steps, step) * width, value: finite(scalars.values[i]) }))
     .filter(({ x }) => x >= 0 && x <= width);
-  const [low, high] = extent(points, ({ value }) => value);
+  const [low, peak] = extent(points, ({ value }) => value);
   // A loss that explodes would otherwise flatten all that came before.
-  const isLogarithmic = low !== undefined && low > 0 && high / low > 100;
+  const ceiling = (quantile(points, 0.9, ({ value }) => value) ?? 0) * EXPLOSION;
+  const isCut = peak !== undefined && ceiling > 0 && peak > ceiling;
+  const high = isCut ? ceiling : peak;
+  const isLogarithmic = low !== undefined && low > 0 && (high ?? low) / low > 100;
   const warp = isLogarithmic ? Math.log : Number;
   const y = (value: number) =>
     4 +
@@ -38,7 +42,7 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
     <>
       <svg role="img" aria-label={`${scalars.chosen?.tag} by step`} height={CURVE_PX} width={width}>
         <path class="curve" d={line.join("")} stroke={`var(--${colour})`} />
-        <path class="gaps" d={nonFinite.map(({ x }) => `M${x},${CURVE_PX - 6}v5`).join("")} />
+        <path class="gaps" d={nonFinite.map(({ x }) => `M${x - 2},${CURVE_PX - 4}h4`).join("")} />
         {firstNonFinite !== undefined && (
           <text x={Math.min(firstNonFinite + 4, width - 60)} y={CURVE_PX - 10}>
             NaN or Inf
@@ -46,7 +50,10 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
         )}
       </svg>
       <div class="curve-axis" style={{ height: `${CURVE_PX}px` }}>
-        <span>{formatNumber(high, 3)}</span>
+        <span>
+          {isCut && "≥ "}
+          {formatNumber(high, 3)}
+        </span>
         <span class="clip">
           {scalars.chosen?.tag}
           {isLogarithmic && " (log)"}

@@ -1,5 +1,5 @@
-import { max, min, range, ticks } from "d3-array";
-import type { TracePoint } from "../api/types";
+import { max, min, range, sum, ticks } from "d3-array";
+import type { Histogram, TracePoint } from "../api/types";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
@@ -15,6 +15,14 @@ export function thinned<T>(points: T[]): T[] {
   if (points.length <= MOST_RIDGES) return points;
   const stride = (points.length - 1) / (MOST_RIDGES - 1);
   return range(MOST_RIDGES).map((ridge) => points[Math.round(ridge * stride)] as T);
+}
+
+/** Overlapping outlines read better with half the bins. */
+function halved({ counts, edges }: Histogram = { counts: [], edges: [] }): Histogram {
+  return {
+    counts: range(0, counts.length, 2).map((bin) => sum(counts.slice(bin, bin + 2))),
+    edges: edges.filter((_, edge) => edge % 2 === 0 || edge === counts.length),
+  };
 }
 
 /** A histogram for each step, the oldest at the back, as in TensorBoard's Histograms tab. */
@@ -45,7 +53,7 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
         ))}
         {points.map((point, position) => {
           const base = floor - (points.length - 1 - position) * gap;
-          const { counts = [], edges = [] } = histograms[position] ?? {};
+          const { counts, edges } = halved(histograms[position]);
           const peak = max(counts) || 1;
           const tops = counts.map(
             (count, bin) =>

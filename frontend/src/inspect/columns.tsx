@@ -38,7 +38,7 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
   {
     id: "shape",
     title: "Shape",
-    width: 92,
+    width: 84,
     grows: 0.35,
     cell: ({ shape }) => (
       <span class="clip" title={formatShape(shape)}>
@@ -49,14 +49,14 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
   {
     id: "type",
     title: "Type",
-    width: 68,
+    width: 64,
     cell: ({ dtype }) => muted(dtype),
     rank: ([first]) => first?.dtype ?? null,
   },
   {
     id: "size",
     title: "Size",
-    width: 58,
+    width: 54,
     numeric: true,
     cell: ({ shape }) => count(product(shape)),
     rollUp: (variables) => count(countValues(variables)),
@@ -79,8 +79,8 @@ export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
   {
     id: "values",
     title: "Values",
-    width: 64,
-    needs: 432,
+    width: 58,
+    needs: 412,
     cell: ({ name, dtype, shape, problem }) =>
       !problem &&
       isNumeric(dtype) &&
@@ -91,5 +91,13 @@ export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
 export function variableBadges({ problem, tied_to, trainable, role }: VariableInfo) {
   if (problem && problem.code !== "unsupported") return <ProblemBadge problem={problem} />;
   if (tied_to) return <Badge title={`Shares its values with ${tied_to}`}>tied</Badge>;
-  return role === "weight" && trainable === false && <Badge>non-trainable</Badge>;
+  return (
+    role === "weight" &&
+    trainable === false && (
+      <svg class="lock" role="img" viewBox="0 0 10 12">
+        <title>not trainable</title>
+        <path d="M1 5.5h8V11H1zM2.75 5V3.25a2.25 2.25 0 0 1 4.5 0V5" />
+      </svg>
+    )
+  );
 }

@@ -41,24 +41,26 @@ function Outcome({ whole, problem, damaged, checksummed, variables }: VerifiedCh
   );
 }
 
-function Conclusion({
-  run,
-  found: { checkpoints, newest_whole },
-}: {
+interface Props {
   run: string;
-  found: Verification;
-}) {
+  onClose(): void;
+}
+
+function Conclusion({ run, onClose, checkpoints, newest_whole }: Props & Verification) {
   if (newest_whole === null) return <h3>No checkpoint of this run is whole.</h3>;
   if (checkpoints.every(({ whole }) => whole)) return <h3>Every checkpoint is whole.</h3>;
   return (
     <h3>
       The newest whole checkpoint is{" "}
-      <Link to={inspect({ run, checkpoint: newest_whole }, null)}>{newest_whole}</Link>.
+      <Link to={inspect({ run, checkpoint: newest_whole }, null)} onFollow={onClose}>
+        {newest_whole}
+      </Link>
+      .
     </h3>
   );
 }
 
-export function VerifyDialog({ run, onClose }: { run: string; onClose(): void }) {
+export function VerifyDialog({ run, onClose }: Props) {
   const answer = useAnswer("verify", { run });
   const checkpoints = answer.result?.checkpoints ?? [];
   useRecordVerdict(
@@ -69,7 +71,7 @@ export function VerifyDialog({ run, onClose }: { run: string; onClose(): void })
   return (
     <Dialog title={`Verify ${run}`} onClose={onClose}>
       {answer.done && answer.result ? (
-        <Conclusion run={run} found={answer.result} />
+        <Conclusion {...{ run, onClose }} {...answer.result} />
       ) : (
         <Awaiting answer={answer} doing="Reading every file" />
       )}

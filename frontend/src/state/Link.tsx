@@ -5,11 +5,12 @@ import type { Change } from "./settings";
 interface Props {
   to: Change;
   current?: boolean;
+  onFollow?(): void;
   children: ComponentChildren;
 }
 
 /** A real link, so that it can also be copied or opened in another browser tab. */
-export function Link({ to, current, children }: Props) {
+export function Link({ to, current, onFollow, children }: Props) {
   // Settings that this link does not name may have changed since it was drawn.
   const refresh = (event: { currentTarget: HTMLAnchorElement }) => {
     event.currentTarget.href = urlFor(to);
@@ -24,6 +25,7 @@ export function Link({ to, current, children }: Props) {
         if (event.ctrlKey || event.metaKey || event.shiftKey) return;
         event.preventDefault();
         navigate(to);
+        onFollow?.();
       }}
     >
       {children}

@@ -26,7 +26,7 @@ function NonFinite({ summary, identity }: { summary: Summary; identity: Change }
       {first && (
         <>
           {" "}
-          first at <Link to={{ ...identity, ...showElement(first) }}>{formatIndex(first)}</Link>
+          from <Link to={{ ...identity, ...showElement(first) }}>{formatIndex(first)}</Link>
         </>
       )}
     </>

@@ -18,7 +18,7 @@ export interface Scene {
   amend(change: Change): void;
 }
 
-export const limitOf = ({ limits }: Scene, side: Side) =>
+export const limitOf = (limits: Scene["limits"], side: Side) =>
   side === "delta" ? limits.delta : limits.values;
 
 /** The request for a block of the plane on one side. */

@@ -90,9 +90,7 @@ export function reveal(region: Region, { row, column }: Cell, plane: Size): Regi
 /** How much of `room` the picture takes: all, unless that would stretch a few cells out of shape. */
 export function frameOf(region: Region, room: Size, tiled: boolean): Size {
   const span = spanOf(region);
-  const largest = tiled
-    ? clamp(cellPixels(span, room) * 1.5, 14, LARGEST_CELL_PX)
-    : LARGEST_CELL_PX;
+  const largest = tiled ? clamp(cellPixels(span, room), 8, LARGEST_CELL_PX) : LARGEST_CELL_PX;
   return {
     height: Math.min(room.height, Math.round(span.height * largest)),
     width: Math.min(room.width, Math.round(span.width * largest)),

@@ -132,7 +132,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
                         key={side}
                         text={valueAt(side, { row, column })}
                         label={sides.length > 1 ? SIDE_LABELS[side] : null}
-                        limit={limitOf(scene, side)}
+                        limit={limitOf(scene.limits, side)}
                         dark={dark}
                       />
                     ))}

@@ -9,7 +9,7 @@ import { Canvas } from "./Canvas";
 import type { Layer } from "./layers";
 import { paintColumnAxis, paintRowAxis } from "./paintAxes";
 import { paintMap } from "./paintMap";
-import { paintMarks, paintOutline } from "./paintMarks";
+import { paintMarks, paintOutliers, paintOutline } from "./paintMarks";
 import { paintPlot, paintRule } from "./paintPlot";
 import { clipped, type Pen, type Projection, project } from "./projection";
 import { type Gestures, Surface } from "./Surface";
@@ -50,7 +50,10 @@ function paint(pen: Pen, { plane, region, box, content, limit }: Drawing, dark: 
     paintPlot(pen, projection, curves);
   } else if (limit !== null) {
     if (box.x > 0) paintRowAxis(pen, projection, plane);
-    clipped(pen, projection, () => paintMap(pen, projection, plane, layers, { limit, dark }));
+    clipped(pen, projection, () => {
+      paintMap(pen, projection, plane, layers, { limit, dark });
+      paintOutliers(pen, projection, layers, limit);
+    });
   }
   clipped(pen, projection, () => paintMarks(pen, projection, layers));
 }
@@ -72,27 +75,34 @@ export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
     });
   const names = content.map(({ side }) => SIDE_LABELS[side]).join(" and ");
   return (
-    <div>
-      {titled && (
-        <div class="panel-title" style={{ paddingLeft: `${box.x}px` }}>
-          {content.map(({ side }) => (
-            <span key={side}>
-              {side === "delta" ? "Δ = B − A" : SIDE_LABELS[side]}
-              {isPlot && (
-                <i class={`stroke ${side}`} style={{ color: `var(--${CURVE_COLOURS[side]})` }} />
-              )}
-            </span>
-          ))}
-        </div>
-      )}
-      <Surface
-        label={`${isPlot ? "Plot" : "Heat map"}${titled ? ` of ${names}` : ""}`}
-        projection={projection}
-        gestures={gestures}
-      >
-        <Canvas size={size} paint={paintContent} />
-        <Canvas size={size} paint={paintCursors} />
-      </Surface>
+    <Surface
+      label={`${isPlot ? "Plot" : "Heat map"}${titled ? ` of ${names}` : ""}`}
+      projection={projection}
+      gestures={gestures}
+    >
+      <Canvas size={size} paint={paintContent} />
+      <Canvas size={size} paint={paintCursors} />
+    </Surface>
+  );
+}
+
+interface TitleProps {
+  sides: Side[];
+  isPlot: boolean;
+  indent: number;
+}
+
+export function PanelTitle({ sides, isPlot, indent }: TitleProps) {
+  return (
+    <div class="panel-title" style={{ paddingLeft: `${indent}px` }}>
+      {sides.map((side) => (
+        <span key={side}>
+          {side === "delta" ? "Δ = B − A" : SIDE_LABELS[side]}
+          {isPlot && (
+            <i class={`stroke ${side}`} style={{ color: `var(--${CURVE_COLOURS[side]})` }} />
+          )}
+        </span>
+      ))}
     </div>
   );
 }

@@ -3,7 +3,7 @@ import { formatInteger } from "../../lib/format";
 import type { Size } from "../../lib/hooks";
 import { Badge } from "../../ui/Badge";
 import type { Layer } from "./layers";
-import { MARKS } from "./paintMarks";
+import { MARKS, OUTLIER_LIMITS } from "./paintMarks";
 
 function LayerMarks({ layers }: { layers: Layer[] }) {
   const flags = useMemo(
@@ -24,20 +24,27 @@ interface Props {
   layers: Layer[];
   pool: Size;
   isPlot: boolean;
+  hasOutliers: boolean;
 }
 
 /** Says what the marks mean, and when the picture is less than the exact values. */
-export function PictureNotes({ layers, pool, isPlot }: Props) {
+export function PictureNotes({ layers, pool, isPlot, hasOutliers }: Props) {
   const isSampled = layers.some(({ picture }) => picture.sampled);
   const [rows, columns] = [formatInteger(pool.height), formatInteger(pool.width)];
-  const pooling = isPlot ? `range of each ${columns}` : `extreme of each ${rows}×${columns}`;
+  const bin = isPlot ? columns : `${rows}×${columns}`;
   return (
     <>
       <LayerMarks layers={layers} />
-      {isSampled && <Badge tone="warning">sampled, refining…</Badge>}
+      {hasOutliers && (
+        <span class="legend-entry" title={`Over ${OUTLIER_LIMITS} times the colour limit`}>
+          <i class="dot hollow" />
+          outlier
+        </span>
+      )}
+      {isSampled && <Badge tone="warning">sampled</Badge>}
       {!isSampled && pool.height * pool.width > 1 && (
-        <Badge title="There are more cells than pixels. Zoom in to see single cells.">
-          pooled: {pooling}
+        <Badge title={`Each bin shows the ${isPlot ? "range" : "most extreme"} of ${bin} cells`}>
+          pooled {bin}
         </Badge>
       )}
     </>

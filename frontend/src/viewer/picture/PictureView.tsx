@@ -1,3 +1,5 @@
+import { useMemo } from "preact/hooks";
+import { formatNumber } from "../../lib/format";
 import { useSize, useStable } from "../../lib/hooks";
 import { Failure } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
@@ -8,11 +10,12 @@ import { Readout } from "../Readout";
 import { limitOf, type Scene } from "../scene";
 import { isPair } from "../sides";
 import { frameOf, poolOf, readRegion, spanOf, transposeRegion, writeRegion } from "../viewport";
-import { tilesFor } from "./layers";
-import { Panel } from "./Panel";
+import { rangeIn, regionOfCell, tilesFor } from "./layers";
+import { Panel, PanelTitle } from "./Panel";
 import { PictureNotes } from "./PictureNotes";
 import { TOP_AXIS_PX } from "./paintAxes";
-import { layOutPanels, PANEL_GAP_PX } from "./panels";
+import { outliersIn } from "./paintMarks";
+import { layOutPanels, PANEL_GAP_PX, splitIntoBands } from "./panels";
 import { useLayers } from "./useLayers";
 import { useViewport } from "./useViewport";
 
@@ -42,7 +45,7 @@ export function PictureView(props: { scene: Scene }) {
   const titled = isPair(scene.view);
 
   const [stage, size] = useSize();
-  const { panels, stacked, gutter, room } = layOutPanels(plane, scene.sides, size, titled);
+  const { panels, stacked, bands, gutter, room } = layOutPanels(plane, scene.sides, size, titled);
   const { region, pointed, gestures } = useViewport(scene, room);
   const frame = isPlot ? room : frameOf(region, room, plane.rows.length > 1);
   const pool = poolOf(region, frame);
@@ -61,6 +64,24 @@ export function PictureView(props: { scene: Scene }) {
   const isBusy = shown.some(({ isCurrent }) => !isCurrent) || answers.some(({ done }) => !done);
   const span = spanOf(region);
   const isWhole = span.height >= plane.height && span.width >= plane.width;
+  const { limits, sides } = scene;
+  const drawn = useStable(
+    sides.map((side) => ({ layers: bySide[side].layers, limit: limitOf(limits, side) })),
+  );
+  const hasOutliers = useMemo(
+    () =>
+      !isPlot &&
+      drawn.some(
+        (one) => one.limit && outliersIn(one.layers, region, one.limit * widening).length > 0,
+      ),
+    [isPlot, drawn, region, widening],
+  );
+  const cell = pointed ?? marked;
+  const isPooled = pool.height * pool.width > 1;
+  const bin = cell && isPooled && !titled && !isBusy ? rangeIn(layers, regionOfCell(cell)) : null;
+  const hint = isPooled
+    ? `Each bin shows its ${isPlot ? "range" : "most extreme cell"}. Scroll to zoom in.`
+    : "Scroll to zoom, drag to pan, point for a value.";
   const zoomButton = (key: string, label: string, text: string, disabled = false) => (
     <button
       type="button"
@@ -85,16 +106,27 @@ export function PictureView(props: { scene: Scene }) {
             style={{ flexDirection: stacked ? "column" : "row", gap: `${PANEL_GAP_PX}px` }}
           >
             {panels.map((sides, position) => {
-              const limit = limitOf(scene, sides[0] ?? "a");
-              const drawing = {
+              const limit = limitOf(limits, sides[0] ?? "a");
+              const x = stacked || position === 0 ? gutter : 0;
+              const drawings = splitIntoBands(region, bands).map((band) => ({
                 plane,
-                region,
-                box: { ...frame, x: stacked || position === 0 ? gutter : 0, y: TOP_AXIS_PX },
+                region: band,
+                box: {
+                  x,
+                  y: TOP_AXIS_PX,
+                  width: Math.floor(frame.width / bands),
+                  height: frame.height,
+                },
                 content: sides.map((side) => ({ side, layers: bySide[side].layers })),
                 limit: limit === null ? null : limit * widening,
-              };
+              }));
               return (
-                <Panel key={sides.join()} {...{ drawing, titled, marked, pointed, gestures }} />
+                <div key={sides.join()}>
+                  {titled && <PanelTitle {...{ sides, isPlot }} indent={x} />}
+                  {drawings.map((drawing, band) => (
+                    <Panel key={band} {...{ drawing, titled, marked, pointed, gestures }} />
+                  ))}
+                </div>
               );
             })}
           </div>
@@ -103,14 +135,15 @@ export function PictureView(props: { scene: Scene }) {
       <div class="viewer-footer">
         <div class="legend">
           {!isPlot && <ColourLegend scene={scene} widening={widening} />}
-          <PictureNotes layers={layers} pool={pool} isPlot={isPlot} />
+          <PictureNotes {...{ layers, pool, isPlot, hasOutliers }} />
         </div>
         <div class="toolbar">
-          <Readout
-            scene={scene}
-            cell={pointed ?? marked}
-            hint="Scroll to zoom, drag to pan, point for a value"
-          />
+          <Readout {...{ scene, cell, hint }} />
+          {bin && (
+            <span class="muted clip">
+              bin: {bin.map((end) => formatNumber(end, 3)).join(" to ")}
+            </span>
+          )}
           <fieldset class="segmented small" aria-label="Zoom">
             {zoomButton("-", "Zoom out", "−", isWhole)}
             {zoomButton("+", "Zoom in", "+")}

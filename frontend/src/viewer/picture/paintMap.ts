@@ -9,7 +9,7 @@ import { startLabels } from "./paintAxes";
 import type { Pen, Projection } from "./projection";
 
 const LABELLED_CELL = { width: 54, height: 18 };
-const SMALLEST_OUTLINED_TILE_PX = 9;
+const SMALLEST_OUTLINED_TILE_PX = 7;
 
 const bitmaps = new WeakMap<
   Picture["low"],

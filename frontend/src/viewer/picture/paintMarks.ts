@@ -2,10 +2,14 @@ import { MINUS_INF_FLAG, NAN_FLAG, PLUS_INF_FLAG } from "../../api/picture";
 import { themeValue } from "../../host/host";
 import { clamp } from "../../lib/numbers";
 import type { Cell } from "../plane";
-import { forBinsIn, type Layer } from "./layers";
+import type { Region } from "../viewport";
+import { extremeOf, forBinsIn, type Layer } from "./layers";
 import type { Pen, Projection } from "./projection";
 
 const MARK_PX = 13;
+/** More marks than this are a pattern, and no longer single finds. */
+const FEW_MARKS = 40;
+export const OUTLIER_LIMITS = 3;
 
 /** Shapes within a square from -4 to 4, drawn alike on the canvas and in the legend. */
 export const MARKS = [
@@ -37,16 +41,57 @@ export function paintMarks(pen: Pen, projection: Projection, layers: Layer[]) {
   }
   const [squares, shapes] = [new Path2D(), new Path2D()];
   const paths = MARKS.map(({ flag, path }) => ({ flag, path: new Path2D(path) }));
-  for (const spot of spots.values()) {
-    squares.rect(spot.x - half, spot.y - half, MARK_PX, MARK_PX);
+  const isCrowded =
+    spots.size > FEW_MARKS && Math.min(projection.cell.width, projection.cell.height) < MARK_PX;
+  const snap = (pixels: number) => (Math.floor(pixels / MARK_PX) + 0.5) * MARK_PX;
+  for (const found of spots.values()) {
+    const spot = isCrowded ? { ...found, x: snap(found.x), y: snap(found.y) } : found;
+    // In a crowd the bins' own fill shows, and squares would hide the finite values between.
+    if (!isCrowded) squares.rect(spot.x - half, spot.y - half, MARK_PX, MARK_PX);
     const mark = paths.find(({ flag }) => spot.flags & flag);
     if (mark) shapes.addPath(mark.path, { e: spot.x, f: spot.y });
   }
   pen.fillStyle = themeValue("non-finite");
   pen.fill(squares);
+  pen.strokeStyle = themeValue("non-finite");
+  pen.lineWidth = 4.5;
+  pen.lineCap = "round";
+  pen.stroke(shapes);
   pen.strokeStyle = themeValue("on-non-finite");
   pen.lineWidth = 1.5;
   pen.stroke(shapes);
+}
+
+/** The middles of pooled bins that lie far beyond the colour limit, if they are few. */
+export function outliersIn(layers: Layer[], region: Region, limit: number): Cell[] {
+  const found: Cell[] = [];
+  for (const layer of layers.filter(({ pool }) => pool.height * pool.width > 1)) {
+    forBinsIn(layer, region, (bin, row, column) => {
+      if (
+        found.length <= FEW_MARKS &&
+        Math.abs(extremeOf(layer.picture, bin)) > OUTLIER_LIMITS * limit
+      ) {
+        found.push({ row: row + layer.pool.height / 2, column: column + layer.pool.width / 2 });
+      }
+    });
+  }
+  return found.length > FEW_MARKS ? [] : found;
+}
+
+/** A saturated bin of two pixels is easily missed, so it gets a ring. */
+export function paintOutliers(
+  pen: Pen,
+  { region, x, y }: Projection,
+  layers: Layer[],
+  limit: number,
+) {
+  pen.strokeStyle = themeValue("text");
+  pen.lineWidth = 1.5;
+  for (const { row, column } of outliersIn(layers, region, limit)) {
+    pen.beginPath();
+    pen.arc(x(column), y(row), MARK_PX / 2, 0, 2 * Math.PI);
+    pen.stroke();
+  }
 }
 
 /** An outline that shows on any colour. */
