@@ -58,27 +58,28 @@ class Member(NamedTuple):
     def read(self, limit: int) -> bytes:
         """All of its bytes, checked against their checksum."""
         limits.require(self.size, limit, f"{self.label}: the size")
-        data = self.head(self.size)
+        with ranges.stream(self.file) as stream:
+            data = self.head(stream, self.size)
         if self.crc is not None and zlib.crc32(data) != self.crc:
             raise Damaged(f"{self.label} does not match its checksum")
         return data
 
-    def head(self, size: int) -> bytes:
-        """Its first `size` bytes, or all of them if it has fewer."""
+    def head(self, stream: IO[bytes], size: int) -> bytes:
+        """Its first `size` bytes, or all of them if it has fewer. `stream` is the whole file."""
         self.require_readable()
         size = min(size, self.size)
+        stream.seek(self.offset)
         if not self.compressed:
-            return ranges.read_bytes(self.file, self.offset, size)
+            return stream.read(size)
         inflater, parts = zlib.decompressobj(-zlib.MAX_WBITS), []
-        with ranges.stream(self.file, self.offset, self.stored_size) as stream:
-            try:
-                while (
-                    size and not inflater.eof and (data := stream.read(min(size + 64, _STEP_BYTES)))
-                ):
-                    parts.append(inflater.decompress(data, size))
-                    size -= len(parts[-1])
-            except zlib.error as error:
-                raise Damaged(f"{self.label} cannot be decompressed: {error}") from None
+        unread = self.stored_size
+        try:
+            while size and unread and not inflater.eof:
+                step = min(unread, size + 256, _STEP_BYTES)
+                parts.append(inflater.decompress(stream.read(step), size))
+                size, unread = size - len(parts[-1]), unread - step
+        except zlib.error as error:
+            raise Damaged(f"{self.label} cannot be decompressed: {error}") from None
         if size:
             raise Damaged(f"{self.label} decompresses to fewer bytes than it should")
         return b"".join(parts)

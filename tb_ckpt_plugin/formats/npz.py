@@ -4,10 +4,11 @@ import io
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, dtypes, limits, validation
+from tb_ckpt_plugin.core import boxes, dtypes, limits, ranges, validation
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
@@ -35,19 +36,20 @@ class NpzFormat:
     def read(self, source: Source) -> Parsed:
         members = archives.members(source.files[0], "a NumPy archive")
         found = []
-        for name, member in members.items():
-            key = name.removesuffix(".npy")
-            found.append(_variable(name if key in members else key, member))
+        with ranges.stream(source.files[0]) as stream:
+            for name, member in members.items():
+                key = name.removesuffix(".npy")
+                found.append(_variable(name if key in members else key, member, stream))
         step = details.counter(details.STEP_NAMES, {}, found)
         epoch = details.counter(details.EPOCH_NAMES, {}, found)
         return Parsed(found, step, epoch, problem=variables.first_damage(found))
 
 
-def _variable(key: str, member: Member) -> Variable:
+def _variable(key: str, member: Member, archive: IO[bytes]) -> Variable:
     shape: Shape = ()
     type_name = "unknown"
     try:
-        shape, column_major, stored, start = _header(member)
+        shape, column_major, stored, start = _header(member, archive)
         type_name = stored.name
         if stored.hasobject:
             raise Unsupported(f"{member.label} holds pickled Python objects, which are not loaded")
@@ -72,13 +74,13 @@ def _variable(key: str, member: Member) -> Variable:
     return Variable(key, key, shape, dtype, (piece,), variables.flat_role(key, dtype, shape))
 
 
-def _header(member: Member) -> tuple[Shape, bool, DType, int]:
+def _header(member: Member, archive: IO[bytes]) -> tuple[Shape, bool, DType, int]:
     """The shape, whether it is column-major, the type, and where the values start."""
-    head = member.head(_USUAL_HEADER_BYTES)
+    head = member.head(archive, _USUAL_HEADER_BYTES)
     if not head.startswith(np.lib.format.MAGIC_PREFIX):
         fault = Damaged if member.name.endswith(".npy") else Unsupported
         raise fault(f"{member.label} is not a NumPy array")
-    stream = io.BytesIO(head if b"\n" in head[12:] else member.head(_HEADER_BYTES))
+    stream = io.BytesIO(head if b"\n" in head[12:] else member.head(archive, _HEADER_BYTES))
     try:
         if np.lib.format.read_magic(stream) == (1, 0):
             lengths, column_major, stored = np.lib.format.read_array_header_1_0(stream)

@@ -52,6 +52,7 @@ _SIGNATURES: dict[Kind, bytes] = {
     # The legacy format starts with a pickled number, in any protocol.
     "pytorch": rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
     rb"|L119547037146038801333356L"
+    rb"|(\./\./@PaxHeader|sys_info)\0.{240,248}ustar"
     rb"|PK\x03\x04.{26}[^\0]{0,255}?/(data\.pkl|data/|version|byteorder|\.format_version)",
     "keras": rb"PK\x03\x04.{26}metadata\.json",
     "npz": rb"PK\x03\x04.{26}[^\0]{1,255}?\.npy",

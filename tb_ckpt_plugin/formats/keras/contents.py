@@ -9,7 +9,7 @@ from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.source import Parsed
 from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
 from tb_ckpt_plugin.formats.archives import Member
-from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy
+from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 
 _WEIGHTS = "model.weights.h5"
@@ -78,7 +78,7 @@ def _parsed(
         found, step = layers.name_variables(
             root, model, str(values["keras_version"]).startswith("2.")
         )
-        optimizer = documents.object_at(model, "compile_config", "optimizer")
+        optimizer = optimizers.declared(model)
     else:
         raise variables.first_damage(root.all_variables()) or Unsupported(
             f"{file.path} is an HDF5 file, but holds no Keras model"

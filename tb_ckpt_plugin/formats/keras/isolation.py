@@ -11,6 +11,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections import Counter
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -18,6 +19,7 @@ from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete
 
 _MOST_PROCESSES = 4
+_MOST_REPEATED_READS = 10_000
 #: How the watchdog in `library` ends its process.
 _STALLED = 1
 _LOST = (EOFError, pickle.UnpicklingError, BrokenPipeError)
@@ -126,11 +128,11 @@ def _converse(
 ) -> tuple[str, Any]:
     process.send(request)
     # A loop that keeps reading would keep the watchdog away.
-    allowance = 64 * request[2] + 16 * limits.MIB
+    reads: Counter[int] = Counter()
     while (message := process.receive())[0] == "read":
         _, offset, count = message
-        allowance -= count
-        if allowance < 0:
+        reads[offset] += 1
+        if reads[offset] > _MOST_REPEATED_READS:
             raise Damaged(f"{where} is damaged: the HDF5 library reads it over and over")
         stream.seek(offset)
         process.send(stream.read(count))

@@ -52,9 +52,11 @@ def name_variables(
             variable.name = full_name
     weights = [variable for variable in walk.full_names if variable.role == "weight"]
     trained = [variable for variable in weights if variable.trainable is not False]
-    class_name = optimizers.declared_class(model)
+    declared = optimizers.declared(model)
     steps = [
-        optimizers.name_state(group, class_name, trained, walk.in_order)
+        optimizers.name_state(
+            group, declared if group.path == "optimizer" else {}, trained, walk.in_order
+        )
         for group in walk.optimizers
     ]
     state = [variable for group in walk.optimizers for variable in group.all_variables()]

@@ -1,6 +1,5 @@
 """An optimizer in the newer layout: a numbered list of its counters, and then of its slots."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,43 +25,55 @@ def _name(group: Group) -> str:
     return (group.groups["vars"].text("name") if "vars" in group.groups else None) or ""
 
 
+def _kind(name: str) -> str:
+    """`AdamW`, and `adam_w_1` as Keras calls an instance of it, are both `adamw`."""
+    return without_number(name).replace("_", "").lower()
+
+
 def _is_counter(variable: Variable | None) -> bool:
     return variable is not None and not variable.shape and dtypes.kind(variable.dtype) == "int"
 
 
 def is_optimizer(attribute: str, group: Group) -> bool:
     first = group.groups["vars"].variables.get("0") if "vars" in group.groups else None
-    is_called_so = "optimizer" in attribute or without_number(_name(group)).lower() in _SLOTS
+    is_called_so = "optimizer" in attribute or _kind(_name(group)) in _SLOTS
     return attribute == "optimizer" or (is_called_so and _is_counter(first))
 
 
-def declared_class(model: dict[str, Any]) -> object:
-    """The optimizer's class in a model's config, where it may be no more than `"adam"`."""
-    declared = documents.object_at(model, "compile_config").get("optimizer")
-    return declared.get("class_name") if isinstance(declared, dict) else declared
+def declared(model: dict[str, Any]) -> dict[str, Any]:
+    """The optimizer's entry in a model's config, where it may be no more than `"adam"`."""
+    entry = documents.object_at(model, "compile_config").get("optimizer")
+    return entry if isinstance(entry, dict) else {"class_name": entry}
 
 
 def name_state(
-    group: Group, class_name: object, weights: Sequence[Variable], in_order: bool
+    group: Group, entry: dict[str, Any], weights: Sequence[Variable], in_order: bool
 ) -> int | None:
     """Mark the state, put it under those `weights` that are certain, and give its step."""
+    config = documents.object_at(entry, "config")
     state = group.groups["vars"].all_variables() if "vars" in group.groups else []
     for variable in group.all_variables():
         variable.role = "optimizer"
     # Mixed precision wraps the optimizer in one that scales the loss.
     if inner := group.groups.get("inner_optimizer"):
-        return name_state(inner, None, weights, in_order)
+        return name_state(inner, documents.object_at(config, "inner_optimizer"), weights, in_order)
     if not (state and _is_counter(state[0])):
         return None
-    name = _name(group) or (class_name.lower() if isinstance(class_name, str) else "")
-    kind = class_name.lower() if isinstance(class_name, str) else without_number(name).lower()
-    state[0].name = f"{name or 'optimizer'}/iteration"
-    scalars = len(list(itertools.takewhile(lambda variable: not variable.shape, state)))
-    # A schedule leaves no learning rate, and Nadam has one more scalar after it.
-    if _name(group) and kind in _SLOTS and scalars == (3 if kind == "nadam" else 2):
+    class_name = entry.get("class_name")
+    kind = _kind(class_name if isinstance(class_name, str) else _name(group))
+    name = _name(group) or (kind if kind in _SLOTS else "optimizer")
+    state[0].name = f"{name}/iteration"
+    # A schedule leaves no learning rate.
+    if _name(group) and kind in _SLOTS and [v.shape for v in state[1:2]] == [()]:
         state[1].name = f"{name}/learning_rate"
-    if kinds := _SLOTS.get(kind):
-        _link(state[scalars:], name, kinds, weights, in_order)
+    if kind in _SLOTS and not (config.get("use_ema") or config.get("gradient_accumulation_steps")):
+        _link(
+            [v for v in state if v.shape],
+            name,
+            _SLOTS[kind],
+            [w for w in weights if w.shape],
+            in_order,
+        )
     return details.scalar_count(state[0])
 
 

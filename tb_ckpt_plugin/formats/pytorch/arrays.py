@@ -46,8 +46,9 @@ def array(made: Instance, where: str) -> Embedded:
     if parts is None:
         raise Unsupported(f"{where} is not an array of numbers")
     lengths, dtype, column_major, stored = parts
-    shape, data = validation.checked_shape(lengths, where), _bytes(stored)
-    if data is None or len(data) != math.prod(shape) * dtype.itemsize:
+    shape = validation.checked_shape(lengths, where)
+    data = _bytes(stored, math.prod(shape) * dtype.itemsize)
+    if data is None:
         raise Damaged(f"{where} has a size that does not fit its shape and type")
     values = np.frombuffer(data, dtype).reshape(shape, order="F" if column_major else "C")
     return Embedded(values, f"{dtype.str}{column_major}{hashlib.sha256(data).hexdigest()}")
@@ -56,8 +57,8 @@ def array(made: Instance, where: str) -> Embedded:
 def scalar(made: Instance) -> object:
     """The Python number that a NumPy scalar stands for, or None."""
     if made.kind == "scalar" and made.module.startswith("numpy") and len(made.args) == 2:
-        dtype, data = _dtype(made.args[0]), _bytes(made.args[1], longest=16)
-        if dtype is not None and data and len(data) == dtype.itemsize:
+        dtype = _dtype(made.args[0])
+        if dtype is not None and (data := _bytes(made.args[1], dtype.itemsize)):
             return np.frombuffer(data, dtype)[0].item()
     return None
 
@@ -70,11 +71,11 @@ def _dtype(stored: object) -> DType | None:
     return None
 
 
-def _bytes(stored: object, longest: int | None = None) -> bytes | None:
+def _bytes(stored: object, size: int) -> bytes | None:
     """Protocol 2 has no bytes, and spells them as a call to encode some Latin-1 text."""
     if isinstance(stored, Instance) and stored.kind in ("encode", "bytes"):
         stored = stored.args[0] if stored.args else b""
-    if not isinstance(stored, str | bytes) or (longest and len(stored) > longest):
+    if not isinstance(stored, str | bytes) or len(stored) != size:
         return None
     try:
         return stored.encode("latin-1") if isinstance(stored, str) else stored

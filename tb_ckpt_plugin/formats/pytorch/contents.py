@@ -8,7 +8,7 @@ from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.source import Parsed
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, variables
-from tb_ckpt_plugin.formats.pytorch import optimizers, storages
+from tb_ckpt_plugin.formats.pytorch import containers, optimizers
 from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
 
@@ -30,7 +30,7 @@ class TorchFile(NamedTuple):
 
 def read(file: File, prefix: str = "") -> TorchFile:
     """With a `prefix`, the file's content is named as if it had been saved under that key."""
-    saved = storages.load(file)
+    saved = containers.load(file)
     tree = Tree(saved._replace(root={prefix: saved.root}) if prefix else saved)
     found = [leaf.variable for leaf in tree.leaves]
     _make_keys_unique(found)

@@ -22,6 +22,7 @@ _FULL_SIZE = {
 class Parameter(NamedTuple):
     """One place in an optimizer's list."""
 
+    group: int
     #: Slot name -> its variable.
     slots: dict[str, Variable]
     #: Since PyTorch 2.6, an optimizer that was given named parameters saves their names.
@@ -51,23 +52,24 @@ def parameter_lists(tree: Tree) -> Iterator[list[Parameter]]:
         labels = tree.state_labels(optimizer)
         yield [
             Parameter(
+                group,
                 by_holder.get((*place.parts, "state", labels[key]), {}) if key in labels else {},
                 name if isinstance(name, str) else None,
                 by_node.get(id(key)),
             )
-            for key, name in _members(optimizer["param_groups"], seen)
+            for group, key, name in _members(optimizer["param_groups"], seen)
         ]
 
 
-def _members(groups: object, seen: set[int]) -> Iterator[tuple[Any, object]]:
-    for group in map(as_dict, groups if isinstance(groups, list) else ()):
+def _members(groups: object, seen: set[int]) -> Iterator[tuple[int, Any, object]]:
+    for number, group in enumerate(map(as_dict, groups if isinstance(groups, list) else ())):
         keys, names = group.get("params"), group.get("param_names")
         if isinstance(keys, list) and id(keys) not in seen:
             seen.add(id(keys))
             has_names = isinstance(names, list) and len(names) == len(keys)
             for position, key in enumerate(keys):
                 usable = None if isinstance(key, tuple | list | dict) else key
-                yield usable, names[position] if names and has_names else None
+                yield number, usable, names[position] if names and has_names else None
 
 
 def link(parameters: Sequence[Parameter], model: Sequence[Variable], in_model_order: bool) -> None:
@@ -80,6 +82,8 @@ def link(parameters: Sequence[Parameter], model: Sequence[Variable], in_model_or
     ]
     by_name = {weight.name: weight for weight in candidates}
     shapes = [parameter.shape for parameter in parameters]
+    # One group is `model.parameters()`. Several were picked by hand, and often sorted by name.
+    in_model_order &= len({parameter.group for parameter in parameters}) == 1
     by_position = slots.owners(shapes, candidates, in_model_order=in_model_order)
     for position, parameter in enumerate(parameters):
         named = by_name.get(parameter.name or "")

@@ -6,12 +6,14 @@ gigabytes, or hash a nested tuple until the process hangs or its stack overflows
 
 from __future__ import annotations
 
+import io
 import pickletools
+import struct
 from dataclasses import dataclass, field
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete
+from tb_ckpt_plugin.core.errors import Damaged, Incomplete, TooLarge
 from tb_ckpt_plugin.formats import details
 
 
@@ -82,32 +84,12 @@ def as_dict(value: object) -> dict[Any, Any]:
     return value if isinstance(value, dict) else {}
 
 
-class _Metered:
-    """What pickletools reads from: it asks for any length that the pickle claims."""
-
-    def __init__(self, stream: IO[bytes], size: int, where: str) -> None:
-        self._stream, self._size, self._where = stream, size, where
-        self._position = stream.tell()
-        self._end = min(size, self._position + limits.HEADER_BYTES)
-
-    def read(self, count: int) -> bytes:
-        self._position += count
-        if self._position > self._end:
-            if self._position > self._size:
-                raise Incomplete(f"{self._where} is cut short: its pickle does not end")
-            limits.require(self._position, limits.HEADER_BYTES, f"{self._where}: a pickle's size")
-        return self._stream.read(count)
-
-    def readline(self) -> bytes:
-        line = self._stream.readline(max(0, self._end - self._position))
-        self._position += len(line)
-        return line if line.endswith(b"\n") else line + self.read(1)
-
-
 class Loaded(NamedTuple):
     value: Any
     #: Every reference to something outside the pickle.
     references: list[Persistent]
+    #: The position after its last instruction.
+    end: int
 
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
@@ -117,33 +99,54 @@ _LITERALS = {
     *("STRING", "BINSTRING", "SHORT_BINSTRING", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8"),
     *("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
 }
+#: These make no new value.
+_CHANGES = {
+    *("MEMOIZE", "SETITEM", "SETITEMS", "APPEND", "APPENDS", "ADDITEMS", "BUILD"),
+    *("POP", "POP_MARK", "PROTO", "FRAME"),
+}
+#: The commonest arguments, for which pickletools's readers are several times slower.
+_FIXED = {"uint1": "<B", "uint2": "<H", "uint4": "<I", "int4": "<i", "float8": ">d"}
 
 
-def load(stream: IO[bytes], size: int, where: str) -> Loaded:
-    """The pickle at the position of `stream`, which has `size` bytes in all."""
-    machine = _Machine()
-    instructions = pickletools.genops(cast(IO[bytes], _Metered(stream, size, where)))
+def _decoding(opcode: pickletools.OpcodeInfo) -> tuple[str, struct.Struct | None, Any]:
+    """Its name, which variants share, and one of the two ways to read its argument."""
+    name = "LITERAL" if opcode.name in _LITERALS else opcode.name
+    name = name[-3:] if name.endswith(("PUT", "GET")) else name
+    layout = _FIXED.get(opcode.arg.name) if opcode.arg else None
+    return name, struct.Struct(layout) if layout else None, opcode.arg and opcode.arg.reader
+
+
+_OPCODES = {ord(opcode.code): _decoding(opcode) for opcode in pickletools.opcodes}
+
+
+def load(data: bytes, where: str, start: int = 0) -> Loaded:
+    """The pickle at `start`. Raises `Incomplete` if it does not end within `data`."""
+    machine = _Machine(data)
     try:
-        for count, (opcode, argument, _) in enumerate(instructions, 1):
-            if count > limits.PICKLE_STEPS:
-                limits.require(count, limits.PICKLE_STEPS, f"{where}: a pickle's length")
-            machine.run(opcode.name, argument)
+        end = machine.run(start)
+        if end is None:
+            raise TooLarge(
+                f"{where}: a pickle's length is over the limit of {limits.PICKLE_STEPS:,} steps"
+            )
         (value,) = machine.stack
         if machine.below:
             raise ValueError("an unclosed mark")
-    except CheckpointError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        raise Damaged(f"{where} holds a malformed pickle near byte {stream.tell():,}") from None
-    return Loaded(value, machine.references)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, struct.error):
+        if machine.position >= len(data):
+            raise Incomplete(f"{where} is cut short: its pickle does not end") from None
+        raise Damaged(f"{where} holds a malformed pickle near byte {machine.position:,}") from None
+    return Loaded(value, machine.references, end)
 
 
 class _Machine:
-    def __init__(self) -> None:
+    def __init__(self, data: bytes) -> None:
         self.stack: list[Any] = []
         #: The stacks under each open mark.
         self.below: list[list[Any]] = []
         self.references: list[Persistent] = []
+        #: How far it had read when it failed.
+        self.position = 0
+        self._data = data
         self._memo: dict[int, Any] = {}
 
     def _marked(self) -> list[Any]:
@@ -151,25 +154,51 @@ class _Machine:
         return marked
 
     def _popped(self, count: int) -> list[Any]:
-        return [self.stack.pop() for _ in range(count)][::-1]
+        if len(self.stack) < count:
+            raise IndexError
+        popped = self.stack[-count:]
+        del self.stack[-count:]
+        return popped
 
-    def run(self, opcode: str, argument: Any) -> None:
-        # In order of frequency.
-        if opcode in _LITERALS:
-            self.stack.append(argument)
-        elif opcode in ("BINPUT", "LONG_BINPUT", "PUT"):
-            self._memo[_small(argument)] = self.stack[-1]
-        elif opcode in ("BINGET", "LONG_BINGET", "GET"):
-            self.stack.append(self._memo[argument])
-        elif opcode == "MARK":
-            self.below.append(self.stack)
-            self.stack = []
-        elif not self._change(opcode):
-            made = self._make(opcode, argument)
-            self.stack.append(made)
+    def run(self, at: int) -> int | None:
+        """The position after the pickle, or None if it is too long."""
+        data, memo, stream = self._data, self._memo, io.BytesIO(self._data)
+        try:
+            for _ in range(limits.PICKLE_STEPS):
+                opcode, fixed, reader = _OPCODES[data[at]]
+                at += 1
+                argument: Any = None
+                if fixed:
+                    at += fixed.size
+                    (argument,) = fixed.unpack_from(data, at - fixed.size)
+                elif reader:
+                    stream.seek(at)
+                    try:
+                        argument = reader(stream)
+                    finally:
+                        at = stream.tell()
+                # In order of frequency.
+                if opcode == "PUT":
+                    memo[argument if fixed else _small(argument)] = self.stack[-1]
+                elif opcode == "GET":
+                    self.stack.append(memo[argument])
+                elif opcode == "LITERAL":
+                    self.stack.append(argument)
+                elif opcode == "MARK":
+                    self.below.append(self.stack)
+                    self.stack = []
+                elif opcode == "STOP":
+                    return at
+                elif opcode in _CHANGES:
+                    self._change(opcode)
+                else:
+                    made = self._make(opcode, argument)
+                    self.stack.append(made)
+            return None
+        finally:
+            self.position = at
 
-    def _change(self, opcode: str) -> bool:
-        """Run `opcode` if it is one of those that make no new value."""
+    def _change(self, opcode: str) -> None:
         match opcode:
             case "MEMOIZE":
                 self._memo[len(self._memo)] = self.stack[-1]
@@ -190,9 +219,6 @@ class _Machine:
                 self.stack.pop()
             case "POP" | "POP_MARK":
                 self._marked()
-            case _:
-                return opcode in ("PROTO", "FRAME", "STOP")
-        return True
 
     def _make(self, opcode: str, argument: Any) -> object:
         if opcode in _CONSTANTS:
@@ -205,7 +231,9 @@ class _Machine:
             case "REDUCE" | "NEWOBJ":
                 return _instance(*self._popped(2))
             case "BINPERSID" | "PERSID":
-                self.references.append(Persistent(argument or self.stack.pop()))
+                self.references.append(
+                    Persistent(self.stack.pop() if argument is None else argument)
+                )
                 return self.references[-1]
             case "EMPTY_DICT":
                 return {}

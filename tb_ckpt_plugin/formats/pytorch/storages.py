@@ -1,23 +1,14 @@
-"""The two containers of `torch.save`: each gives a pickle, and the bytes that it refers to."""
+"""What a pickle says of a storage, and what a container gives for it."""
 
-import io
-import sys
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from tb_ckpt_plugin.core import dtypes, limits, ranges
+from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.dtypes import DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
+from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.formats import archives, recognition
 from tb_ckpt_plugin.formats.archives import Member
-from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.pickles import Global, Persistent
 
-_EXPECTED = "a file from torch.save"
-#: In a legacy file, each storage follows the count of its elements.
-_COUNT_BYTES = 8
 _TYPES = {
     "BoolStorage": "bool",
     "ByteStorage": "uint8",
@@ -50,7 +41,7 @@ class Reference(NamedTuple):
     @property
     def dtype(self) -> DType:
         if self.type_name not in _TYPES:
-            raise Unsupported(f"the type {self.type_name!a} cannot be shown")
+            raise Unsupported(f"the type {self.type_name[:100]!a} cannot be shown")
         return dtypes.named(_TYPES[self.type_name])
 
 
@@ -70,65 +61,3 @@ class Saved(NamedTuple):
     storages: dict[str, Member]
     swapped: bool
     problem: CheckpointError | None = None
-
-
-def load(file: File) -> Saved:
-    head = recognition.read_head(file)
-    if head.startswith(recognition.ZIP_MAGIC):
-        return _load_zip(file)
-    if recognition.kind_by_content(head) != "pytorch":
-        raise recognition.mismatch(file, _EXPECTED)
-    with ranges.stream(file) as stream:
-        return _load_legacy(file, stream)
-
-
-def _load_zip(file: File) -> Saved:
-    members = archives.members(file, _EXPECTED)
-    main = min((name for name in members if name.endswith("/data.pkl")), key=len, default=None)
-    if main is None:
-        raise Unsupported(f"{file.path} is a zip archive without the data.pkl of torch.save")
-    root = main.removesuffix("data.pkl")
-    data = members[main].read(limits.HEADER_BYTES)
-    loaded = pickles.load(io.BytesIO(data), len(data), members[main].label)
-    order = members[f"{root}byteorder"].read(16) if f"{root}byteorder" in members else b"little"
-    if order not in (b"little", b"big"):
-        raise Damaged(f"{file.path} names an unknown byte order")
-    prefix = f"{root}data/"
-    storages = {name[len(prefix) :]: m for name, m in members.items() if name.startswith(prefix)}
-    return Saved(file, loaded.value, storages, order.decode() != sys.byteorder)
-
-
-def _load_legacy(file: File, stream: IO[bytes]) -> Saved:
-    """Five pickles (a magic number, a version, the machine, the object, a list of keys), then the
-    storages in the order of that list, always little-endian."""
-    *_, loaded, listed = (pickles.load(stream, file.size, file.path) for _ in range(5))
-    known = {found.key: found for found in map(reference, loaded.references) if found}
-    keys = listed.value
-    if not isinstance(keys, list) or not all(isinstance(k, str) and k in known for k in keys):
-        raise Damaged(f"{file.path} lists storages that its pickle does not have")
-    storages, position = {}, stream.tell()
-    for key in keys:
-        try:
-            size = known[key].elements * known[key].dtype.itemsize
-        except Unsupported as error:
-            raise Unsupported(f"{file.path}: {error}") from None
-        storages[key] = Member(file, "", position + _COUNT_BYTES, size, size)
-        position += _COUNT_BYTES + size
-        if position >= 1 << 62:
-            raise Damaged(f"{file.path} gives a storage an impossible size")
-    # With no checksum and no offsets, these counts are the only sign that a size is wrong.
-    present = [key for key in keys if storages[key].offset <= file.size]
-    counts = np.zeros((len(present), _COUNT_BYTES), np.uint8)
-    if present:
-        with ranges.reading(file) as reader:
-            reader.fill([storages[key].offset - _COUNT_BYTES for key in present], counts)
-    for key, count in zip(present, counts.view("<i8").ravel().tolist(), strict=True):
-        if count != known[key].elements:
-            shifted = Damaged("its storage is not of the size that the pickle gives")
-            storages[key] = storages[key]._replace(problem=shifted)
-    problem = None
-    if position > file.size:
-        problem = Incomplete(
-            f"{file.path} is cut short: it has {file.size:,} bytes and needs {position:,}"
-        )
-    return Saved(file, loaded.value, storages, sys.byteorder == "big", problem)

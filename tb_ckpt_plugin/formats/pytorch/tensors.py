@@ -36,9 +36,16 @@ def unwrap(node: object) -> tuple[object, bool | None]:
     """The tensor inside a Parameter or a subclass, and whether it is a parameter that trains."""
     trainable = None
     for _ in range(_WRAPPINGS):
-        if not (isinstance(node, Instance) and node.args and node.module.startswith("torch")):
+        if isinstance(node, Persistent) and isinstance(node.record, Instance):
+            node = node.record
+        if not (isinstance(node, Instance) and node.module.startswith("torch")):
             break
-        if node.kind in _PARAMETERS:
+        if not node.args:
+            # Before PyTorch 0.4, a parameter had its tensor in its state.
+            if node.kind not in ("Parameter", "Variable") or not isinstance(node.state, tuple):
+                break
+            node = next(iter(node.state), None)
+        elif node.kind in _PARAMETERS:
             node, trainable = node.args[0], node.args[1:2] != (False,)
         elif node.kind in _FROM_OTHER_DEVICES:
             node = node.args[0]
@@ -93,7 +100,7 @@ class Tensors:
             variable.shape, variable.dtype, variable.pieces = first.shape, first.dtype, first.pieces
             self.ties[variable] = first
             return
-        self._spend(0, where)
+        self._spend(0, where)  # Once nothing is left, no more arrays are decoded.
         decoder = arrays.array(node, where)
         shape, origin = decoder.values.shape, (0,) * decoder.values.ndim
         variable.shape, variable.dtype = shape, np.dtype(decoder.values.dtype.name)

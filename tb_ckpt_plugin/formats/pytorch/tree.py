@@ -173,6 +173,9 @@ class Tree:
         if made.kind.endswith("Path") and made.module.startswith("pathlib"):
             parts = (part for part in made.args[:100] if isinstance(part, str))
             return self._note(place, "/".join(map(details.describe, parts)).replace("//", "/"))
+        if made.module.startswith("omegaconf"):  # Hydra wraps every setting in a node.
+            yield place, made.attributes.get("_content", made.attributes.get("_val"))
+            return None
         match made.args:
             case (_, (indices, values, Instance(args=(lengths,)) as size, *_)) if (
                 made.kind == "_rebuild_sparse_tensor" and size.kind == "Size"
