@@ -22,6 +22,7 @@ _STORED, _DEFLATED = 0, 8
 _ENCRYPTED, _UTF_8 = 0x1, 0x800
 _COMPARED_NAME_BYTES = 256
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+_END, _END_MAGIC = struct.Struct("<10xH10x"), b"PK\x05\x06"
 #: Deflate cannot do better.
 GREATEST_RATIO = 1032
 _STEP_BYTES = 1 << 20
@@ -59,18 +60,19 @@ class Member(NamedTuple):
         """All of its bytes, checked against their checksum."""
         limits.require(self.size, limit, f"{self.label}: the size")
         with ranges.stream(self.file) as stream:
-            data = self.head(stream, self.size)
-        if self.crc is not None and zlib.crc32(data) != self.crc:
-            raise Damaged(f"{self.label} does not match its checksum")
-        return data
+            return self.head(stream, self.size)
 
     def head(self, stream: IO[bytes], size: int) -> bytes:
         """Its first `size` bytes, or all of them if it has fewer. `stream` is the whole file."""
         self.require_readable()
         size = min(size, self.size)
         stream.seek(self.offset)
-        if not self.compressed:
-            return stream.read(size)
+        data = self._inflate(stream, size) if self.compressed else stream.read(size)
+        if size == self.size and self.crc is not None and zlib.crc32(data) != self.crc:
+            raise Damaged(f"{self.label} does not match its checksum")
+        return data
+
+    def _inflate(self, stream: IO[bytes], size: int) -> bytes:
         inflater, parts = zlib.decompressobj(-zlib.MAX_WBITS), []
         unread = self.stored_size
         try:
@@ -184,22 +186,29 @@ def _directory(file: File, expected: str) -> list[Any]:
     import zipfile
 
     with ranges.stream(file) as stream:
-        if stream.read(4) not in (recognition.ZIP_MAGIC, b"PK\x05\x06"):
+        if stream.read(4) not in (recognition.ZIP_MAGIC, _END_MAGIC):
             raise recognition.mismatch(file, expected)
+        count = _member_count(stream, file)
         try:
-            capped = cast(IO[bytes], _Capped(stream, file.path))
-            end = zipfile._EndRecData(capped)  # type: ignore[attr-defined]
-            if not end:
-                raise Incomplete(f"{file.path} is cut short: it does not end in a zip directory")
-            entries = zipfile.ZipFile(capped).infolist()
+            entries = zipfile.ZipFile(cast(IO[bytes], _Capped(stream, file.path))).infolist()
         except CheckpointError:
             raise
         except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError, OverflowError) as e:
             raise Damaged(f"{file.path} has a damaged zip directory: {e}") from None
     # zipfile does not count, so one wrong length would make it skip members in silence.
-    if end[4] not in (len(entries), len(entries) & 0xFFFF, 0xFFFF):
+    if count not in (len(entries) & 0xFFFF, 0xFFFF):
         raise Damaged(f"{file.path} has a damaged zip directory: it lacks some of its members")
     return entries
+
+
+def _member_count(stream: IO[bytes], file: File) -> int:
+    """From the record that ends an archive, after which only a comment may follow."""
+    for comment_bytes in (0, 0xFFFF):
+        stream.seek(max(0, file.size - _END.size - comment_bytes))
+        tail = stream.read()
+        if 0 <= (start := tail.rfind(_END_MAGIC)) <= len(tail) - _END.size:
+            return int(_END.unpack_from(tail, start)[0])
+    raise Incomplete(f"{file.path} is cut short: it does not end in a zip directory")
 
 
 def _stored_name(entry: Any) -> bytes:

@@ -28,10 +28,11 @@ _BY_SUFFIX: dict[str, Kind] = {
     "keras": "keras",
     "npz": "npz",
     "gguf": "gguf",
-    "h5": "hdf5",
-    "hdf5": "hdf5",
 }
-_AMBIGUOUS_SUFFIXES = {"ckpt", "pth", "bin", "th", "chkpt", "checkpoint", "model", "weights"}
+_AMBIGUOUS_SUFFIXES = {
+    *("ckpt", "pth", "bin", "th", "chkpt", "checkpoint", "model", "weights"),
+    *("h5", "hdf5"),
+}
 #: These mostly hold other things, so the rest of the name has to speak for a model.
 _GENERAL_SUFFIXES = {"tar", "pkl", "zip", "dat", "msgpack", "state", "params", "best", "hdf"}
 _ORDINARY_SUFFIX = re.compile(r"[a-z][a-z0-9]*|data-\d{5}-of-\d{5}")
@@ -113,7 +114,13 @@ def _kind_of(file: File) -> Kind:
     try:
         return _remembered_kind(file)
     except CheckpointError:  # Perhaps it is growing as we look, so this is not remembered.
-        return "pytorch" if _TORCH_NAME.search(file.name) else "unknown"
+        return _likely_kind(file.name)
+
+
+def _likely_kind(name: str) -> Kind:
+    if name.lower().endswith((".h5", ".hdf5")):
+        return "hdf5"
+    return "pytorch" if _TORCH_NAME.search(name) else "unknown"
 
 
 @cachetools.cached(cachetools.LRUCache(REMEMBERED_FILES), lock=threading.Lock())
@@ -123,9 +130,7 @@ def _remembered_kind(file: File) -> Kind:
     # Python's own .pth files are text. Anything else under such a name is a damaged checkpoint.
     is_text = len(head) > 2 and re.fullmatch(rb"[\t\n\r -~]+", head) is not None
     is_other_file = is_text and not head.startswith(_LFS_POINTER)
-    if kind == "unknown" and _TORCH_NAME.search(file.name) and not is_other_file:
-        return "pytorch"
-    return kind
+    return _likely_kind(file.name) if kind == "unknown" and not is_other_file else kind
 
 
 def read_head(file: File) -> bytes:

@@ -80,12 +80,19 @@ def group(
         listed = listed or tuple(filter(like.fullmatch, loose))
         for shard in listed:
             loose.pop(shard, None)
-        yield (index, *filter(None, map(folder.file, listed)))
+        present = tuple(filter(None, map(folder.file, listed)))
+        # A download of one format's weights often brings every format's index with it.
+        if present or not any(map(_is_model_data, folder.names)):
+            yield (index, *present)
     sets: dict[object, list[File]] = defaultdict(list)
     for name, file in loose.items():
         numbered = _NUMBERED.fullmatch(name)
         sets[numbered.group(1, 3, 4) if numbered else name].append(file)
     yield from map(tuple, sets.values())
+
+
+def _is_model_data(name: str) -> bool:
+    return not name.endswith(".json") and _FOLDER_MODEL.fullmatch(name) is not None
 
 
 def first_missing(shards: Sequence[File], first_number: int) -> Incomplete | None:

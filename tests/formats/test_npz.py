@@ -62,3 +62,10 @@ def test_a_directory_entry_that_swallows_the_next_does_not_shorten_the_list(tmp_
     settle(tmp_path)
     with pytest.raises(CheckpointError, match="lacks some of its members"):
         open_checkpoint(path)
+
+
+def test_the_header_of_an_empty_array_is_checked_too(tmp_path):
+    path = tmp_path / "w.npz"
+    np.savez(path, empty=np.zeros((0, 3)))
+    path.write_bytes(path.read_bytes().replace(b"(0, 3)", b"(0, 7)"))
+    assert "does not match its checksum" in str(open_checkpoint(path).problem())

@@ -51,7 +51,16 @@ def test_a_ckpt_file_is_told_by_its_content(written, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["model_best.pth.tar", "checkpoint_100", "net.bin", "best.PT", "weights.pkl", "G_20.th"]
+    "name",
+    [
+        "model_best.pth.tar",
+        "checkpoint_100",
+        "net.bin",
+        "best.PT",
+        "weights.pkl",
+        "G_20.th",
+        "net.h5",
+    ],
 )
 def test_pytorch_under_the_names_that_people_give_it(tmp_path, name):
     shutil.copy(PYTORCH / "convnet.pt", tmp_path / name)

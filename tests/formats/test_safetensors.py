@@ -1,12 +1,13 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from tb_ckpt_plugin import CheckpointError, open_checkpoint
+from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
 from tb_ckpt_plugin.core import limits
-from tests.formats.support.samples import contents, settle
+from tests.formats.support.samples import PYTORCH, contents, settle
 
 INDEX = "model.safetensors.index.json"
 GOOD = {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}
@@ -111,3 +112,12 @@ def test_a_half_written_index_keeps_its_shards_together(copied):
     sample.path.write_text('{"metadata": {')
     with pytest.raises(CheckpointError, match=rf"being written.*{INDEX}"):
         open_checkpoint(sample.data_file)
+
+
+def test_an_index_without_any_shard_counts_only_where_there_is_no_other_model(copied):
+    folder = copied("safetensors-sharded").path.parent
+    shutil.copy(PYTORCH / "sharded-bin/pytorch_model.bin.index.json", folder)
+    assert [checkpoint.problem() for checkpoint in find_runs(folder)["."]] == [None]
+    for shard in folder.glob("*.safetensors"):
+        shard.unlink()
+    assert all("is missing" in str(checkpoint.problem()) for checkpoint in find_runs(folder)["."])

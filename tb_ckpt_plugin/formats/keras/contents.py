@@ -43,7 +43,7 @@ def _document(member: Member | None, problems: list[CheckpointError]) -> dict[st
 def _read_shards(members: Sequence[File]) -> Parsed:
     index = shards.read_index(members[0])
     present = {file.name: file for file in members[1:]}
-    root, problems, lost = Group(""), [], []
+    root, problems = Group(""), []
     for name, groups in index.keys.items():
         try:
             if name not in present:
@@ -53,9 +53,10 @@ def _read_shards(members: Sequence[File]) -> Parsed:
             raise
         except CheckpointError as error:
             problems.append(error.with_traceback(None))
-            lost += [variables.unreadable(group.strip("/"), error) for group in groups]
-    # The index lists groups and not datasets, so a lost group stands in for all that it held.
-    root.variables.update((variable.key, variable) for variable in lost)
+            # The index lists groups and not datasets, so one entry stands for all that one held.
+            for path in groups:
+                group = root.below(path.strip("/").split("/"))
+                group.variables["…"] = variables.unreadable(f"{group.path}/…", error)
     return _parsed(root, members[0], {}, {"shards": len(index.keys)}, problems)
 
 
@@ -68,8 +69,8 @@ def _parsed(
 ) -> Parsed:
     values = {name: root.text(name) for name in ("keras_version", "backend")} | (metadata or {})
     if legacy.is_legacy(root):
-        found, step = legacy.name_variables(root)
         model = _attribute_document(root, "model_config")
+        found, step = legacy.name_variables(root, layers.frozen_names(model))
         optimizer = documents.object_at(
             _attribute_document(root, "training_config"), "optimizer_config"
         )

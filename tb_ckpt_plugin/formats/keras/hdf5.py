@@ -48,10 +48,18 @@ class Group:
     def has_variables(self) -> bool:
         return any(group.variables for group in self.all_groups())
 
+    def below(self, parts: list[str]) -> Group:
+        """The group at that path, which is made if need be."""
+        group = self
+        for part in parts[: limits.NESTING]:
+            group = group.groups.setdefault(part, Group(f"{group.path}/{part}".lstrip("/")))
+        return group
+
     def absorb(self, shard: Group) -> None:
         """Add what a later shard has under the same path."""
         self.attributes = shard.attributes | self.attributes
         self.variables.update(shard.variables)
+        self.written = self.written if self.written[0] else shard.written
         for name, group in shard.groups.items():
             if name in self.groups:
                 self.groups[name].absorb(group)

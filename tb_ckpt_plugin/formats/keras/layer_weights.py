@@ -7,7 +7,7 @@ from typing import Any
 from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.variable import Variable
 
-_STATISTICS = ("moving_mean", "moving_variance")
+STATISTICS = ("moving_mean", "moving_variance")
 #: Class -> the weights that have two axes or more. A bias may follow them.
 _KERNELS = {
     r"dense|einsum_dense|conv[123]d(_transpose)?": ("kernel",),
@@ -22,7 +22,7 @@ _FIXED = {
     "normalization": ("mean", "variance", "count"),
 }
 #: Weights that no optimizer trains.
-UNTRAINED = (*_STATISTICS, "mean", "variance", "count")
+UNTRAINED = (*STATISTICS, "mean", "variance", "count")
 
 
 def snake_case(class_name: str) -> str:
@@ -43,7 +43,7 @@ def weight_names(
     if kind in _FIXED:
         return _FIXED[kind] if len(weights) == len(_FIXED[kind]) else unknown
     if kind in ("batch_normalization", "layer_normalization", "group_normalization"):
-        tail = _STATISTICS if kind == "batch_normalization" else ()
+        tail = STATISTICS if kind == "batch_normalization" else ()
         if len({weight.shape for weight in weights}) > 1:
             return unknown
         lone = {(True, False): "gamma", (False, True): "beta"}.get(

@@ -64,6 +64,13 @@ def name_variables(
     return list(found), max((step for step in steps if step is not None), default=None)
 
 
+def frozen_names(model: dict[str, Any]) -> set[str]:
+    """The model's own layers that its config marks as not trainable."""
+    listed = _listed(documents.object_at(model, "config"))
+    configs = (documents.object_at(layer, "config") for layer in listed)
+    return {_text(config.get("name")) for config in configs if config.get("trainable") is False}
+
+
 class _Walk:
     def __init__(self, root: Group, config: dict[str, Any], keras_2: bool) -> None:
         #: Each variable of a layer -> its name under all the layers around it.
@@ -190,12 +197,5 @@ def _text(value: object) -> str:
 def _with_slashes(root: Group) -> Group:
     """Keras 2 on Windows joins paths with backslashes, which HDF5 takes as part of a name."""
     for name in [name for name in root.groups if "\\" in name]:
-        *above, last = name.split("\\")[:100]
-        holder = root
-        for part in above:
-            holder = holder.groups.setdefault(part, Group(f"{holder.path}/{part}"))
-        moved = holder.groups.setdefault(last, root.groups[name])
-        if moved is not root.groups[name]:
-            moved.groups.update(root.groups[name].groups)
-        del root.groups[name]
+        root.below(name.split("\\")).absorb(root.groups.pop(name))
     return root

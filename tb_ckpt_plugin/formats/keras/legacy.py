@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
+from tb_ckpt_plugin.formats.keras.layer_weights import STATISTICS
 
 _STEP = re.compile(r"iter(ations?)?(_\d+)?")
 _TOP_LEVEL = "top_level_model_weights"
@@ -18,7 +19,7 @@ def is_legacy(root: Group) -> bool:
     return "layer_names" in root.attributes or "model_weights" in root.groups
 
 
-def name_variables(root: Group) -> tuple[list[Variable], int | None]:
+def name_variables(root: Group, frozen_layers: set[str]) -> tuple[list[Variable], int | None]:
     """The variables in the model's order, and the optimizer's step."""
     model = root.groups.get("model_weights", root)
     layers = {group.path: group for group in model.all_groups()}
@@ -34,6 +35,8 @@ def name_variables(root: Group) -> tuple[list[Variable], int | None]:
         variable.name = _weight_name(layer, given)
         if given.endswith("seed_generator_state"):
             variable.role = "other"
+        elif layer in frozen_layers or given.endswith(STATISTICS):
+            variable.trainable = False
     repeats = Counter(variable.name for variable in weights)
     for variable, (layer, _) in weights.items():
         if repeats[variable.name] > 1 and not variable.name.startswith(f"{layer}/"):

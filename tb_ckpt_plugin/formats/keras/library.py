@@ -19,6 +19,7 @@ _ATTRIBUTES = (
     *("name", "layer_names", "weight_names"),
     *("keras_version", "backend", "model_config", "training_config"),
 )
+_STEP_BYTES = 8 << 20
 _MARKS = ("layer_names", "layer_names0", "model_config", "keras_version")
 
 
@@ -49,7 +50,7 @@ class _Bytes(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        count = min(len(buffer), self._size - self._position)
+        count = min(len(buffer), self._size - self._position, _STEP_BYTES)
         if count <= 0 or self._position < 0:
             return 0
         faulthandler.cancel_dump_traceback_later()

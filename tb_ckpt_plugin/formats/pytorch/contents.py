@@ -17,6 +17,7 @@ _WRAPPERS = (
     *("state_dict", "model_state_dict", "model", "model_state", "module", "net", "network"),
     *("net_state_dict", "model_dict", "model_weights", "weights", "params"),
 )
+_LAYER_PARTS = ("weight", "bias")
 _AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
 #: Positions in lists and Lightning's counters of every loop, which would bury the rest.
 _NOISE = re.compile(r"^loops/|param_groups/\d+/(params|param_names)(/|$)")
@@ -37,35 +38,40 @@ def read(file: File, prefix: str = "") -> TorchFile:
     wrapper = _wrapper(tree.leaves)
     _assign_roles(tree, wrapper)
     _strip(tree.leaves, wrapper)
-    for variable, first in tree.ties.items():
-        variable.tied_to = first.name
-
-    lists = list(optimizers.parameter_lists(tree))
-    limits.require(
-        len(lists) * len(found), 10 * limits.PICKLE_STEPS, f"{file.path}: slots to match"
-    )
-    model = [
-        leaf.variable
-        for leaf in tree.leaves
-        if leaf.variable.role == "weight"
-        and not _AVERAGED.search(leaf.place.parts[0].split(".")[0])
-    ]
-    for parameters in lists:
-        optimizers.link(parameters, model, in_model_order=True)
+    _name_ties(tree)
+    lists = _link_slots(tree, file.path)
     validation.make_names_unique(found)
-    for variable, first in tree.ties.items():
-        variable.tied_to = first.name
+    _name_ties(tree)  # Again, as slots may be tied too and have new names.
 
     values = {key: value for key, value in tree.values.items() if not _NOISE.search(key)}
     step = details.counter(details.STEP_NAMES, values, found)
     parsed = Parsed(
         found,
-        _optimizer_step(lists) if step is None else step,
+        optimizers.stored_step(tree) if step is None else step,
         details.counter(details.EPOCH_NAMES, values, found),
         details.shown(dict(sorted(values.items(), key=lambda item: "/" in item[0]))),
         saved.problem or variables.first_damage(found),
     )
     return TorchFile(parsed, lists)
+
+
+def _name_ties(tree: Tree) -> None:
+    for variable, first in tree.ties.items():
+        variable.tied_to = first.name
+
+
+def _link_slots(tree: Tree, path: str) -> list[list[Parameter]]:
+    work = len(tree.optimizers) * len(tree.leaves)
+    limits.require(work, limits.PICKLE_STEPS, f"{path}: its optimizers times its tensors")
+    model = [
+        variable
+        for place, variable, _ in tree.leaves
+        if variable.role == "weight" and not _AVERAGED.search(place.parts[0].split(".")[0])
+    ]
+    lists = list(optimizers.parameter_lists(tree))
+    for parameters in lists:
+        optimizers.link(parameters, model, in_model_order=True)
+    return lists
 
 
 def _make_keys_unique(found: list[Variable]) -> None:
@@ -83,11 +89,11 @@ def _wrapper(leaves: list[Leaf]) -> str | None:
 def _assign_roles(tree: Tree, wrapper: str | None) -> None:
     optimizer_places = {place.parts for place, _ in tree.optimizers}
     depths = {len(parts) for parts in optimizer_places}
-    # Beside a model, only what looks like another state dict holds weights.
+    # Beside a model, only matrices and what looks like another state dict are weights.
     state_dicts = {
         place.parts[:-1]
         for place, _, _ in tree.leaves
-        if place.dotted or "." in place.parts[-1] or place.parts[-1] in ("weight", "bias")
+        if place.dotted or "." in place.parts[-1] or place.parts[-1] in _LAYER_PARTS
     }
     for place, variable, _ in tree.leaves:
         top, holder = place.parts[0], place.parts[:-1]
@@ -97,14 +103,12 @@ def _assign_roles(tree: Tree, wrapper: str | None) -> None:
         elif place.stray:
             variable.role = "other"
         elif top != wrapper and not (place.dotted and not holder):
-            is_state_dict = bool(holder) and holder in state_dicts
             role = variables.role_under(top)
-            if role and not (
-                role == "other" and is_state_dict and place.parts[-1] in ("weight", "bias")
-            ):
+            # `{"score": {"weight": ...}}` is a layer, whatever its name suggests.
+            if role == "optimizer" or (role and place.parts[-1] not in _LAYER_PARTS):
                 variable.role = role
-            elif wrapper and not is_state_dict and variable.trainable is None:
-                is_model = _AVERAGED.search(top) or (len(variable.shape) > 1)
+            elif wrapper and not (holder and holder in state_dicts) and variable.trainable is None:
+                is_model = _AVERAGED.search(top) or len(variable.shape) > 1
                 variable.role = variable.role if is_model else "other"
 
 
@@ -116,11 +120,3 @@ def _strip(leaves: list[Leaf], wrapper: str | None) -> None:
         # A name must not hide another variable's key, and a bare position is no name.
         if name and name not in keys and not name.isdigit():
             variable.name = name
-
-
-def _optimizer_step(lists: list[list[Parameter]]) -> int | None:
-    counters = (
-        p.slots["step"] for parameters in lists[:1] for p in parameters if "step" in p.slots
-    )
-    first = next(counters, None)
-    return details.scalar_count(first) if first else None

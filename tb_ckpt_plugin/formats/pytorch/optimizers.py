@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.formats import slots
+from tb_ckpt_plugin.formats import details, slots
 from tb_ckpt_plugin.formats.pytorch.pickles import as_dict
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
 
@@ -70,6 +70,15 @@ def _members(groups: object, seen: set[int]) -> Iterator[tuple[int, Any, object]
             for position, key in enumerate(keys):
                 usable = None if isinstance(key, tuple | list | dict) else key
                 yield number, usable, names[position] if names and has_names else None
+
+
+def stored_step(tree: Tree) -> int | None:
+    """The first optimizer's count of updates: a tensor since PyTorch 1.12, and a number before."""
+    state = as_dict(tree.optimizers[0][1]["state"]) if tree.optimizers else {}
+    counters = (each["step"] for each in map(as_dict, state.values()) if "step" in each)
+    counter = next(counters, None)
+    stored = next((leaf.variable for leaf in tree.leaves if leaf.node is counter), None)
+    return details.scalar_count(stored) if stored else details.whole_number(counter)
 
 
 def link(parameters: Sequence[Parameter], model: Sequence[Variable], in_model_order: bool) -> None:

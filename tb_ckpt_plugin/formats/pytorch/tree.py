@@ -80,8 +80,8 @@ class Tree:
             limits.require(self._name_bytes, limits.NAME_BYTES, f"{self._path}: the names' size")
 
     def _visit(self, place: Place, node: object, depth: int) -> None:
-        # A visit costs about as much as ten instructions of a pickle.
-        self._count(10, place)
+        # Anything but a plain value costs about as much as ten instructions of a pickle.
+        self._count(2 if isinstance(node, _PLAIN) else 10, place)
         if isinstance(node, _PLAIN):
             return self._note(place, node)
         identity = id(node)
@@ -95,7 +95,6 @@ class Tree:
             return self._note(place, number)
         is_known = not isinstance(node, Instance) or node.kind in _COLLECTIONS or _is_module(node)
         if depth and not (is_known and (depth < limits.NESTING or not place.foreign)):
-            # A state dict may hold objects that stand for tensors, such as sparse ones.
             return self._later.append((place, node))
         limits.require(depth, limits.NESTING, f"{self._path}: the nesting of its containers")
         self._seen.add(identity)
@@ -135,6 +134,10 @@ class Tree:
             yield from self._object_children(place, node)
 
     def _items(self, place: Place, items: dict[Any, Any]) -> Iterator[tuple[Place, object]]:
+        if len(items) > limits.DETAILS and place.parts:
+            self._count(len(items), place)
+            if all(isinstance(value, _PLAIN) for value in items.values()):  # A vocabulary, say.
+                return self._note(place, f"{len(items):,} items")
         if "param_groups" in items and isinstance(items.get("state"), dict | Instance):
             self.optimizers.append((place, items))
             state = as_dict(items["state"])
@@ -144,6 +147,7 @@ class Tree:
             items = {name: value for name, value in items.items() if name != "state"}
         for name, value in items.items():
             yield place.child(_label(name)), value
+        return None
 
     @staticmethod
     def state_labels(optimizer: dict[Any, Any]) -> dict[Any, str]:

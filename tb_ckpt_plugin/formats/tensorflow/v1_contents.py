@@ -129,7 +129,8 @@ def _piece(tensor: Any, part: Any, variable: Variable, records: Records, where: 
             return Piece(
                 origin, shape, file, values.packed[1].start, None, swapped, None, values.block
             )
-    elif count <= len(values.message):  # Every value takes a byte at least.
+    # Every value takes a byte at least, and an empty tensor is never decoded to be checked.
+    elif count <= len(values.message) and (count or not values.packed or not values.packed[1]):
         decoder = _Listed(values, shape, dtype)
         return Piece(
             origin, shape, file, values.message.start, decoder=decoder, checksum=values.block

@@ -15,6 +15,8 @@ from tb_ckpt_plugin.formats.tensorflow.table import Table, read_varint
 
 _VARINT_BYTES = 10
 _LENGTH_DELIMITED = 2
+#: The header's checksum also covers the values after it, which are worth reading up to this size.
+_CHEAP_BYTES = 512 << 10
 #: The numbers of the fields that lead from a record to its values.
 _SLICE_FIELD, _VALUES_FIELD = 2, 3
 
@@ -32,7 +34,7 @@ class Values(NamedTuple):
 class Records(NamedTuple):
     header: bytes
     values: dict[bytes, Values]
-    #: The first block that could not be walked to its end.
+    #: The first block that is known to be damaged.
     damage: Damaged | None
 
 
@@ -56,12 +58,21 @@ def read(file: File) -> Records:
                     elif header is None:
                         limits.require(len(value), limits.HEADER_BYTES, f"{file.path}: the header")
                         header = stream.read(len(value))
+                        damage = _mismatch(block) if size <= len(value) + _CHEAP_BYTES else None
             except (IndexError, OSError, struct.error):
                 fault = f"{file.path} is damaged: the block at byte {offset:,} is malformed"
                 damage = damage or Damaged(fault)
     if header is None:
         raise damage or Damaged(f"{file.path} is a table, but not a TensorFlow V1 checkpoint")
     return Records(header, values, damage)
+
+
+def _mismatch(block: Checksum) -> Damaged | None:
+    try:
+        block.verify()
+    except Damaged as error:
+        return error.with_traceback(None)
+    return None
 
 
 def _varints(stream: IO[bytes], position: int, count: int) -> tuple[list[int], int]:

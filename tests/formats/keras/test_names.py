@@ -69,11 +69,11 @@ def test_weights_and_slots_have_the_paths_that_keras_gives_them(model, tmp_path,
     ]
 
 
-def test_an_archive_tells_what_is_frozen_and_the_optimizers_settings(model, tmp_path):
-    checkpoint = saved(model, tmp_path / "m.keras")
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_a_whole_model_tells_what_is_frozen_and_the_optimizers_settings(model, tmp_path, name):
+    checkpoint = saved(model, tmp_path / name)
     frozen = [variable.name for variable in checkpoint if variable.trainable is False]
     assert frozen == [weight.path for weight in model.non_trainable_weights]
-    assert checkpoint["hidden/kernel"].key == "layers/dense_1/vars/0"
     assert checkpoint.details.items() >= {("optimizer", "Adam"), ("optimizer/beta_1", "0.9")}
 
 
@@ -140,6 +140,17 @@ def test_a_slot_has_its_right_name_or_none(tmp_path, name, kind, options, is_cer
 def test_an_archives_config_tells_averages_from_momentum(tmp_path):
     model = randomized(twin_layers(), keras.optimizers.SGD(use_ema=True))
     assert not any(variable.slot for variable in saved(model, tmp_path / "m.keras"))
+
+
+def test_the_rest_of_a_layer_that_lost_a_shard_is_not_misnamed(tmp_path):
+    model = keras.Sequential([keras.Input((100,)), keras.layers.BatchNormalization(name="norm")])
+    model.save_weights(tmp_path / "m.weights.json", max_shard_size=900 / 2**30)
+    (tmp_path / "m_00001.weights.h5").unlink()
+    assert [variable.name for variable in open_checkpoint(tmp_path)] == [
+        "norm/0",
+        "norm/1",
+        "norm/…",
+    ]
 
 
 def test_loss_scaling_does_not_hide_the_step(tmp_path):

@@ -96,6 +96,15 @@ def test_groups_that_fit_the_models_order_by_chance_are_not_believed(saved):
         assert [v.slot_of for v in checkpoint if v.role == "optimizer"] == owners
 
 
+def test_a_vocabulary_does_not_bury_the_settings_after_it(saved):
+    details = saved(opcodes({"words": {str(n): n for n in range(5000)}, "lr": 0.5})).details
+    assert details == {"it/words": "5,000 items", "it/lr": "0.5"}
+
+
+def test_an_old_optimizer_counts_its_steps_in_plain_numbers(saved):
+    assert saved(opcodes({"state": {1403: {"step": 70}}, "param_groups": []})).step == 70
+
+
 def test_paths_that_spell_the_same_both_stay(saved):
     checkpoint = saved(b"}(K\x01" + tensor((1,)) + b"V1\n" + tensor((2,)) + b"u")
     assert list(checkpoint.shapes().values()) == [(1,), (2,), (4,)]

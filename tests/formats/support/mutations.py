@@ -9,6 +9,8 @@ import faulthandler
 import itertools
 import json
 import os
+import pickle
+import pickletools
 import random
 import shutil
 import struct
@@ -37,6 +39,7 @@ _EDGES = (
     b"\xff" * 8,
     b"\0" * 8,
 )
+_ODD_VALUES = (None, True, -1, 1 << 70, float("nan"), "", "\ud800", "a\0/..", [], [[1]], {"a": {}})
 _UNCHANGED = ("training_args.bin", "rng_state.pth", "scheduler.pt", "config.json")
 #: The samples in which a checksum covers every byte that matters.
 CHECKSUMMED = (
@@ -97,14 +100,38 @@ def _mutated(data: bytes, chance: random.Random, *, same_size: bool = False) -> 
     return bytes(changed[: len(data)] if same_size else changed)
 
 
+def _reworded(name: str, data: bytes, chance: random.Random) -> bytes:
+    """A wrong byte mostly breaks the syntax. This puts a well-formed value where it is unexpected."""
+    if name.endswith(".pkl"):
+        starts = [start for _, _, start in pickletools.genops(data)]
+        words = [data[start:end] for start, end in itertools.pairwise(starts)] + [b"."]
+        values = [n for n, word in enumerate(words) if word[:1] in b"KMJGXNhj)]}c\x88\x89"]
+        odd = pickle.dumps(chance.choice(_ODD_VALUES), 2)[2:-1]
+        words[chance.choice(values)] = chance.choice((odd, words[chance.choice(values)]))
+        return b"".join(words)
+    if name.endswith(".json"):
+        holders = [document := json.loads(data)]
+        for holder in holders:
+            inner = holder.values() if isinstance(holder, dict) else holder
+            holders += [value for value in inner if value and isinstance(value, dict | list)]
+        holder = chance.choice(holders)
+        key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        holder[key] = chance.choice(_ODD_VALUES)
+        return json.dumps(document).encode()
+    return _mutated(data, chance)
+
+
 def mutate(file: Path, chance: random.Random, *, fix_checksums: bool) -> None:
+    def change(name: str, data: bytes) -> bytes:
+        return _reworded(name, data, chance) if chance.random() < 0.6 else _mutated(data, chance)
+
     data = file.read_bytes()
     if fix_checksums and data.startswith(b"PK"):
         with zipfile.ZipFile(file) as archive:
             names, compression = archive.namelist(), archive.infolist()[0].compress_type
         parsed = [name for name in names if name.endswith((".pkl", ".h5", ".json", ".npy"))]
         target = chance.choice(parsed)
-        samples.rezip(file, compression, lambda n, d: _mutated(d, chance) if n == target else d)
+        samples.rezip(file, compression, lambda n, d: change(n, d) if n == target else d)
     elif fix_checksums and "model.ckpt" in file.name:
         blocks = Table(files.look_up(str(file))).data_blocks()
         changed = bytearray(_mutated(data, chance, same_size=True))
@@ -113,7 +140,7 @@ def mutate(file: Path, chance: random.Random, *, fix_checksums: bool) -> None:
             struct.pack_into("<I", changed, offset + size + 1, crc)
         file.write_bytes(changed)
     else:
-        file.write_bytes(_mutated(data, chance))
+        file.write_bytes(change(file.name, data))
 
 
 def check_round(name: str, original: Sample, folder: Path, seed: int) -> Outcome:

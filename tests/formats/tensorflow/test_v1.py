@@ -53,3 +53,14 @@ def test_a_damaged_block_hides_no_other(tmp_path):
     assert contents(checkpoint).keys() == {"a", "c", "parts"}
     with pytest.raises(CheckpointError, match="b is listed, but its values are not"):
         checkpoint["b"][0]
+
+
+def test_a_damaged_header_does_not_pass_for_an_empty_tensor(tmp_path):
+    path = tmp_path / "model"
+    save_graph(path, {"counts": np.ones(77, np.int16)}, version=1)
+    path.write_bytes(path.read_bytes().replace(b"\x12\x02\x08\x4d", b"\x12\x02\x08\x00", 1))
+    samples.settle(tmp_path)
+    checkpoint = open_checkpoint(path)
+    assert "checksum" in str(checkpoint.problem())
+    with pytest.raises(CheckpointError, match="does not fit its shape"):
+        checkpoint["counts"][...]
