@@ -30,8 +30,8 @@ class Group:
     attributes: dict[str, list[str]] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
-    #: Its file, and the highest address in it: HDF5 lists by name, but allocates as it is written.
-    written: tuple[str, int] = ("", 0)
+    #: Whether `groups` is in the order of writing, and not of names.
+    in_order: bool = True
 
     def text(self, attribute: str) -> str | None:
         return next(iter(self.attributes.get(attribute, ())), None)
@@ -52,14 +52,15 @@ class Group:
         """The group at that path, which is made if need be."""
         group = self
         for part in parts[: limits.NESTING]:
-            group = group.groups.setdefault(part, Group(f"{group.path}/{part}".lstrip("/")))
+            made = Group(f"{group.path}/{part}".lstrip("/"), in_order=False)
+            group = group.groups.setdefault(part, made)
         return group
 
     def absorb(self, shard: Group) -> None:
         """Add what a later shard has under the same path."""
         self.attributes = shard.attributes | self.attributes
         self.variables.update(shard.variables)
-        self.written = self.written if self.written[0] else shard.written
+        self.in_order &= shard.in_order
         for name, group in shard.groups.items():
             if name in self.groups:
                 self.groups[name].absorb(group)
@@ -102,19 +103,17 @@ def survey(member: Member) -> Group:
         key = f"{parent.path}/{name}" if parent.path else name
         if name in parent.groups or name in parent.variables:
             raise Damaged(f"{label} lists {key} twice")
-        parent.written = max(parent.written, (label, entry["address"]))
         if entry["kind"] == "group":
             groups[number] = parent.groups[name] = _group(key, entry)
         elif entry["kind"] != "type":
             parent.variables[name] = datasets.variable(key, entry)
-    for group in reversed(groups.values()):
-        group.written = max([group.written, *(inner.written for inner in group.groups.values())])
     return groups[0]
 
 
 def _group(path: str, entry: dict[str, Any]) -> Group:
     stored = entry["attributes"].items()
-    return Group(path, {name: list(map(names.text_of, items)) for name, items in stored})
+    attributes = {name: list(map(names.text_of, items)) for name, items in stored}
+    return Group(path, attributes, in_order=entry.get("in_order", True))
 
 
 class _Datasets:

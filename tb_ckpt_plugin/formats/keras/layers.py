@@ -113,6 +113,7 @@ class _Walk:
     def _children(self, layer: Layer) -> Iterator[tuple[str, Layer]]:
         groups = {name: group for name, group in layer.group.groups.items() if name != "vars"}
         if "vars" not in layer.group.groups and layer.group.path:
+            self.in_order &= layer.group.in_order
             yield from _in_list(layer, groups)
             return
         rank = {attribute: place for place, attribute in enumerate(_PARTS)}
@@ -142,23 +143,21 @@ def _listed(config: dict[str, Any]) -> list[Any]:
 def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[tuple[str, Layer]]:
     """The members of a list are called after their classes, and numbered within each class."""
     declared = defaultdict(list)
-    for place, entry in enumerate(_listed(holder.config)):
+    for entry in _listed(holder.config):
         if isinstance(class_name := documents.object_at(entry).get("class_name"), str):
-            declared[snake_case(class_name)].append((place, documents.object_at(entry, "config")))
+            declared[snake_case(class_name)].append(documents.object_at(entry, "config"))
     stored = defaultdict(list)
     for name in sorted(groups, key=names.natural):
         stored[without_number(name)].append(name)
-    members = []
+    configs: dict[str, dict[str, Any]] = {}
     for kind, of_kind in stored.items():
         # The numbers may skip, so only their order counts.
-        matched = declared[kind] if len(declared[kind]) == len(of_kind) else []
-        for number, name in enumerate(of_kind):
-            place, config = matched[number] if matched else (-1, {})
-            given = _author_name(groups[name]) or _text(config.get("name")) or name
-            members.append((place, Layer(groups[name], kind, given, config)))
-    placed = all(place >= 0 or not layer.group.has_variables() for place, layer in members)
-    members.sort(key=lambda member: (member[0] if placed else 0, member[1].group.written))
-    return (("", layer) for _, layer in members)
+        if len(declared[kind]) == len(of_kind):
+            configs.update(zip(of_kind, declared[kind], strict=True))
+    for name, group in groups.items():
+        config = configs.get(name, {})
+        given = _author_name(group) or _text(config.get("name")) or name
+        yield "", Layer(group, without_number(name), given, config)
 
 
 def _in_attribute(holder: Layer, attribute: str, group: Group) -> Layer:

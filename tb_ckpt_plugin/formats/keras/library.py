@@ -6,19 +6,23 @@ another file, and works for URLs. To start quickly, it imports nothing from this
 
 import contextlib
 import faulthandler
+import functools
 import io
 import math
 import os
 import pickle
 import signal
+import struct
 import sys
-from typing import Any
+from typing import IO, Any
 
 #: The attributes that Keras writes. A long list is split over `layer_names0`, `layer_names1`...
 _ATTRIBUTES = (
     *("name", "layer_names", "weight_names"),
     *("keras_version", "backend", "model_config", "training_config"),
 )
+_GROUP_HEADER, _HEAP_HEADER = struct.Struct("<B15xH14xQ"), struct.Struct("<4s4xQ8xQ")
+_SYMBOL_TABLE = 0x11
 _STEP_BYTES = 8 << 20
 _MARKS = ("layer_names", "layer_names0", "model_config", "keras_version")
 
@@ -77,7 +81,7 @@ def holds_model(root: Any) -> bool:
     return has_group("model_weights") or has_group("_layer_checkpoint_dependencies")
 
 
-def outline(root: Any, deepest: int, most: int) -> list[dict[str, Any]]:
+def outline(stream: IO[bytes], root: Any, deepest: int, most: int) -> list[dict[str, Any]]:
     """Each object after its parent. It stops once it is past `deepest` levels or `most` objects."""
     import h5py
 
@@ -88,12 +92,15 @@ def outline(root: Any, deepest: int, most: int) -> list[dict[str, Any]]:
         for name, is_hard, address in links:
             if is_hard and address in seen:
                 continue
-            entry = {"parent": parent, "depth": depth, "name": name, "address": address}
+            entry = {"parent": parent, "depth": depth, "name": name}
             try:
                 # Even a soft link can pass through an external one.
                 child = h5py.h5o.open(group, name) if is_hard else None
                 if isinstance(child, h5py.h5g.GroupID):
-                    waiting.append((len(found), depth + 1, child, _links(child)))
+                    inner = _links(child)
+                    if len(inner) > 1 and not any(link[0] in (b"vars", b"0") for link in inner):
+                        entry["in_order"] = _sort_as_written(inner, stream, address)
+                    waiting.append((len(found), depth + 1, child, inner))
                     entry |= {"kind": "group", "attributes": _attributes(h5py.Group(child))}
                     seen.add(address)
                 elif isinstance(child, h5py.h5d.DatasetID):
@@ -120,6 +127,28 @@ def _links(group: Any) -> list[tuple[bytes, bool, int]]:
 
     group.links.iterate(note, info=True)
     return links
+
+
+def _sort_as_written(links: list[tuple[bytes, bool, int]], stream: IO[bytes], group: int) -> bool:
+    """Sort a list of layers into the model's order, if that can be told.
+
+    HDF5 lists links by name and h5py offers no other order, but a classic group adds each new name
+    to the end of a heap. The first message in the group's header says where that heap is.
+    """
+    try:
+        stream.seek(group)
+        version, message, heap = _GROUP_HEADER.unpack(stream.read(_GROUP_HEADER.size))
+        stream.seek(heap)
+        magic, size, start = _HEAP_HEADER.unpack(stream.read(_HEAP_HEADER.size))
+        if (version, message, magic) != (1, _SYMBOL_TABLE, b"HEAP"):
+            return False
+        stream.seek(start)
+        names = dict.fromkeys(stream.read(size).split(b"\0"))
+        places = {name: place for place, name in enumerate(names)}
+        links[:] = sorted(links, key=lambda link: places[link[0]])
+    except (struct.error, KeyError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def _dataset(dataset: Any) -> dict[str, Any]:
@@ -185,13 +214,18 @@ def _serve() -> None:
     sys.path[:] = _receive()
     import h5py
 
-    questions: dict[str, Any] = {"holds_model": holds_model, "outline": outline, "values": values}
     _send("ready")
     while True:
         question, arguments, size, seconds, memory = _receive()
         _cap_memory(memory)
+        stream = io.BufferedReader(_Bytes(size, seconds))
+        questions: dict[str, Any] = {
+            "holds_model": holds_model,
+            "outline": functools.partial(outline, stream),
+            "values": values,
+        }
         try:
-            with h5py.File(io.BufferedReader(_Bytes(size, seconds)), "r") as root:
+            with h5py.File(stream, "r") as root:
                 reply = "answer", questions[question](root, *arguments)
         except Exception as error:
             reply = "failure", str(error) or type(error).__name__

@@ -105,6 +105,14 @@ def test_keras_2_slots_go_under_their_weights(tmp_path, family, make):
     assert all(checkpoint[v.slot_of].shape == v.shape for v in state)
 
 
+def test_a_deep_model_keeps_its_order_without_a_config(tmp_path):
+    kinds = [keras.layers.LayerNormalization, keras.layers.GroupNormalization] * 60
+    np.random.default_rng(0).shuffle(kinds)
+    model = keras.Sequential([keras.Input((32,)), *(kind() for kind in kinds)])
+    names = [variable.name for variable in saved(model, tmp_path / "m.weights.h5")]
+    assert names == [f"{layer.name}/{leaf}" for layer in model.layers for leaf in ("gamma", "beta")]
+
+
 def twin_layers():
     layers = [keras.layers.Dense(3, name=name) for name in ("a", "b")]
     return keras.Sequential([keras.Input((3,)), *layers], name="net")

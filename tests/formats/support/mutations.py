@@ -101,7 +101,7 @@ def _mutated(data: bytes, chance: random.Random, *, same_size: bool = False) -> 
 
 
 def _reworded(name: str, data: bytes, chance: random.Random) -> bytes:
-    """A wrong byte mostly breaks the syntax. This puts a well-formed value where it is unexpected."""
+    """A wrong byte mostly breaks the syntax. This puts a sound value where it is unexpected."""
     if name.endswith(".pkl"):
         starts = [start for _, _, start in pickletools.genops(data)]
         words = [data[start:end] for start, end in itertools.pairwise(starts)] + [b"."]
