@@ -5,7 +5,7 @@ import { render as mount } from "preact";
 import { queryClient } from "./api/queries";
 import { App } from "./app/App";
 import { reload } from "./catalog/useCatalog";
-import { followTheme, loadStyles, onReload } from "./host/host";
+import { borrowFonts, followTheme, loadStyles, onReload } from "./host/host";
 import { followLocation } from "./state/location";
 import { Boundary } from "./ui/Boundary";
 
@@ -14,6 +14,7 @@ export async function render() {
   document.documentElement.lang = "en";
   document.title = "Checkpoints";
   followTheme();
+  borrowFonts();
   followLocation();
   onReload(reload);
   await loadStyles();

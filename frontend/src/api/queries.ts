@@ -7,13 +7,16 @@ import {
 } from "@tanstack/preact-query";
 import { useRef } from "preact/hooks";
 import { useRuns } from "../catalog/context";
-import { type Runs, versionsFor } from "../catalog/runs";
+import { expectedVersions, type Runs, versionsFor } from "../catalog/runs";
 import { ApiError, ask } from "./client";
 import type { Params, Result, Route } from "./routes";
 import type { Slow } from "./types";
 
-/** The server itself waits for the work before it answers, so the pause can be short. */
-const POLL_MS = 120;
+/** Short at first, as the server itself waits a little; longer as large partial results pile up. */
+const pollPause = (answers: number) => Math.min(40 * answers, 1500);
+
+/** After this many, a checkpoint that is overwritten all the time is read as it happens to be. */
+const TRIES_WITH_VERSION = 2;
 
 const passes = (error: Error) =>
   error instanceof ApiError && (error.code === "changed" || error.code === "being_written");
@@ -41,8 +44,13 @@ export interface Answer<T> extends Slow<T> {
 export function routeQuery<R extends Route>(route: R, params: Params<R>, runs: Runs) {
   return queryOptions({
     queryKey: [route, params, versionsFor(runs, params)],
-    queryFn: ({ signal }) => ask(route, params, signal),
-    refetchInterval: ({ state }) => (state.data?.done === false && !state.error ? POLL_MS : false),
+    queryFn: ({ signal, queryKey }) => {
+      const failures = queryClient.getQueryState(queryKey)?.fetchFailureCount ?? 0;
+      const expected = failures < TRIES_WITH_VERSION ? expectedVersions(runs, params) : {};
+      return ask(route, { ...params, ...expected }, signal);
+    },
+    refetchInterval: ({ state }) =>
+      state.data?.done === false && !state.error ? pollPause(state.dataUpdateCount) : false,
   });
 }
 

@@ -41,6 +41,8 @@ export interface Slow<T> {
 
 export type Role = "weight" | "optimizer" | "other";
 
+// A route that names a checkpoint also takes its `version` (and `version_b` for `checkpoint_b`),
+// and answers `changed` if the files are no longer those.
 export interface CheckpointRef {
   run: string;
   checkpoint: string;

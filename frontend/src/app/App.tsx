@@ -1,4 +1,4 @@
-import { useMemo, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { runColour } from "../catalog/colours";
 import { RunsContext } from "../catalog/context";
 import { chosenCheckpoint, indexRuns } from "../catalog/runs";
@@ -32,6 +32,11 @@ export function App() {
   const pinsLineup = view === "compare" && compare.length === 0 && lineup.length > 1;
   usePinned(answer.complete && checkpoint === null ? current : null);
   usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);
+
+  // What had the focus went with the old view, and the keyboard should not start over.
+  useEffect(() => {
+    if (document.hasFocus() && document.activeElement === document.body) main.current?.focus();
+  }, [view]);
 
   if (!catalog || (runs.size === 0 && !answer.complete)) {
     return (

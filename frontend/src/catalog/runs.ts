@@ -1,5 +1,5 @@
 /** Look-ups in the catalog. */
-import type { CheckpointInfo, CheckpointRef, RunInfo, SeriesRef } from "../api/types";
+import type { CheckpointInfo, CheckpointRef, CompareRef, RunInfo, SeriesRef } from "../api/types";
 
 export type Runs = ReadonlyMap<string, RunInfo>;
 
@@ -63,4 +63,17 @@ export function versionsFor(runs: Runs, params: object): string {
     versions(named.run_b, named.checkpoint_b),
     versions(named.of_run),
   ].join(";");
+}
+
+/** Lets the server refuse to mix newer files into a view of older ones. */
+export function expectedVersions(runs: Runs, params: object) {
+  const named: Partial<CompareRef> = params;
+  const versionOf = (run?: string, checkpoint?: string) =>
+    run === undefined || checkpoint === undefined
+      ? undefined
+      : findCheckpoint(runs, { run, checkpoint })?.version;
+  return {
+    version: versionOf(named.run, named.checkpoint),
+    version_b: versionOf(named.run_b, named.checkpoint_b),
+  };
 }

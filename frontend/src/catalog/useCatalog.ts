@@ -5,7 +5,7 @@ import { type Answer, queryClient, refreshUnversioned, routeQuery, toAnswer } fr
 import type { Catalog } from "../api/types";
 import { createStore, useStore } from "../lib/store";
 
-const WRITING_RESCAN_MS = 3000;
+const RESCAN_PAUSE_MS = 3000;
 
 const newScan = () => Math.random().toString(36).slice(2);
 const scans = createStore(newScan());
@@ -24,6 +24,20 @@ export function reload() {
   refreshUnversioned();
 }
 
+/** Not too often, or a file that is overwritten all the time would keep the tab restarting. */
+function rescanWhenOutdated() {
+  let allowedFrom = 0;
+  return queryClient.getQueryCache().subscribe((event) => {
+    if (event.type !== "updated" || !("error" in event.action)) return;
+    const { error } = event.action;
+    const isOutdated =
+      error instanceof ApiError && (error.code === "gone" || error.code === "changed");
+    if (!isOutdated || performance.now() < allowedFrom) return;
+    allowedFrom = performance.now() + RESCAN_PAUSE_MS;
+    rescan();
+  });
+}
+
 /** The first scan shows as it fills in; a later one replaces it only when whole. */
 export function useCatalog(): Answer<Catalog> & { complete: boolean } {
   const scan = useStore(scans, (value) => value);
@@ -37,19 +51,11 @@ export function useCatalog(): Answer<Catalog> & { complete: boolean } {
   );
   useEffect(() => {
     if (!isWriting) return;
-    const timer = setInterval(rescan, WRITING_RESCAN_MS);
+    const timer = setInterval(rescan, RESCAN_PAUSE_MS);
     return () => clearInterval(timer);
   }, [isWriting]);
 
-  useEffect(
-    () =>
-      queryClient.getQueryCache().subscribe((event) => {
-        if (event.type !== "updated" || !("error" in event.action)) return;
-        const { error } = event.action;
-        if (error instanceof ApiError && ["gone", "changed"].includes(error.code)) rescan();
-      }),
-    [],
-  );
+  useEffect(rescanWhenOutdated, []);
 
   return { ...answer, result, complete: whole.current !== null };
 }

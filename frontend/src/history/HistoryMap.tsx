@@ -55,8 +55,8 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
       {
         id: "map",
         title: <MapHeader columns={history.columns} scalars={scalars} colour={runColour(run)} />,
-        width: 300,
-        grows: 4,
+        width: 560,
+        grows: 5,
         cell: ({ position }) => (
           <MapStrip
             variable={position}

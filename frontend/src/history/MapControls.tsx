@@ -19,6 +19,8 @@ export interface OtherSeries extends SeriesRef {
 }
 
 interface Props {
+  /** Those that make sense for this series. */
+  metrics: Metric[];
   metric: Metric;
   role: Role;
   others: OtherSeries[];
@@ -27,13 +29,13 @@ interface Props {
   children: ComponentChildren;
 }
 
-export function MapControls({ metric, role, others, against, scalars, children }: Props) {
+export function MapControls({ metrics, metric, role, others, against, scalars, children }: Props) {
   const hasSeveralSources = new Set(scalars?.choices.map(({ source }) => source)).size > 1;
   return (
     <div class="toolbar">
       <Segmented
         label="Measure"
-        choices={METRICS.filter(({ value }) => value !== "run" || against)}
+        choices={METRICS.filter(({ value }) => metrics.includes(value))}
         value={metric}
         onChange={(to) => navigate({ metric: to })}
       />
@@ -58,7 +60,9 @@ export function MapControls({ metric, role, others, against, scalars, children }
         <Select
           label="beside"
           options={scalars.choices}
-          describe={({ source, tag }) => (hasSeveralSources ? `${tag} (${source})` : tag)}
+          describe={({ source, tag }) =>
+            hasSeveralSources ? `${tag} (${source.split("/").at(-1)})` : tag
+          }
           isChosen={({ source, tag }) =>
             source === scalars.chosen?.source && tag === scalars.chosen.tag
           }

@@ -1,16 +1,14 @@
-import { interpolateViridis } from "d3-scale-chromatic";
 import { useMemo } from "preact/hooks";
 import type { HistoryColumn } from "../api/types";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { type Store, useStore } from "../lib/store";
-import { cellOf } from "./cells";
+import { cellOf, type MapCell } from "./cells";
+import { DenseCells, RoomyCells } from "./StripCells";
 import { type Metric, type Scale, shareOf } from "./scale";
 
-/** Where viridis turns light enough for black text. */
-const LIGHT_FROM = 0.44;
 const LABELLED_CELL_PX = 62;
-const SEPARATED_CELL_PX = 8;
+const ROOMY_CELL_PX = 20;
 
 /** A cell of the map, by the positions of its variable and its checkpoint. */
 export interface Spot {
@@ -30,32 +28,20 @@ interface Props {
 /** One variable through all the checkpoints. */
 export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: Props) {
   const pointed = useStore(cursor, (spot) => (spot?.variable === variable ? spot.column : null));
-  const [strip, size] = useSize();
-  const cellPx = size.width / columns.length;
-  const hasText = cellPx >= LABELLED_CELL_PX;
+  const [strip, { width }] = useSize();
+  const cellPx = width / columns.length;
   const cells = useMemo(
-    () =>
-      columns.map((column) => {
-        const { kind, text, value } = cellOf(column, variable, metric);
-        const share = scale ? shareOf(scale, value) : 1;
-        const colours = {
-          background: interpolateViridis(share),
-          color: share < LIGHT_FROM ? "#fff" : "#000",
-        };
-        return (
-          <span
-            key={column.checkpoint}
-            class={`map-cell ${kind}`}
-            style={kind === "value" ? colours : undefined}
-          >
-            {hasText && text}
-          </span>
-        );
-      }),
-    [columns, variable, metric, scale, hasText],
+    () => columns.map((column) => cellOf(column, variable, metric)),
+    [columns, variable, metric],
   );
+  const content = useMemo(() => {
+    if (cellPx === 0) return null;
+    const shareFor = ({ value }: MapCell) => (scale ? shareOf(scale, value) : 1);
+    const Cells = cellPx >= ROOMY_CELL_PX ? RoomyCells : DenseCells;
+    return <Cells cells={cells} shareOf={shareFor} hasText={cellPx >= LABELLED_CELL_PX} />;
+  }, [cells, scale, cellPx]);
   const spotAt = ({ clientX, currentTarget }: MouseEvent): Spot => {
-    const { left, width } = (currentTarget as HTMLElement).getBoundingClientRect();
+    const { left } = (currentTarget as HTMLElement).getBoundingClientRect();
     const column = Math.floor(((clientX - left) / width) * columns.length);
     return { variable, column: clamp(column, 0, columns.length - 1) };
   };
@@ -63,7 +49,7 @@ export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: P
   return (
     <div
       ref={strip}
-      class={cellPx >= SEPARATED_CELL_PX ? "map-strip roomy" : "map-strip"}
+      class="map-strip"
       style={{ "--columns": columns.length }}
       onPointerMove={(event) => cursor.set(spotAt(event))}
       onPointerLeave={() => cursor.set(null)}
@@ -72,7 +58,7 @@ export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: P
         onOpen(spotAt(event));
       }}
     >
-      {cells}
+      {content}
       {pointed !== null && (
         <span class="map-cursor" style={{ left: `${pointed * share}%`, width: `${share}%` }} />
       )}

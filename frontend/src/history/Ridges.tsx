@@ -5,7 +5,7 @@ import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { columnLabel } from "./cells";
 
-const MOST_RIDGES = 40;
+const MOST_RIDGES = 24;
 const AXIS_PX = 20;
 const LABELS_PX = 84;
 const LABEL_HEIGHT_PX = 14;
@@ -36,7 +36,7 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
   const width = Math.max(size.width - LABELS_PX, 1);
   const floor = size.height - AXIS_PX;
   const x = (value: number) => ((value / 2 - low / 2) / (high / 2 - low / 2) || 0) * width;
-  const rise = Math.max(0, (floor - 2) * clamp(2 / (points.length + 1), 0.25, 1));
+  const rise = Math.max(0, (floor - 2) * clamp(2 / (points.length + 1), 0.25, 0.7));
   const gap = (floor - 2 - rise) / Math.max(1, points.length - 1);
   const labelEvery = Math.ceil(LABEL_HEIGHT_PX / (gap || LABEL_HEIGHT_PX));
 

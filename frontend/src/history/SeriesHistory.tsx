@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
 import type { History, SeriesRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { type Runs, seriesNames } from "../catalog/runs";
+import { type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
@@ -14,6 +14,7 @@ import { Progress } from "../ui/Progress";
 import { FindingList } from "./FindingList";
 import { HistoryMap } from "./HistoryMap";
 import { MapControls, type OtherSeries } from "./MapControls";
+import type { Metric } from "./scale";
 import { VariableHistory } from "./VariableHistory";
 
 function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
@@ -42,7 +43,13 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     others.find((other) => other.run === againstRun && other.series === againstSeries) ??
     others.find((other) => other.series === series.series) ??
     others[0];
-  const metric = settings.metric === "run" && !against ? "previous" : settings.metric;
+  const metrics: Metric[] = [
+    ...(seriesCheckpoints(runs, series).length > 1 ? (["previous", "first"] as const) : []),
+    "norm",
+    "zeros",
+    ...(against ? (["run"] as const) : []),
+  ];
+  const metric = metrics.find((one) => one === settings.metric) ?? metrics[0] ?? "norm";
   const role = settings.role === "all" ? "weight" : settings.role;
 
   const findings = useHeld(useAnswer("findings", series));
@@ -67,14 +74,14 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     [names],
   );
   const { found, error } = useSearch(variables, nameOf, settings.search);
-  const selected = variables.find(({ name }) => name === settings.variable) ?? variables[0] ?? null;
+  const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
   const holder = measured && selected && holderOf(measured.history, selected.position);
 
   return (
     <div class="view history">
       <Progress label="Reading the checkpoints" of={[findings, fresh]} />
       <FindingList run={run} answer={findings} />
-      <MapControls {...{ metric, role, others, against, scalars }}>
+      <MapControls {...{ metrics, metric, role, others, against, scalars }}>
         <SearchBox setting="search" label="Search" error={error} />
       </MapControls>
       {measured ? (

@@ -132,7 +132,7 @@ export function VariableHistory({ series, variable }: Props) {
           <span class="muted clip">
             {logarithmic && "log scale"}
             {others.length < candidates.length &&
-              ` ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter the runs to choose`}
+              ` from ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter them to choose`}
           </span>
         </figcaption>
         <LineChart

@@ -33,3 +33,14 @@ export function cellOf(column: HistoryColumn, position: number, metric: Metric):
 
 export const columnLabel = ({ step, checkpoint }: { step: number | null; checkpoint: string }) =>
   step === null ? checkpoint : String(step);
+
+/** Runs of neighbouring cells of one kind. */
+export function stretchesOf(cells: MapCell[]) {
+  const stretches: { kind: CellKind; first: number; count: number }[] = [];
+  cells.forEach(({ kind }, column) => {
+    const last = stretches.at(-1);
+    if (last?.kind === kind) last.count++;
+    else stretches.push({ kind, first: column, count: 1 });
+  });
+  return stretches;
+}

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { HistoryColumn, Num } from "../api/types";
-import { cellOf } from "./cells";
+import { cellOf, stretchesOf } from "./cells";
 import { scaleFor, shareOf } from "./scale";
 import { nearestPoint, placeOfStep } from "./stepAxis";
 
@@ -14,6 +14,15 @@ test("a cell tells no change from no value, and a mark comes before both", () =>
   const texts = [0, 1, 2, 3, 4].map((position) => cellOf(column, position, "previous").text);
   expect(texts).toEqual(["unchanged", "", "25 %", "NaN", "∞"]);
   expect(cellOf(columnOf(null), 0, "norm").kind).toBe("pending");
+});
+
+test("neighbours of one kind make one stretch", () => {
+  const cells = [0, 0, 0.5, 0].map((value) => cellOf(columnOf([value]), 0, "previous"));
+  expect(stretchesOf(cells)).toEqual([
+    { kind: "zero", first: 0, count: 2 },
+    { kind: "value", first: 2, count: 1 },
+    { kind: "zero", first: 3, count: 1 },
+  ]);
 });
 
 test("an exploding run does not flatten the colours of the steps before", () => {

@@ -26,6 +26,16 @@ export function onReload(reload: () => void) {
   }
 }
 
+/** A frame inherits no fonts, so it declares those that TensorBoard serves once more. */
+export function borrowFonts() {
+  const base = new URL(".", parent.location.href).href;
+  const faces = [...parent.document.querySelectorAll("style")]
+    .flatMap(({ sheet }) => [...(sheet?.cssRules ?? [])])
+    .filter(({ cssText }) => cssText.startsWith("@font-face") && cssText.includes("/font-roboto/"))
+    .map(({ cssText }) => cssText.replace('url("/font-roboto/', () => `url("${base}font-roboto/`));
+  document.head.appendChild(document.createElement("style")).textContent = faces.join("\n");
+}
+
 export function loadStyles(): Promise<unknown> {
   const link = document.createElement("link");
   link.rel = "stylesheet";

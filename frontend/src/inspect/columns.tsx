@@ -6,7 +6,7 @@ import { Bars } from "../charts/Bars";
 import { formatBytes, formatCount, formatShape, plural } from "../lib/format";
 import { product } from "../lib/numbers";
 import type { Column } from "../table/columns";
-import { Badge, ProblemBadge } from "../ui/Badge";
+import { Badge } from "../ui/Badge";
 import { isNumeric } from "../viewer/sides";
 import { countBytes, countValues } from "./inventory";
 import { fetchSparkline } from "./sparklines";
@@ -49,6 +49,7 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
   {
     id: "type",
     title: "Type",
+    expendable: 1,
     width: 64,
     cell: ({ dtype }) => muted(dtype),
     rank: ([first]) => first?.dtype ?? null,
@@ -66,7 +67,7 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
     id: "bytes",
     title: "Bytes",
     width: 66,
-    needs: 560,
+    expendable: 3,
     numeric: true,
     cell: ({ bytes }) => muted(formatBytes(bytes)),
     rollUp: (variables) => muted(formatBytes(countBytes(variables))),
@@ -80,7 +81,7 @@ export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
     id: "values",
     title: "Values",
     width: 58,
-    needs: 412,
+    expendable: 2,
     cell: ({ name, dtype, shape, problem }) =>
       !problem &&
       isNumeric(dtype) &&
@@ -89,7 +90,14 @@ export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
 ];
 
 export function variableBadges({ problem, tied_to, trainable, role }: VariableInfo) {
-  if (problem && problem.code !== "unsupported") return <ProblemBadge problem={problem} />;
+  if (problem && problem.code !== "unsupported")
+    return (
+      <Badge tone="error" title={problem.message}>
+        <span role="img" aria-label={problem.code}>
+          !
+        </span>
+      </Badge>
+    );
   if (tied_to) return <Badge title={`Shares its values with ${tied_to}`}>tied</Badge>;
   return (
     role === "weight" &&

@@ -1,6 +1,6 @@
 import { replaceEqualDeep } from "@tanstack/preact-query";
 import type { RefObject } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
 
 export interface Size {
   width: number;
@@ -26,6 +26,8 @@ export function useSize<E extends HTMLElement = HTMLDivElement>(): [RefObject<E 
   return [ref, size];
 }
 
+export const useRenderAgain = () => useReducer<number, void>((count) => count + 1, 0)[1];
+
 /** The same object for as long as `value` is deeply equal. */
 export function useStable<T>(value: T): T {
   const kept = useRef(value);
@@ -33,21 +35,19 @@ export function useStable<T>(value: T): T {
   return kept.current;
 }
 
-/** Follows `value`, but changes at most once in `milliseconds`. */
+/** Follows `value` at once after a pause, but changes at most once in `milliseconds`. */
 export function useThrottled<T>(value: T, milliseconds: number): T {
   const latest = useStable(value);
-  const [passed, setPassed] = useState(latest);
-  const passedAt = useRef(0);
+  const passed = useRef({ value: latest, holdsUntil: 0 });
+  const render = useRenderAgain();
+  const now = performance.now();
+  if (latest !== passed.current.value && now >= passed.current.holdsUntil) {
+    passed.current = { value: latest, holdsUntil: now + milliseconds };
+  }
   useEffect(() => {
-    if (latest === passed) return;
-    const timer = setTimeout(
-      () => {
-        passedAt.current = performance.now();
-        setPassed(latest);
-      },
-      passedAt.current + milliseconds - performance.now(),
-    );
+    if (latest === passed.current.value) return;
+    const timer = setTimeout(render, passed.current.holdsUntil - performance.now() + 1);
     return () => clearTimeout(timer);
-  }, [latest, passed, milliseconds]);
-  return passed;
+  });
+  return passed.current.value;
 }

@@ -1,5 +1,6 @@
 import { replaceEqualDeep } from "@tanstack/preact-query";
-import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRenderAgain } from "./hooks";
 
 export interface Store<T> {
   get(): T;
@@ -25,7 +26,7 @@ export function createStore<T>(initial: T): Store<T> {
 
 /** Renders again only when the selected part differs, and keeps the identity of equal parts. */
 export function useStore<T, Part>(store: Store<T>, select: (value: T) => Part): Part {
-  const [, render] = useReducer<number, void>((count) => count + 1, 0);
+  const render = useRenderAgain();
   const shown = useRef<Part | undefined>(undefined);
   const part = replaceEqualDeep(shown.current, select(store.get()));
   shown.current = part;

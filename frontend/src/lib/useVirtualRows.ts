@@ -4,12 +4,13 @@ import {
   observeElementRect,
   Virtualizer,
 } from "@tanstack/virtual-core";
-import { useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useRenderAgain } from "./hooks";
 
 /** Which of `count` equally tall rows, under a sticky header, are in sight. */
 export function useVirtualRows(count: number, rowHeight: number, headerHeight = 0) {
   const scroller = useRef<HTMLDivElement | null>(null);
-  const [, render] = useReducer<number, void>((renders) => renders + 1, 0);
+  const render = useRenderAgain();
   const options = {
     count,
     overscan: 6,

@@ -1,5 +1,5 @@
 import type { CheckpointInfo, CheckpointRef } from "../api/types";
-import { checkpointLabel, sameCheckpoint } from "../catalog/runs";
+import { sameCheckpoint } from "../catalog/runs";
 import { useVerdict } from "../catalog/verdicts";
 import { Letter } from "../compare/Letter";
 import { withA, withAdded } from "../compare/lineup";
@@ -10,17 +10,18 @@ import { Badge, ProblemBadge } from "../ui/Badge";
 interface Props {
   run: string;
   checkpoint: CheckpointInfo;
+  label: string;
   isChosen: boolean;
   onChoose(): void;
   /** What is being compared; null in the other views. */
   lineup: CheckpointRef[] | null;
 }
 
-export function CheckpointLine({ run, checkpoint, isChosen, onChoose, lineup }: Props) {
+export function CheckpointLine({ run, checkpoint, label, isChosen, onChoose, lineup }: Props) {
   const hasNonFinite = useVerdict("non_finite", run, checkpoint);
   const failedVerifying = useVerdict("damaged", run, checkpoint);
   const ref = { run, checkpoint: checkpoint.name };
-  const label = checkpointLabel(checkpoint);
+
   const position = lineup?.findIndex((one) => sameCheckpoint(one, ref)) ?? -1;
   const hasState = checkpoint.problem || failedVerifying;
   return (

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { CheckpointRef, RunInfo } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { newestRef, sameCheckpoint } from "../catalog/runs";
-import { withB } from "../compare/lineup";
+import { activeColumn, withB } from "../compare/lineup";
 import { plural } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { useVirtualRows } from "../lib/useVirtualRows";
@@ -47,14 +47,19 @@ export function Sidebar({ runs, warnings, current, lineup }: Props) {
   const entries = useMemo(() => listEntries(found, chosen, unfolded), [found, chosen, unfolded]);
   const { scroller, virtualizer } = useVirtualRows(entries.length, LINE_PX);
 
-  // A link may name a run far down the list.
+  // A link, or the step slider, may lead to a checkpoint that is out of sight.
+  const latest = chosen.at(isComparing ? activeColumn(lineup, column) + 1 : 0);
   useEffect(() => {
-    const position = entries.findIndex(({ run }) => run.name === current?.run);
-    const isInSight = virtualizer
-      .getVirtualItems()
-      .some(({ index }) => entries[index]?.run.name === current?.run);
-    if (position >= 0 && !isInSight) virtualizer.scrollToIndex(position, { align: "start" });
-  }, [current?.run]);
+    const position = entries.findIndex(
+      (entry) =>
+        entry.kind === "checkpoint" &&
+        entry.run.name === latest?.run &&
+        entry.checkpoint.name === latest.checkpoint,
+    );
+    const { startIndex = 0, endIndex = 0 } = virtualizer.range ?? {};
+    if (position >= 0 && (position < startIndex || position >= endIndex))
+      virtualizer.scrollToIndex(position, { align: "center" });
+  }, [latest]);
 
   const choose = (ref: CheckpointRef | null) => {
     if (!ref) return;
@@ -80,7 +85,7 @@ export function Sidebar({ runs, warnings, current, lineup }: Props) {
             </button>
             <button
               type="button"
-              class="verify"
+              class={chosen.some((ref) => ref.run === run) ? "verify" : "verify shy"}
               aria-label={`Verify ${run}`}
               title="Check the files of this run against their checksums"
               onClick={() => setVerifying(run)}
@@ -122,6 +127,7 @@ export function Sidebar({ runs, warnings, current, lineup }: Props) {
           <CheckpointLine
             run={run}
             checkpoint={entry.checkpoint}
+            label={entry.label}
             isChosen={chosen.some((one) => sameCheckpoint(one, ref))}
             onChoose={() => choose(ref)}
             lineup={isComparing ? lineup : null}

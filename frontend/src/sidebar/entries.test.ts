@@ -26,7 +26,7 @@ test("old checkpoints fold away, but not a chosen one, nor one that is gone", ()
   ]);
 });
 
-test("several series each have a heading", () => {
-  const run = runOf("gan", checkpointAt(1, { series: "g" }), checkpointAt(2, { series: "d" }));
-  expect(brief(listEntries([run], [], new Set()))).toEqual(["run", "series", 1, "series", 2]);
+test("among several series, lone files come first and the rest have headings", () => {
+  const run = runOf("gan", 1, 2, checkpointAt(3, { series: "best" }));
+  expect(brief(listEntries([run], [], new Set()))).toEqual(["run", 3, "series", 2, 1]);
 });

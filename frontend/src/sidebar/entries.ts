@@ -1,5 +1,6 @@
+import { groups, sort } from "d3-array";
 import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
-import { seriesNames } from "../catalog/runs";
+import { checkpointLabel } from "../catalog/runs";
 
 const NEWEST_SHOWN = 4;
 /** Hiding one or two checkpoints behind a line of its own would save nothing. */
@@ -8,7 +9,7 @@ const FEWEST_HIDDEN = 3;
 export type Entry = { key: string; run: RunInfo } & (
   | { kind: "run" }
   | { kind: "series"; series: string }
-  | { kind: "checkpoint"; checkpoint: CheckpointInfo }
+  | { kind: "checkpoint"; checkpoint: CheckpointInfo; label: string }
   | { kind: "gone"; name: string }
   | { kind: "fold"; group: string; hidden: number }
 );
@@ -32,11 +33,16 @@ export function listEntries(
       if (run.checkpoints.some((checkpoint) => checkpoint.name === name)) continue;
       entries.push({ kind: "gone", key: keyOf("checkpoint", name), run, name });
     }
-    const allSeries = seriesNames(run);
-    for (const series of allSeries) {
+    // Among several series, lone files come first and go by their names; the rest have headings.
+    const bySeries = sort(
+      groups(run.checkpoints, ({ series }) => series),
+      ([, { length }]) => length > 1,
+    );
+    for (const [series, oldestFirst] of bySeries) {
       const group = keyOf("series", series);
-      const all = run.checkpoints.filter((checkpoint) => checkpoint.series === series).reverse();
-      if (allSeries.length > 1 && all.some(({ step, epoch }) => (step ?? epoch) !== null)) {
+      const all = oldestFirst.toReversed();
+      const isLone = bySeries.length > 1 && all.length === 1;
+      if (bySeries.length > 1 && !isLone) {
         entries.push({ kind: "series", key: group, run, series });
       }
       const folds = all.length >= NEWEST_SHOWN + FEWEST_HIDDEN;
@@ -46,6 +52,7 @@ export function listEntries(
       for (const checkpoint of shown) {
         entries.push({
           kind: "checkpoint",
+          label: isLone ? checkpoint.name : checkpointLabel(checkpoint),
           key: keyOf("checkpoint", checkpoint.name),
           run,
           checkpoint,

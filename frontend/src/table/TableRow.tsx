@@ -4,9 +4,7 @@ import { plural } from "../lib/format";
 import { Name } from "../ui/Name";
 import type { Column } from "./columns";
 import type { TreeNode, TreeRow } from "./tree";
-
-const INDENT = 14;
-const MAX_INDENTS = 7;
+import { indentOf } from "./widths";
 
 interface Props<T> {
   domId: string;
@@ -60,7 +58,7 @@ export function TableRow<T>(props: Props<T>) {
         role="rowheader"
         aria-label={props.fullName}
         title={props.fullName}
-        style={{ paddingLeft: `${6 + Math.min(depth, MAX_INDENTS) * INDENT}px` }}
+        style={{ paddingLeft: `${indentOf(depth)}px` }}
       >
         {props.isTree && (
           <span class="twisty">{isScope && <span class={open ? "caret" : "caret closed"} />}</span>

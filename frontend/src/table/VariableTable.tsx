@@ -1,19 +1,21 @@
 import { sum } from "d3-array";
 import type { ComponentChildren } from "preact";
-import { useEffect, useId, useState } from "preact/hooks";
+import { useEffect, useId, useMemo, useState } from "preact/hooks";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { useVirtualRows } from "../lib/useVirtualRows";
-import { amend, navigate } from "../state/location";
+import { amend, navigate, useSettings } from "../state/location";
 import type { Change } from "../state/settings";
 import type { Column } from "./columns";
 import { HeaderCell } from "./HeaderCell";
 import { TableRow } from "./TableRow";
 import type { Naming, TreeRow } from "./tree";
 import { type Arrangement, useTreeRows } from "./useTreeRows";
+import { fitColumns, wantedNameWidth } from "./widths";
 import "./table.css";
 
-const NAME_WIDTH = 150;
+/** Kept free for a scrollbar, which may come and go. */
+const SCROLLBAR_PX = 10;
 
 interface Props<T> {
   items: T[];
@@ -41,15 +43,22 @@ export function VariableTable<T>(props: Props<T>) {
   const { rows } = tree;
   const { scroller, virtualizer } = useVirtualRows(rows.length, rowHeight, headerHeight);
   const [frame, { width, height }] = useSize();
-  const columns = props.columns.filter(({ needs = 0 }) => needs <= width);
+  // It only grows, so that columns stay put while the user searches or folds.
+  const widest = useMemo(() => ({ name: 0 }), [naming, tree.isTree]);
+  widest.name = Math.max(
+    widest.name,
+    useMemo(() => wantedNameWidth(rows), [rows]),
+  );
+  const { columns, nameWidth } = fitColumns(props.columns, widest.name, width - SCROLLBAR_PX);
   const domId = useId();
 
   const [cursorId, setCursorId] = useState(selected);
   const cursor = rows.findIndex(({ node }) => node.id === cursorId);
   useEffect(() => setCursorId(selected), [selected]);
-  // Only a move of the cursor scrolls: rows that fill in or fold must not.
+  // Only the user's own choice scrolls: not a view's default, nor rows that fill in or fold.
+  const isChosen = useSettings("variable").variable !== null || cursorId !== selected;
   useEffect(() => {
-    if (cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);
+    if (isChosen && cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);
   }, [cursorId, height > 0]);
 
   const activate = ({ node, open }: TreeRow<T>) => {
@@ -107,9 +116,9 @@ export function VariableTable<T>(props: Props<T>) {
         <div
           role="rowgroup"
           style={{
-            "--tracks": `minmax(${NAME_WIDTH}px, 1fr) ${tracks.join(" ")}`,
+            "--tracks": `minmax(${nameWidth}px, 1fr) ${tracks.join(" ")}`,
             "--row-height": `${rowHeight}px`,
-            minWidth: `${NAME_WIDTH + sum(columns, (column) => column.width)}px`,
+            minWidth: `${nameWidth + sum(columns, (column) => column.width)}px`,
             height: `${virtualizer.getTotalSize()}px`,
           }}
         >

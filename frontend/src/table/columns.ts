@@ -8,8 +8,8 @@ export interface Column<T> {
   width: number;
   grows?: number;
   numeric?: boolean;
-  /** Left out while the table is narrower than this. */
-  needs?: number;
+  /** Left out where names need the room, the highest first. */
+  expendable?: number;
   cell(item: T): ComponentChildren;
   /** The cell of a scope that holds these items. */
   rollUp?(items: T[]): ComponentChildren;

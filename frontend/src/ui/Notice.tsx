@@ -48,13 +48,16 @@ interface FailureProps {
 }
 
 export function Failure({ error, retry, action = "Try again" }: FailureProps) {
-  const title = error instanceof ApiError ? TITLES[error.code] : "Something went wrong";
+  const code = error instanceof ApiError ? error.code : null;
+  const title = code ? TITLES[code] : "Something went wrong";
   return (
     <Notice title={title} role="alert">
       <p>{error.message}</p>
-      <button type="button" class="button" onClick={retry}>
-        {action}
-      </button>
+      {code !== "unsupported" && (
+        <button type="button" class="button" onClick={retry}>
+          {action}
+        </button>
+      )}
     </Notice>
   );
 }

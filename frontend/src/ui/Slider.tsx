@@ -15,6 +15,7 @@ export function Slider({ label, count, position, valueText, onChange }: Props) {
         type="range"
         aria-label={label}
         aria-valuetext={valueText}
+        style={{ "--filled": `${(position / (count - 1)) * 100}%` }}
         min={0}
         max={count - 1}
         value={position}

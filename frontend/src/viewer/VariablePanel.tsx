@@ -102,7 +102,7 @@ export function VariablePanel({ children, ...props }: Props) {
         <ProblemNotice problem={variable.problem} />
       ) : (
         <>
-          {isNumeric(variable.dtype) && (
+          {isNumeric(variable.dtype) && variable.shape.length > 0 && (
             <Statistics {...{ tensor, identity }} dtype={variable.dtype} />
           )}
           <TensorViewer {...props} />

@@ -26,7 +26,8 @@ function columnWidth({ dtype, sides }: Scene): number {
   if (dtype === "complex64" || !isNumeric(dtype)) return 230;
   // A difference is computed in float64.
   if (dtype.endsWith("64") || sides.includes("delta")) return 184;
-  return /int(2|4|8|16)$|bool/.test(dtype) ? 64 : 108;
+  if (dtype.endsWith("int32")) return 92;
+  return /int|bool/.test(dtype) ? 64 : 110;
 }
 
 /** Exact values as a table that reaches every row, however many there are. */
