@@ -24,3 +24,18 @@ def demo_logdir(tmp_path_factory):
     logdir = tmp_path_factory.mktemp("demo")
     train_all(logdir, steps=120)
     return logdir
+
+
+@pytest.fixture
+def local_reads(monkeypatch):
+    """A list that gains the size of every read from a local file."""
+    from tb_ckpt_plugin.core.ranges import _LocalReader
+
+    sizes, fill = [], _LocalReader.fill
+
+    def counting(self, offsets, rows):
+        sizes.append(rows.size)
+        fill(self, offsets, rows)
+
+    monkeypatch.setattr(_LocalReader, "fill", counting)
+    return sizes

@@ -80,14 +80,31 @@ def safe_scale(largest: float) -> float:
     return math.ldexp(1.0, math.frexp(largest)[1] - 1)
 
 
+def count_patterns(bits: Array) -> Array:
+    """How often each value of an 8- or 16-bit unsigned type occurs."""
+    counts = np.zeros(1 << 8 * bits.itemsize, np.int64)
+    for start in range(0, len(bits), 2 * CHUNK):  # bincount widens its input eightfold.
+        found = np.bincount(bits[start : start + 2 * CHUNK])
+        counts[: len(found)] += found
+    return counts
+
+
+def flattened(values: Array) -> Array:
+    """In row-major order. Copying a transposed block in narrow strips is three times as fast."""
+    if values.flags.c_contiguous or values.size < CHUNK:
+        return values.reshape(-1)
+    out = np.empty(values.shape, values.dtype)
+    step = max(16, values.shape[-1] // 256)
+    for start in range(0, values.shape[-1], step):
+        out[..., start : start + step] = values[..., start : start + step]
+    return out.reshape(-1)
+
+
 def distinct(values: Array) -> tuple[Array, Array] | None:
     """For many values of 8 or 16 bits, those that occur, as float64, and how often each does."""
     if values.itemsize > 2 or len(values) < CHUNK:
         return None
     bits = values.view(f"u{values.itemsize}")
-    counts = np.zeros(1 << 8 * values.itemsize, np.int64)
-    for start in range(0, len(bits), 2 * CHUNK):
-        found = np.bincount(bits[start : start + 2 * CHUNK])
-        counts[: len(found)] += found
+    counts = count_patterns(bits)
     patterns = np.flatnonzero(counts)
     return patterns.astype(bits.dtype).view(values.dtype).astype(np.float64), counts[patterns]

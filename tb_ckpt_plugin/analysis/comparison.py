@@ -13,7 +13,6 @@ from tb_ckpt_plugin.analysis.pairing import Pair, Rules, orientation, pair_up
 from tb_ckpt_plugin.analysis.pairing.pool import aligned
 from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.core.names import NearNames
@@ -23,19 +22,14 @@ Status = Literal["identical", "close", "changed", "shape", "only_a", "only_b", "
 
 #: Looking for near names costs the product of the two sides' unpaired counts; this caps it.
 _NEAR_NAME_WORK = 1_000_000
+#: With a cosine this high, a pair's axes are in the same order.
+_ALIKE = 0.99
 
 
 @dataclass(slots=True, repr=False)
-class Row:
+class Row(Pair):
     """A pair, or a variable of one side. A metric is None where it has no meaning."""
 
-    a: Variable | None
-    b: Variable | None
-    #: Whether the pair is a guess, and why it was made if not by name.
-    inferred: bool = False
-    reason: str | None = None
-    #: B's axes in A's order, as `numpy.transpose` takes them.
-    axes: Shape | None = None
     #: None only while a comparison is still running.
     status: Status | None = None
     difference: Difference | None = None
@@ -115,26 +109,39 @@ class Comparison:
 
     def measure(self, options: Options, scanner: Scanner) -> None:
         """Fill in the rows, one after another."""
-        waiting, measures = [], []
-        for row in self.rows:
-            if not (row.a and row.b):
-                continue
-            if row.status is None and (problem := row.a.problem or row.b.problem):
-                row.fail(problem)
-            elif row.status is None or (options.overlap and len(row.a.shape) == len(row.b.shape)):
-                waiting.append(row)
-                measures.append(Differ(*aligned(row.a, row.b, row.axes), options.tolerance))
-        for row, result in zip(waiting, scanner.run(measures), strict=True):
-            if isinstance(result, CheckpointError):
-                row.fail(result)
-                continue
-            row.difference = result
-            if row.status == "shape":
-                row.note = "; ".join(filter(None, (row.note, "measured on the overlap")))
-            else:
-                row.status = (
-                    "changed" if result.beyond else "close" if result.changed else "identical"
-                )
+        _measure(self.rows, options, scanner)
+        if options.rules.infer:
+            # A square matrix may have been transposed and kept its name.
+            unlike = [
+                row
+                for row in self.rows
+                if row.status == "changed" and not row.reason and (row.cosine or 0) < _ALIKE
+            ]
+            for row in unlike:
+                scanner.report(1)
+                orientation.orient(row, read=True)
+            _measure([row for row in unlike if row.axes], options, scanner)
+
+
+def _measure(rows: list[Row], options: Options, scanner: Scanner) -> None:
+    waiting, measures = [], []
+    for row in rows:
+        if not (row.a and row.b):
+            continue
+        if row.status != "shape" and (problem := row.a.problem or row.b.problem):
+            row.fail(problem)
+        elif row.status != "shape" or (options.overlap and len(row.a.shape) == len(row.b.shape)):
+            waiting.append(row)
+            measures.append(Differ(*aligned(row.a, row.b, row.axes), options.tolerance))
+    for row, result in zip(waiting, scanner.run(measures), strict=True):
+        if isinstance(result, CheckpointError):
+            row.fail(result)
+            continue
+        row.difference = result
+        if row.status == "shape":
+            row.note = "; ".join(filter(None, (row.note, "measured on the overlap")))
+        else:
+            row.status = "changed" if result.beyond else "close" if result.changed else "identical"
 
 
 def compare(
@@ -180,7 +187,7 @@ def prepare(a: Checkpoint, b: Checkpoint, options: Options, scanner: Scanner) ->
 
 
 def _row(pair: Pair) -> Row:
-    row = Row(pair.a, pair.b, pair.inferred, pair.reason, pair.axes)
+    row = Row(pair.a, pair.b, pair.reason, pair.inferred, pair.axes)
     if not (pair.a and pair.b):
         row.status = "only_a" if pair.a else "only_b"
         return row

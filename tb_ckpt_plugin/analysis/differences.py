@@ -82,7 +82,7 @@ class Differ(Measure[Difference]):
         return Difference._make([*numbers, None if index is None else tuple(index)])
 
     def measure(self, box: Box) -> Difference:
-        a, b = (tensor.read(box).reshape(-1) for tensor in self.tensors)
+        a, b = (blocks.flattened(tensor.read(box)) for tensor in self.tensors)
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
             return Difference(len(a), changed, changed)
@@ -128,7 +128,7 @@ class Delta(Tensor):
         if not kinds <= {"bool", "int", "float", "complex"}:
             raise Unsupported("only numbers can be subtracted")
         self._exact = exact and kinds <= {"bool", "int"}
-        self.dtype = np.dtype(complex if "complex" in kinds else float)
+        self.dtype = np.dtype(object if self._exact else complex if "complex" in kinds else float)
 
     def read(self, box: Box) -> Array:
         a, b = self._a.read(box), self._b.read(box)

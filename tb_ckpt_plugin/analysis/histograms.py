@@ -32,6 +32,7 @@ def histogram(variable: Tensor, bins: int = 64) -> tuple[Array, Array]:
 class Count(Measure[list[int]]):
     def __init__(self, tensor: Tensor, summary: Summary, bins: int) -> None:
         self.tensors = (tensor,)
+        self._has_non_finite = summary.finite < summary.size
         self.edges = _edges(summary, bins, single=tensor.dtype == np.float32)
         self.recipe = f"histogram {bins} {self.edges.dtype} {self.edges[0]!r} {self.edges[-1]!r}"
 
@@ -80,21 +81,28 @@ class Count(Measure[list[int]]):
         bins = len(self.edges) - 1
         low = np.float32(self.edges[0])
         scale = np.float32(bins * _SLICES / (float(self.edges[-1]) - float(low)))
-        totals = np.zeros(bins * _SLICES + 1, np.int64)
-        counts = np.zeros(bins, np.int64)
+        counts = np.zeros(256, np.int64)
+        guesses = np.zeros(len(values) + len(values) % 2, np.uint8)
+        doubtful = []
         for start in range(0, len(values), blocks.CHUNK):
             chunk = values[start : start + blocks.CHUNK]
             scaled = chunk - low
             scaled *= scale
-            if not np.isfinite(scaled.max() + scaled.min()):
-                counts += self._by_sorting(chunk)
-                continue
             slices = scaled.astype(np.uint16)
-            totals += np.bincount(slices, minlength=len(totals))[: len(totals)]
+            guess = guesses[start : start + len(chunk)]
+            np.right_shift(slices, 8, out=guess, casting="unsafe")
             slices += 1
-            counts += self._by_sorting(chunk[slices.astype(np.uint8) < 2])
-        inner: Array = totals[:-1].reshape(bins, _SLICES)[:, 1:-1].sum(axis=1)
-        return counts + inner
+            is_near_edge = slices.astype(np.uint8) < 2
+            if self._has_non_finite:
+                is_near_edge |= ~np.isfinite(chunk)
+            near = np.flatnonzero(is_near_edge)
+            counts -= np.bincount(guess[near], minlength=256)
+            doubtful.append(chunk[near])
+        # Counting is the slow part, and two bytes are counted as fast as one.
+        pairs = blocks.count_patterns(guesses.view(np.uint16)).reshape(256, 256)
+        counts += pairs.sum(axis=0) + pairs.sum(axis=1)
+        counts[0] -= len(values) % 2
+        return np.asarray(counts[:bins] + self._by_sorting(np.concatenate(doubtful)))
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import copy
 import os
+import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from tb_ckpt_plugin.analysis import blocks
-from tb_ckpt_plugin.core import boxes, dtypes, files
+from tb_ckpt_plugin.core import boxes, dtypes, read_ahead
 from tb_ckpt_plugin.core.boxes import Box
 from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
+from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.tensor import Tensor
 
 R = TypeVar("R")
@@ -29,6 +31,10 @@ THREADS = min(
 )
 #: What opening a tensor costs, in elements.
 _OVERHEAD = 20_000
+_SMALL_ELEMENTS = 1 << 18
+#: A task with more blocks is mostly Python, and two at once would only fight over the GIL.
+_FEW_BLOCKS = 50
+_one_at_a_time = threading.Lock()
 
 
 class Measure(ABC, Generic[R]):
@@ -68,7 +74,12 @@ Task = list[tuple[Measure[Any], Box]]
 def run_task(task: Task) -> list[Any]:
     """Runs on a thread or on a cluster's worker. An error spoils only its own block."""
     results: list[Any] = []
-    with _merged_requests(task), np.errstate(all="ignore"):
+    is_fine_grained = len(task) > _FEW_BLOCKS
+    with (
+        read_ahead.holding(_whole_pieces(task) if len(task) > 1 else ()),
+        _one_at_a_time if is_fine_grained else nullcontext(),
+        np.errstate(all="ignore"),
+    ):
         for measure, box in task:
             try:
                 results.append(measure.measure(box))
@@ -77,21 +88,13 @@ def run_task(task: Task) -> list[Any]:
     return results
 
 
-def _merged_requests(task: Task) -> AbstractContextManager[None]:
-    extents = [
-        (piece.file, piece.offset, piece.extent(itemsize))
-        for measure, box in task
-        for tensor in measure.tensors
-        for piece, itemsize in tensor.stored_pieces()
-        if files.is_remote(piece.file.path)
-        and piece.decoder is None
-        and 0 < piece.extent(1) <= boxes.size_of(box) == tensor.size
-    ]
-    if len(extents) < 2:
-        return nullcontext()
-    from tb_ckpt_plugin.core import remote
-
-    return remote.prefetched(extents)
+def _whole_pieces(task: Task) -> Iterator[tuple[File, int, int]]:
+    for measure, box in task:
+        size = boxes.size_of(box)
+        for tensor in measure.tensors if size == measure.tensors[0].size else ():
+            for piece, itemsize in tensor.stored_pieces():
+                if piece.decoder is None and piece.extent(1) <= size <= _SMALL_ELEMENTS:
+                    yield piece.file, piece.offset, piece.extent(itemsize)
 
 
 @cache

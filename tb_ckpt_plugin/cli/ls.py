@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> int:
 
 def _note(variable: Variable) -> str:
     if variable.problem:
-        return str(variable.problem).removeprefix(f"{variable.key}: ")
+        return str(variable.problem)
     if variable.slot_of:
         return f"{variable.slot} of {variable.slot_of}"
     if variable.tied_to:

@@ -1,9 +1,9 @@
 """What kind of value a NumPy type holds, including the types that ml_dtypes adds."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
 from tb_ckpt_plugin.core.errors import Unsupported
@@ -20,10 +20,14 @@ OPAQUE: DType = np.dtype("V1")
 
 def named(name: str) -> DType:
     """The NumPy or ml_dtypes type called `name`."""
-    try:
-        return np.dtype(getattr(ml_dtypes, name, name))
-    except TypeError:
-        raise Unsupported(f"reading {name} needs a newer ml_dtypes") from None
+    with suppress(TypeError):
+        return np.dtype(name)
+    import ml_dtypes  # Only now: it can take longer to load than all the rest of a command.
+
+    if not hasattr(ml_dtypes, name):
+        raise Unsupported(f"reading {name} needs a newer ml_dtypes")
+    extended: DType = np.dtype(getattr(ml_dtypes, name))
+    return extended
 
 
 @cache
@@ -43,6 +47,7 @@ def is_numeric(dtype: DType) -> bool:
     return kind(dtype) not in ("string", "opaque")
 
 
+@cache
 def label(dtype: DType) -> str:
     return "string" if dtype == STRING else dtype.name
 

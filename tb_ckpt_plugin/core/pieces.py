@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
@@ -9,7 +10,7 @@ from typing import NamedTuple, Protocol
 import cachetools
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, limits, ranges, strided
+from tb_ckpt_plugin.core import boxes, limits, ranges, read_ahead, strided
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.checksums import Checksum
 from tb_ckpt_plugin.core.dtypes import Array
@@ -70,28 +71,31 @@ class Piece(NamedTuple):
 
     def extent(self, itemsize: int) -> int:
         """The bytes from `offset` to the end of the last element."""
-        if 0 in self.shape:
-            return 0
-        strides = self.strides or boxes.row_major_strides(self.shape, itemsize)
-        return strided.span(self.shape, strides, itemsize)
+        if self.strides is None or 0 in self.shape:
+            return math.prod(self.shape) * itemsize
+        return strided.span(self.shape, self.strides, itemsize)
 
     def read(self, box: Box, out: Array) -> None:
         """Fill `out` with the values in `box`, which is relative to the piece and not empty."""
         if self.decoder is not None:
             out[...] = self.decoder.decode(box)
             return
-        strides = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
-        start = self.offset + sum(a.start * s for a, s in zip(box, strides, strict=True))
-        steps = tuple(a.step * s for a, s in zip(box, strides, strict=True))
-        ranges.require_within(self.file, start, strided.span(out.shape, steps, out.itemsize))
-        with ranges.reading(self.file) as reader:
-            strided.gather(reader, start, steps, out)
-        checksum = self.checksum
+        is_whole = self.strides is None and out.shape == self.shape
+        steps = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
+        start, span = self.offset, out.nbytes
+        if not is_whole:
+            start += sum(axis.start * stride for axis, stride in zip(box, steps, strict=True))
+            steps = tuple(axis.step * stride for axis, stride in zip(box, steps, strict=True))
+            span = strided.span(out.shape, steps, out.itemsize)
+        ranges.require_within(self.file, start, span)
+        if (held := read_ahead.find(self.file, start, span)) is not None:
+            out[...] = np.ndarray(out.shape, out.dtype, held, 0, steps)
+        else:
+            with ranges.reading(self.file) as reader:
+                strided.gather(reader, start, steps, out)
         # A checksum covers a whole range, so only a read of exactly that range can be verified.
-        if checksum and (checksum.offset, checksum.size) == (start, out.nbytes):
-            in_order = boxes.row_major_strides(self.shape, out.itemsize)
-            if out.shape == self.shape and strides == in_order:
-                stored = np.ascontiguousarray(out).reshape(-1).view(np.uint8)
-                checksum.require(checksum.extend(0, stored))
+        checksum = self.checksum
+        if checksum and is_whole and (checksum.offset, checksum.size) == (start, span):
+            checksum.require(checksum.extend(0, out.ravel().view(np.uint8)))
         if self.swapped:
             out.byteswap(inplace=True)

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import bisect
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +17,6 @@ from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import CheckpointError, Gone, Incomplete, Unsupported
 from tb_ckpt_plugin.core.files import File, Folder
 
-_GAP_BYTES = 256 << 10
 _LISTING_SECONDS = 20
 _PACKAGES = {
     "s3": "s3fs",
@@ -35,10 +31,6 @@ _listings: cachetools.TTLCache[str, Folder] = cachetools.TTLCache(
     200_000, _LISTING_SECONDS, getsizeof=lambda folder: min(len(folder.names) + 1, 200_000)
 )
 _listings_lock = threading.Lock()
-
-#: For each file, sorted offsets and the bytes found there.
-_Fetched = dict[File, tuple[list[int], list[Array]]]
-_fetched: ContextVar[_Fetched | None] = ContextVar("fetched", default=None)
 
 
 @contextmanager
@@ -108,39 +100,23 @@ def list_folder(url: str, *, fresh: bool) -> Folder:
 
 
 class _RemoteReader:
-    gap = _GAP_BYTES
+    gap = 256 << 10
 
     def __init__(self, file: File) -> None:
         self._file = file
-        self.has_fetched = False
 
-    def fetch(self, spans: Sequence[tuple[int, int]]) -> list[Array]:
-        self.has_fetched = True
-        starts, ends = [start for start, _ in spans], [end for _, end in spans]
+    def fill(self, offsets: Sequence[int], rows: Array) -> None:
+        width = rows.shape[1]
         with _connected(self._file.path) as (filesystem, path):
-            answers = filesystem.cat_ranges([path] * len(spans), starts, ends)
-            for answer, (start, end) in zip(answers, spans, strict=True):
-                if isinstance(answer, Exception) or len(answer) != end - start:
+            ends = [offset + width for offset in offsets]
+            answers = filesystem.cat_ranges([path] * len(offsets), list(offsets), ends)
+            for row, answer, end in zip(rows, answers, ends, strict=True):
+                if isinstance(answer, Exception) or len(answer) != width:
                     self.check()
                     if isinstance(answer, Exception):
                         raise answer
                     raise Incomplete(f"{self._file.path} ends before byte {end:,}")
-        return [np.frombuffer(answer, np.uint8) for answer in answers]
-
-    def fill(self, offsets: Sequence[int], rows: Array) -> None:
-        width = rows.shape[1]
-        starts, held = (_fetched.get() or {}).get(self._file, ([], []))
-        missing = []
-        for row, offset in enumerate(offsets):
-            at = bisect.bisect_right(starts, offset) - 1
-            if at >= 0 and offset + width <= starts[at] + len(held[at]):
-                rows[row] = held[at][offset - starts[at] :][:width]
-            else:
-                missing.append(row)
-        if missing:
-            answers = self.fetch([(offsets[row], offsets[row] + width) for row in missing])
-            for row, answer in zip(missing, answers, strict=True):
-                rows[row] = answer
+                row[:] = np.frombuffer(answer, np.uint8)
 
     def check(self) -> None:
         now = look_up(self._file.path)
@@ -154,30 +130,4 @@ class _RemoteReader:
 def reading(file: File) -> Iterator[_RemoteReader]:
     reader = _RemoteReader(file)
     yield reader
-    if reader.has_fetched:
-        reader.check()
-
-
-@contextmanager
-def prefetched(extents: Iterable[tuple[File, int, int]]) -> Iterator[None]:
-    """Fetch each (file, offset, size) in merged requests, to serve this thread's reads."""
-    merged: dict[File, list[tuple[int, int]]] = defaultdict(list)
-    for file, offset, size in sorted(extents):
-        spans = merged[file]
-        if spans and offset - spans[-1][1] <= _GAP_BYTES:
-            spans[-1] = spans[-1][0], max(spans[-1][1], offset + size)
-        else:
-            spans.append((offset, offset + size))
-    fetched: _Fetched = {}
-    for file, spans in merged.items():
-        try:
-            with reading(file) as reader:
-                answers = reader.fetch(spans)
-        except CheckpointError:
-            continue  # The reads themselves will meet it, and blame the right variable.
-        fetched[file] = [start for start, _ in spans], answers
-    token = _fetched.set(fetched)
-    try:
-        yield
-    finally:
-        _fetched.reset(token)
+    reader.check()

@@ -91,7 +91,10 @@ def parse(text: str) -> tuple[Any, ...]:
         return ()
     try:
         tree = ast.parse(f"_[{inner}]", mode="eval").body
-        if not (isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name)):
+        # Python would drop whatever follows a "#".
+        if "#" in inner or not (
+            isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name)
+        ):
             raise SyntaxError
         items = tree.slice.elts if isinstance(tree.slice, ast.Tuple) else [tree.slice]
         return tuple(map(_item, items))

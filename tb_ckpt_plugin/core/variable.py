@@ -84,6 +84,9 @@ class Variable(Tensor):
                 f"{boxes.describe(boxes.shape_of(box))} of {self.name} does not fit in memory;"
                 " select less"
             ) from None
+        if len(self.pieces) == 1 and out.size:
+            self.pieces[0].read(box, out)
+            return out
         for piece in self.pieces:
             if met := boxes.overlap(box, piece.origin, piece.shape):
                 piece.read(met[1], boxes.part(out, met[0]))

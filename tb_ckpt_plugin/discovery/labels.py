@@ -19,9 +19,10 @@ _EPOCH_AND_METRIC = re.compile(
 _TRAILING = re.compile(rf"(?:^|[-_]|(?<!\d)\.|ckpt|checkpoint){_NUMBER}$")
 _METRIC = re.compile(rf"(?<=[=_-])-?(?:{_DECIMAL}|nan|inf)(?![a-z])|{_DECIMAL}")
 _DATE = re.compile(r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?$")
+#: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
 _STEP_FOLDER = re.compile(
-    r"(?:[\w.-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)s?"
-    r"[=_.-]?\d+(?:[-_.].*)?",
+    r"(?:[\w.-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
+    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
     re.I,
 )
 #: A number this large is a Unix time, as in the name of a SavedModel's folder.

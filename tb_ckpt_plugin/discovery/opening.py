@@ -37,10 +37,8 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     if file is None:
         return _in_folder(wanted)
     if source := identify(file):
-        return ordering.arrange(
-            [Found(source, parent, (), names.printable(name), labels.read_label(name))],
-            ordering.read_stored,
-        )
+        found = Found(source, parent, (), names.printable(name), labels.read_label(name))
+        return [_alone(found, [found])]
     if name == "checkpoint":  # TensorFlow's state file stands for its folder.
         return _in_folder(parent)
     raise NotFound(f"{wanted} is not a checkpoint in any format that we know")
@@ -66,14 +64,24 @@ def _find_single(path: str) -> Checkpoint | None:
     beside = _directly_in(files.split(path)[0])
     for found in beside:
         if path in (found.source.path, *(file.path for file in found.source.files)):
-            [checkpoint] = ordering.arrange([found], ordering.read_stored)
-            if checkpoint.step != 0:
-                return checkpoint
-            # Only the rest of the series tells a first save from a counter that nobody advances.
-            series = [other for other in beside if other.label.series == found.label.series]
-            arranged = ordering.arrange(series, ordering.read_stored)
-            return next(c for c in arranged if c.source is found.source)
+            return _alone(found, beside)
     return None
+
+
+def _alone(found: Found, beside: list[Found]) -> Checkpoint:
+    """One checkpoint with its step, keeping what was read to learn that."""
+    checkpoint = Checkpoint(found.source, found.name, series=found.label.series)
+    own = ordering.stored_in(checkpoint)
+    # Only the rest of the series tells a first save from a counter that nobody advances.
+    series = (
+        [f for f in beside if f.label.series == checkpoint.series] if own.step == 0 else [found]
+    )
+    arranged = ordering.arrange(
+        series, lambda s: own if s is found.source else ordering.read_stored(s)
+    )
+    placed = next(other for other in arranged if other.source is found.source)
+    checkpoint.step, checkpoint.epoch = placed.step, placed.epoch
+    return checkpoint
 
 
 def _is_one_save(name: str) -> bool:

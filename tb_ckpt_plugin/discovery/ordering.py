@@ -18,12 +18,15 @@ class Stored(NamedTuple):
     epoch: int | None = None
 
 
-def read_stored(source: Source) -> Stored:
+def stored_in(checkpoint: Checkpoint) -> Stored:
     try:
-        contents = source.format.read(source)
-        return Stored(contents.step, contents.epoch)
+        return checkpoint.ask(lambda contents: Stored(contents.step, contents.epoch))
     except CheckpointError:
         return Stored()
+
+
+def read_stored(source: Source) -> Stored:
+    return stored_in(Checkpoint(source, source.path))
 
 
 def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Checkpoint]:

@@ -15,7 +15,7 @@ from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.core import selection
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BadRequest
+from tb_ckpt_plugin.core.errors import BadRequest, Changed
 from tb_ckpt_plugin.core.selection import Selection
 from tb_ckpt_plugin.core.tensor import Tensor
 from tb_ckpt_plugin.core.views import Reshaped, Selected
@@ -95,7 +95,11 @@ class Query:
         return (*self.counts(name), default)[0]
 
     def checkpoint(self, suffix: str = "") -> Checkpoint:
-        return self.catalog.checkpoint(self.text(f"run{suffix}"), self.text(f"checkpoint{suffix}"))
+        found = self.catalog.checkpoint(self.text(f"run{suffix}"), self.text(f"checkpoint{suffix}"))
+        # So that a page never shows one save's statistics beside the values of the next.
+        if self.text(f"version{suffix}", found.version) != found.version:
+            raise Changed(f"{found.name} was saved again since it was listed")
+        return found
 
     def sides(self) -> tuple[Tensor, ...]:
         """The one variable or, for a pair, A and B aligned."""

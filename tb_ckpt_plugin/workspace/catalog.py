@@ -64,6 +64,7 @@ class Catalog:
         self.has_checkpoints = threading.Event()
         self._headers = Headers(cache)
         self._found: dict[str, dict[str, Found]] = {}
+        self._last_read: dict[str, Run] = {}
         self._scan_lock = threading.Lock()
         self._scan_began = -1.0
         self._lock = threading.Lock()
@@ -78,9 +79,9 @@ class Catalog:
     def run_names(self) -> list[str]:
         return list(self._found)
 
-    def scan(self, *, fresh: bool = True) -> None:
+    def scan(self, *, fresh: bool = True, unless_ever: bool = False) -> None:
         """Look at the folders again. Callers that wait together share one scan."""
-        asked = time.perf_counter()
+        asked = 0 if unless_ever else time.perf_counter()
         with self._scan_lock:
             if self._scan_began > asked:
                 return
@@ -101,23 +102,28 @@ class Catalog:
                     self._deleted.update(((run, name), True) for name in lost)
                 self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
 
-    def outline(self) -> list[Run]:
-        """The runs without reading any file, so with steps from names where nothing is known."""
+    def outline(self) -> Iterator[Run]:
+        """The runs without reading any file: a run not yet read has its steps from names."""
 
         def stored(source: Source) -> ordering.Stored:
             return self._headers.known(source) or ordering.Stored()
 
-        return [
-            Run(run, ordering.arrange(m.values(), stored), {}) for run, m in self._found.items()
-        ]
+        for name, members in self._found.items():
+            last = self._last_read.get(name)
+            sources = {found.source.files for found in members.values()}
+            if last and sources == {checkpoint.source.files for checkpoint in last.checkpoints}:
+                yield last
+            else:
+                yield Run(name, ordering.arrange(members.values(), stored), {})
 
     def runs(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Run]:
         """The runs as the last scan found them, with their stored steps and their problems."""
-        found = self._found
-        for position, (run, members) in enumerate(found.items()):
-            yield self._arranged(
-                run, list(members.values()), partial(report, position / len(found))
-            )
+        found, read = self._found, {}
+        for position, (name, members) in enumerate(found.items()):
+            tick = partial(report, position / len(found))
+            read[name] = self._arranged(name, list(members.values()), tick)
+            yield read[name]
+        self._last_read = read
 
     def _arranged(
         self, run: str, members: list[Found], tick: Callable[[], None] = lambda: None
@@ -140,6 +146,8 @@ class Catalog:
 
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""
+        if not self._found:
+            self.scan(unless_ever=True)
         if name not in self._found.get(run, ()):
             self.scan(fresh=False)
         with self._lock:

@@ -9,7 +9,7 @@ import cachetools
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.errors import CheckpointError
 from tb_ckpt_plugin.core.source import Source
-from tb_ckpt_plugin.discovery.ordering import Stored
+from tb_ckpt_plugin.discovery.ordering import Stored, stored_in
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
 _REMEMBERED = 200_000
@@ -54,8 +54,4 @@ class Headers:
 
 def _examine(source: Source) -> tuple[Stored, CheckpointError | None]:
     checkpoint = Checkpoint(source, "This checkpoint")
-    try:
-        stored = checkpoint.ask(lambda contents: Stored(contents.step, contents.epoch))
-    except CheckpointError as error:
-        return Stored(), error.with_traceback(None)
-    return stored, checkpoint.problem()
+    return stored_in(checkpoint), checkpoint.problem()

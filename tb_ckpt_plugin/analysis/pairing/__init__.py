@@ -49,7 +49,9 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
         if scanner:
             by_content.infer(pool, scanner)
         for pair in pool.pairs.values():
-            orientation.orient(pair, read=scanner is not None)
+            # One name and one shape need a look only if they prove unlike; see `Comparison`.
+            if pair.reason or (pair.a and pair.b and pair.a.shape != pair.b.shape):
+                orientation.orient(pair, read=scanner is not None)
     _follow_weights(pool, infer=rules.infer)
     return pool.in_order()
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.pairing.pool import Pair
 from tb_ckpt_plugin.core import boxes, dtypes
-from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.core.boxes import Box, Shape
+from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import CheckpointError
 from tb_ckpt_plugin.core.names import scope_and_leaf
 from tb_ckpt_plugin.core.variable import Variable
@@ -69,23 +70,20 @@ def _by_values(a: Variable, b: Variable, orders: list[Shape], default: Shape) ->
     # Axes of one length get the same window, so B's sample is a permutation of A's.
     long_axes = sum(length > 3 for length in a.shape)
     side = round(_SAMPLE_ELEMENTS ** (1 / max(long_axes, 2)))
-    sample_a, sample_b = (
-        np.nan_to_num(
-            v.read(tuple(range(max(0, n - side) // 2, n)[:side] for n in v.shape)).astype(complex),
-            posinf=0,
-            neginf=0,
-        )
-        for v in (a, b)
-    )
+    windows = (tuple(range(max(0, n - side) // 2, n)[:side] for n in v.shape) for v in (a, b))
+    sample_a, sample_b = map(_sample, (a, b), windows)
     with np.errstate(all="ignore"):
-        distances = {
-            axes: float(np.abs(sample_b.transpose(axes) - sample_a).sum()) for axes in orders
-        }
-        unrelated = float(np.abs(sample_a - sample_a.mean()).sum()) * math.sqrt(2)
-    best = min(distances, key=distances.__getitem__)
+        distances = {axes: np.abs(sample_b.transpose(axes) - sample_a).sum() for axes in orders}
+        best = min(distances, key=distances.__getitem__)
+        if best == default:
+            return default
+        unrelated = np.abs(sample_a - sample_a.mean()).sum() * math.sqrt(2)
     share = 0.6 if sample_a.size >= _ENOUGH_EVIDENCE else 0.02
-    return (
-        best
-        if distances[best] < share * min(unrelated, distances.get(default, math.inf))
-        else default
-    )
+    is_clear = distances[best] < share * min(unrelated, distances.get(default, math.inf))
+    return best if is_clear else default
+
+
+def _sample(variable: Variable, window: Box) -> Array:
+    values = variable.read(window).astype(complex if variable.dtype.kind == "c" else float)
+    values[~np.isfinite(values)] = 0
+    return values

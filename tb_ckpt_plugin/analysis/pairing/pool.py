@@ -20,7 +20,7 @@ Key = Callable[[Variable], Hashable | None]
 class Pair:
     a: Variable | None
     b: Variable | None
-    #: Why they are paired, if not by name.
+    #: Why they are paired, if not by name, and whether that is a guess.
     reason: str | None = None
     inferred: bool = False
     #: B's axes in A's order, as `numpy.transpose` takes them.

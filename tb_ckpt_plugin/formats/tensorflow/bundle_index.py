@@ -121,11 +121,11 @@ class BundleIndex:
             variable.dtype = types.dtype_of(entry.dtype)
             if entry.slices:
                 variable.pieces = self._parts(key, entry, variable)
-            elif 0 not in variable.shape:
+            elif 0 not in variable.shape or entry.size:
                 origin = (0,) * len(variable.shape)
                 variable.pieces = (self._piece(entry, origin, variable.shape, variable.dtype),)
         except CheckpointError as error:
-            variable.problem = type(error)(f"{text}: {error}")
+            variable.problem = error.with_traceback(None)
         if variable.dtype is dtypes.OPAQUE:
             variable.opaque_type = types.type_name(entry.dtype)
         if not dtypes.is_numeric(variable.dtype):
@@ -140,11 +140,11 @@ class BundleIndex:
             spans = slices.extents(part)
             part_key = slices.slice_key(key, spans)
             if part_key not in self._entries:
-                raise Damaged(f"{self._path} lacks one of its parts")
+                raise Damaged(f"{self._path} lacks a part of the variable")
             stored = self._entry(part_key)
             origin, shape = slices.origin_and_shape(spans, variable.shape)
             if (stored.dtype, self._shape(stored)) != (entry.dtype, shape):
-                raise Damaged(f"{self._path} gives one of its parts another shape or type")
+                raise Damaged(f"{self._path} gives a part of the variable another shape or type")
             if 0 not in shape:
                 pieces.append(self._piece(stored, origin, shape, variable.dtype))
         validation.require_tiling(pieces, variable.shape, self._path)
@@ -156,11 +156,11 @@ class BundleIndex:
         checksum = Checksum(file, offset, size, "masked_crc32c", entry.crc32c)
         if dtype is dtypes.STRING:
             if size < math.prod(shape):
-                raise Damaged(f"{self._path} gives it too few bytes for its shape")
+                raise Damaged(f"{self._path} gives the variable too few bytes for its shape")
             decoder = StringDecoder(checksum, shape, self._big_endian)
             return Piece(origin, shape, file, offset, decoder=decoder, checksum=checksum)
         if size != math.prod(shape) * dtype.itemsize:
-            raise Damaged(f"{self._path} gives it a size that does not fit its shape and type")
+            raise Damaged(f"{self._path} gives a size that does not fit its shape and type")
         swapped = self._big_endian != (sys.byteorder == "big")
         return Piece(origin, shape, file, offset, None, swapped, None, checksum)
 

@@ -1,0 +1,176 @@
+"""Remote logdirs, on an S3 server that these tests start on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from typing import NamedTuple
+
+import boto3
+import fsspec
+import numpy as np
+import pytest
+from moto.server import DomainDispatcherApplication, create_backend_app
+from safetensors.numpy import save_file
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from tb_ckpt_plugin import CheckpointError, compare, find_runs, open_checkpoint, summarize
+from tests.support.bundles import assert_same, normal, save
+from tests.support.tensorboard import serve
+
+
+class Seen(NamedTuple):
+    method: str
+    path: str
+    size: int
+
+
+class Quiet(WSGIRequestHandler):
+    def log(self, *arguments):
+        pass
+
+
+class Store:
+    def __init__(self):
+        self.seen, self._moto = [], DomainDispatcherApplication(create_backend_app)
+        self.server = make_server("127.0.0.1", 0, self._count, threaded=True, request_handler=Quiet)
+        self.endpoint = f"http://127.0.0.1:{self.server.server_port}"
+
+    def _count(self, environ, start_response):
+        body = b"".join(self._moto(environ, start_response))
+        self.seen.append(Seen(environ["REQUEST_METHOD"], environ["PATH_INFO"], len(body)))
+        return [body]
+
+    def upload(self, folder, bucket):
+        client = boto3.client("s3", endpoint_url=self.endpoint)
+        client.create_bucket(Bucket=bucket)
+        for path in folder.rglob("*.*"):
+            client.put_object(
+                Bucket=bucket, Key=f"logs/{path.relative_to(folder)}", Body=path.read_bytes()
+            )
+        self.seen.clear()
+        return f"s3://{bucket}/logs"
+
+    def data_reads(self):
+        return [s.size for s in self.seen if s.method == "GET" and ".data-" in s.path]
+
+
+@pytest.fixture(scope="module")
+def store():
+    store = Store()
+    threading.Thread(target=store.server.serve_forever, daemon=True).start()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": store.endpoint,
+            "FSSPEC_S3": json.dumps({"endpoint_url": store.endpoint}),
+        }.items():
+            patch.setenv(name, value)
+        patch.setitem(fsspec.config.conf, "s3", {"endpoint_url": store.endpoint})
+        yield store
+    store.server.shutdown()
+
+
+@pytest.fixture
+def upload(store, tmp_path):
+    bucket = f"test-{uuid.uuid4().hex}"
+    return lambda: store.upload(tmp_path, bucket)
+
+
+def test_a_window_is_one_request(store, upload, tmp_path):
+    save(tmp_path / "run[1] 实验/c-5", {"w": normal(2000, 2000)})
+    [(run, [checkpoint])] = find_runs(upload()).items()
+    assert (run, checkpoint.step, store.data_reads()) == ("run[1] 实验", 5, [])
+    assert_same(checkpoint["w"][900:964, 100:164], normal(2000, 2000)[900:964, 100:164].copy())
+    [size] = store.data_reads()
+    assert size < 1 << 20
+
+
+def test_small_tensors_share_requests(store, upload, tmp_path):
+    for step in (1, 2):
+        save(tmp_path / f"c-{step}", {f"w{i}": normal(30, seed=i * step) for i in range(300)})
+    url = upload()
+    rows = compare(open_checkpoint(f"{url}/c-1"), open_checkpoint(url)).rows
+    assert len(store.data_reads()) <= 8
+    assert len(store.seen) < 40
+    local = compare(open_checkpoint(tmp_path / "c-1"), open_checkpoint(tmp_path / "c-2")).rows
+    assert [row.rel_l2 for row in rows] == [row.rel_l2 for row in local]
+
+
+def test_a_scan_fetches_each_byte_once(store, upload, tmp_path):
+    save(tmp_path / "c-1", {"w": normal(3000, 2000)})
+    assert summarize(open_checkpoint(upload())["w"]) == summarize(open_checkpoint(tmp_path)["w"])
+    assert sum(store.data_reads()) == 24_000_000
+    assert len(store.data_reads()) <= 4
+
+
+def test_a_replaced_object_is_noticed(upload, tmp_path):
+    save(tmp_path / "c-1", {"w": normal(10)})
+    checkpoint = open_checkpoint(upload())
+    save(tmp_path / "c-1", {"w": normal(10, seed=1)})
+    url = upload()
+    with pytest.raises(CheckpointError, match="was rewritten"):
+        checkpoint["w"][:3]
+    assert_same(open_checkpoint(url)["w"][:3], normal(10, seed=1)[:3])
+    with pytest.raises(CheckpointError, match="no checkpoint or folder"):
+        open_checkpoint(f"{url}/nothing")
+
+
+def test_tensorboard_lists_once_and_reads_nothing_while_idle(
+    store, upload, tmp_path, tmp_path_factory
+):
+    for step in (1, 2):
+        save(tmp_path / f"run/c-{step}", {"w": normal(50, 50, seed=step)})
+    with serve(
+        "--logdir", tmp_path_factory.mktemp("empty"), "--checkpoints_dir", upload()
+    ) as server:
+        server.fetch("data/plugins_listing")
+        assert [run["name"] for run in server.get("runs")["runs"]] == ["logs/run"]
+        time.sleep(0.5)
+        assert store.data_reads() == []
+        server.get("variables", run="logs/run", checkpoint="c-2")
+        store.seen.clear()
+        values = server.array(run="logs/run", checkpoint="c-2", variable="w", select="3")
+        assert_same(values, normal(50, 50, seed=2)[3])
+        assert [seen.method for seen in store.seen] == ["GET", "HEAD"]
+
+
+def test_a_remote_logdir_given_to_tensorboard_itself(upload, tmp_path):
+    save(tmp_path / "run/c-1", {"w": normal(5)})
+    with serve("--logdir", upload()) as server:
+        assert_same(server.array(run="run", checkpoint="c-1", variable="w"), normal(5))
+
+
+def test_any_fsspec_url(tmp_path):
+    save_file({"w": normal(4, 3)}, tmp_path / "model.safetensors")
+    folder = f"memory://{uuid.uuid4().hex}"
+    fsspec.filesystem("memory").put_file(
+        str(tmp_path / "model.safetensors"), f"{folder}/run/model.safetensors"
+    )
+    np.testing.assert_array_equal(find_runs(folder)["run"][0]["w"][1], normal(4, 3)[1])
+
+
+@pytest.mark.parametrize(("scheme", "package"), [("s3", "s3fs"), ("gs", "gcsfs")])
+def test_a_missing_backend_is_named(scheme, package):
+    # With the backend hidden, the URL cannot lead anywhere.
+    script = (
+        f"import sys; sys.modules[{package!r}] = None\n"
+        + "from tb_ckpt_plugin.cli.main import run; run()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, "runs", f"{scheme}://no.invalid/x"],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (
+        2,
+        f"tb-ckpt: reading {scheme}:// needs another package: pip install {package}\n",
+    )

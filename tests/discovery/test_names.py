@@ -1,0 +1,72 @@
+import pytest
+
+from tb_ckpt_plugin.discovery.events import scalars_for
+from tb_ckpt_plugin.discovery.labels import is_step_folder, read_label
+from tb_ckpt_plugin.discovery.places import Place, from_flags
+
+
+@pytest.mark.parametrize(
+    ("name", "series", "number", "epoch"),
+    [
+        ("model.ckpt-100", "model.ckpt", 100, None),
+        ("cp-0003.ckpt", "cp.ckpt", 3, None),
+        ("weights.02-0.52.hdf5", "weights.*-*.hdf5", 2, 2),
+        ("weights.11-nan.hdf5", "weights.*-*.hdf5", 11, 11),
+        ("03-1.25.weights.h5", "*-*.weights.h5", 3, 3),
+        ("epoch=3-step=400.ckpt", "epoch=*-step=*.ckpt", 400, 3),
+        ("epoch=3-val_loss=0.25.ckpt", "epoch=*-val_loss=*.ckpt", 3, 3),
+        ("resnet50_epoch_12.pth.tar", "resnet50_epoch_*.pth.tar", 12, 12),
+        ("500.pt", ".pt", 500, None),
+        ("resnet50.pt", "resnet50.pt", None, None),
+        ("t044_s09.ckpt", "t044_s09.ckpt", None, None),
+        ("llama-3.1.safetensors", "llama-3.1.safetensors", None, None),
+        ("model.weights.h5", "model.weights.h5", None, None),
+    ],
+)
+def test_what_a_name_says(name, series, number, epoch):
+    assert read_label(name)[:3] == (series, number, epoch)
+
+
+@pytest.mark.parametrize(
+    "name", ["model_20240131-120000.pt", "model_2024-01-31.pt", "model-1584391735"]
+)
+def test_a_date_orders_but_is_no_step(name):
+    assert read_label(name).is_time
+
+
+def test_step_folders():
+    assert all(map(is_step_folder, ["checkpoint-500", "global_step20", "iter_0001000", "epoch_3"]))
+    assert not any(
+        map(
+            is_step_folder,
+            ["run_1", "version_0", "seed3", "checkpoints", "steps_100_lr_3", "epochs=10"],
+        )
+    )
+
+
+def test_places_from_flags(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert from_flags("", "one:/a/b,/c:d,two:memory://x/y,~/e", ["/f/extra/", "named:/g"]) == [
+        Place("/a/b", "one"),
+        Place("/c:d"),
+        Place("memory://x/y", "two"),
+        Place("/home/me/e"),
+        Place("/f/extra", "extra"),
+        Place("/g", "named"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("run", "runs", "sources"),
+    [
+        ("a", ["a", "b"], ["a/train", "a/validation"]),
+        ("a/ckpts", ["a/ckpts", "b/ckpts"], ["a/train", "a/validation"]),
+        ("saved/b", ["saved/a", "saved/b"], ["b/train"]),
+        ("c", ["a", "b", "c"], []),
+    ],
+)
+def test_event_files_that_go_with_a_run(run, runs, sources):
+    logged = {source: ["accuracy", "loss"] for source in ("a/validation", "a/train", "b/train")}
+    found = scalars_for(run, runs, logged)
+    assert found[: len(sources)] == [(source, "loss") for source in sources]
+    assert len(found) == 2 * len(sources)

@@ -1,0 +1,226 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
+from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin.discovery.opening import series_around
+from tb_ckpt_plugin.discovery.walk import walk
+from tests.support.bundles import age, save
+
+W = {"w": np.float32([1, 2])}
+
+
+def listing(logdir):
+    return {run: [(c.name, c.step) for c in found] for run, found in find_runs(logdir).items()}
+
+
+def log_events(folder):
+    with tf.summary.create_file_writer(str(folder)).as_default(1):
+        tf.summary.scalar("loss", 1.0)
+
+
+def test_runs_are_folders_and_steps_sort_as_numbers(tmp_path):
+    for path in (
+        "model.ckpt-5",
+        "a/b/model.ckpt-10000",
+        "a/b/model.ckpt-6993",
+        "run_10/c-1",
+        "run_2/c-1",
+    ):
+        save(tmp_path / path, W)
+    assert list(listing(tmp_path).items()) == [
+        (".", [("model.ckpt-5", 5)]),
+        ("a/b", [("model.ckpt-6993", 6993), ("model.ckpt-10000", 10000)]),
+        ("run_2", [("c-1", 1)]),
+        ("run_10", [("c-1", 1)]),
+    ]
+
+
+def test_a_stored_step_beats_the_save_counter(tmp_path):
+    step = tf.Variable(0)
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(step=step), str(tmp_path), None)
+    for value in (0, 250, 500, 750):
+        step.assign(value)
+        manager.save()
+    assert listing(tmp_path)["."] == [
+        ("ckpt-1", 0),
+        ("ckpt-2", 250),
+        ("ckpt-3", 500),
+        ("ckpt-4", 750),
+    ]
+    assert [open_checkpoint(tmp_path / f"ckpt-{n}").step for n in (1, 2)] == [0, 250]
+    os.truncate(tmp_path / "ckpt-3.index", 10)
+    assert listing(tmp_path)["."] == [
+        ("ckpt-1", 0),
+        ("ckpt-2", 250),
+        ("ckpt-3", None),
+        ("ckpt-4", 750),
+    ]
+
+
+@pytest.mark.parametrize("idle", [0, -1])
+def test_a_counter_that_nobody_advances_is_ignored(tmp_path, idle):
+    saver = tf.train.Checkpoint(step=tf.Variable(idle))
+    for _ in range(2):
+        saver.save(str(tmp_path / "ckpt"))
+    assert listing(tmp_path)["."] == [("ckpt-1", 1), ("ckpt-2", 2)]
+    assert open_checkpoint(tmp_path / "ckpt-2").step == 2
+
+
+def test_prefixes_are_series(tmp_path):
+    for name in ("generator-100", "generator-20", "discriminator-100", "best"):
+        save(tmp_path / name, W)
+    assert {(c.series, c.step) for c in find_runs(tmp_path)["."]} == {
+        ("generator", 20),
+        ("generator", 100),
+        ("discriminator", 100),
+        ("best", None),
+    }
+    assert [c.name for c in series_around(tmp_path / "generator-20.index")] == [
+        "generator-20",
+        "generator-100",
+    ]
+
+
+def test_a_folder_per_step_folds_into_its_run(tmp_path):
+    for path in ("export/123", "export/45", "timed/1584391735", "timed/1584391000", "plain"):
+        save(tmp_path / path / "variables/variables", W)
+    for path in ("steps/step_7/model", "steps/step_10/model"):
+        save(tmp_path / path, W)
+    assert listing(tmp_path) == {
+        "export": [("45", 45), ("123", 123)],
+        "plain": [("variables", None)],
+        "steps": [("step_7/model", 7), ("step_10/model", 10)],
+        "timed": [("1584391000", None), ("1584391735", None)],
+    }
+    for spelling in (
+        "export",
+        "export/123",
+        "export/123/variables",
+        "export/123/variables/variables.index",
+    ):
+        checkpoint = open_checkpoint(tmp_path / spelling)
+        assert (checkpoint.name, checkpoint.step) == ("123", 123)
+    assert [c.step for c in series_around(tmp_path / "export/123")] == [45, 123]
+
+
+def test_numbered_trials_stay_runs(tmp_path):
+    for path in ("1/ckpt-100", "1/ckpt-200", "2/ckpt-100", "3/model"):
+        save(tmp_path / path, W)
+    log_events(tmp_path / "3/train")
+    assert list(listing(tmp_path)) == ["1", "2", "3"]
+
+
+def test_a_checkpoints_folder_belongs_to_the_run_that_logs_beside_it(tmp_path):
+    save(tmp_path / "a/checkpoints/ckpt-1", W)
+    save(tmp_path / "b/checkpoints/ckpt-1", W)
+    log_events(tmp_path / "a")
+    assert list(listing(tmp_path)) == ["a", "b/checkpoints"]
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        b'model_checkpoint_path: "C:\\\\old\\\\c-1"\n',
+        b'model_checkpoint_path: "../outside"\n',
+        b"\x82\xff",
+    ],
+)
+def test_the_state_file_is_only_a_hint(tmp_path, state):
+    for path in ("run/c-1", "run/c-2", "outside"):
+        save(tmp_path / path, W)
+    (tmp_path / "run/checkpoint").write_bytes(state)
+    assert listing(tmp_path / "run") == {".": [("c-1", 1), ("c-2", 2)]}
+    assert (
+        open_checkpoint(tmp_path / "run").name
+        == open_checkpoint(tmp_path / "run/checkpoint").name
+        == "c-2"
+    )
+
+
+def test_the_state_file_orders_checkpoints_without_numbers(tmp_path):
+    for name in ("final", "warm"):
+        save(tmp_path / name, W)
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "/elsewhere/final"\n')
+    assert open_checkpoint(tmp_path).name == "final"
+
+
+def test_symlinks_are_followed_and_loops_end(tmp_path):
+    save(tmp_path / "store/c-1", W)
+    save(tmp_path / "logs/own/c-1", W)
+    (tmp_path / "logs/linked").symlink_to(tmp_path / "store")
+    (tmp_path / "logs/own/loop").symlink_to(tmp_path / "logs")
+    (tmp_path / "logs/self").symlink_to(tmp_path / "logs/self")
+    (tmp_path / "logs/dangling.index").symlink_to(tmp_path / "nothing")
+    assert list(listing(tmp_path / "logs")) == ["linked", "own"]
+
+
+def test_home_relative_and_trailing_slash(tmp_path, monkeypatch):
+    save(tmp_path / "logs/c-1", W)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert listing("~/logs/") == listing("logs") == {".": [("c-1", 1)]}
+    assert open_checkpoint("~/logs/c-1").path == str(tmp_path / "logs/c-1")
+
+
+def test_temporary_and_unrelated_files_are_not_listed(tmp_path):
+    save(tmp_path / "low_temp/c-1", W)
+    save(tmp_path / "low_temp/c-2_temp/part-00000-of-00001", W)
+    for name in (
+        "c-2.index.tempstate123",
+        "c-2.data-00000-of-00001.tempstate4",
+        "search.index",
+        "._c-1.index",
+    ):
+        (tmp_path / "low_temp" / name).write_bytes(b"x" * 100)
+    os.mkfifo(tmp_path / "low_temp/pipe.index")
+    assert listing(tmp_path) == {"low_temp": [("c-1", 1)]}
+
+
+def test_an_empty_prefix(tmp_path):
+    save(tmp_path / "c", W)
+    for path in tmp_path.glob("c.*"):
+        path.rename(path.with_name(path.name[1:]))
+    for spelling in (tmp_path, tmp_path / ".index"):
+        assert open_checkpoint(spelling)["w"][...].tolist() == [1, 2]
+
+
+def test_a_folder_gives_its_newest_unless_that_is_being_written(tmp_path):
+    for name in ("c-1", "c-2"):
+        save(tmp_path / name, W)
+    os.truncate(tmp_path / "c-2.index", 0)
+    assert open_checkpoint(tmp_path).name == "c-1"
+    age(tmp_path)
+    with pytest.raises(CheckpointError, match=r"c-2\.index is cut short"):
+        open_checkpoint(tmp_path)
+
+
+def test_paths_that_name_no_checkpoint(tmp_path):
+    save(tmp_path / "a/model-1", W)
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "notes.txt").write_text("hello")
+    for path, cause in {
+        "a/modle-1": "did you mean 'model-1'",
+        "nowhere/c": "no checkpoint or folder at",
+        "empty": "no checkpoint in",
+        "notes.txt": "not a checkpoint in any format",
+        ".": "holds 2 runs; name one of them, such as a, b",
+    }.items():
+        with pytest.raises(CheckpointError, match=cause):
+            open_checkpoint(tmp_path / path)
+    with pytest.raises(CheckpointError, match="does not exist"):
+        find_runs(tmp_path / "nowhere")
+
+
+def test_the_scan_says_where_a_limit_stopped_it(tmp_path, monkeypatch):
+    tmp_path.joinpath(*"d" * 40).mkdir(parents=True)
+    warnings = []
+    assert len(list(walk(str(tmp_path), warnings.append))) == limits.SCAN_DEPTH + 1
+    monkeypatch.setattr(limits, "SCAN_FOLDERS", 5)
+    assert len(list(walk(str(tmp_path), warnings.append))) == 5
+    assert ["32 levels" in warnings[0], "5 folders" in warnings[1]] == [True, True]

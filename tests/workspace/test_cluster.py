@@ -1,0 +1,82 @@
+"""The same block tasks on a real Dask cluster, bound to loopback."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+from distributed import Client, LocalCluster
+
+from tb_ckpt_plugin import CheckpointError, compare, open_checkpoint, summarize
+from tb_ckpt_plugin.analysis.summaries import Summarize
+from tb_ckpt_plugin.cli.main import main
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.engine import Engine
+from tests.support.bundles import normal, opened, save_sparse
+from tests.support.tensorboard import serve
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+def test_the_command_gets_the_same_results_without_reading_values(
+    cluster, tmp_path, capsys, local_reads
+):
+    a, b = (
+        opened(tmp_path / f"c-{i}", {"w": normal(3000, 2000, seed=i), "b": normal(5)})
+        for i in (1, 2)
+    )
+    local_reads.clear()
+    assert main(["diff", a.path, b.path, "--json", "--scheduler", cluster.scheduler_address]) == 1
+    assert sum(local_reads) < 10_000
+    rows = json.loads(capsys.readouterr().out)["rows"]
+    assert [(r["status"], r["rel_l2"], r["cosine"]) for r in rows] == [
+        (r.status, r.rel_l2, r.cosine) for r in compare(a, b).rows
+    ]
+
+
+def test_tensorboard_scans_on_the_cluster(cluster, tmp_path):
+    variable = opened(tmp_path / "c-1", {"w": normal(300, 200)})["w"]
+    before = cluster.scheduler.n_tasks
+    with serve(
+        "--logdir", tmp_path, "--checkpoints_scheduler", cluster.scheduler_address
+    ) as server:
+        summary = server.get("summary", run=".", checkpoint="c-1", variable="w")["summary"]
+    assert summary["std"] == summarize(variable).std
+    assert cluster.scheduler.n_tasks > before
+
+
+def test_a_worker_killed_in_the_middle_loses_nothing(cluster, tmp_path):
+    prefix = save_sparse(tmp_path / "c", (1 << 15, 1 << 13))
+    with open(f"{prefix}.data-00000-of-00001", "r+b") as file:
+        for block in range(128):
+            file.seek(block << 23)
+            file.write(normal(100, seed=block).tobytes())
+    with Client(cluster, set_as_default=False) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+    def kill_one(share):
+        while victims:
+            assert share < 1
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    engine = Engine(cluster.scheduler_address, DiskCache(tmp_path / "cache"))
+    summary = engine.scanner(kill_one).one(Summarize(open_checkpoint(prefix)["w"]))
+    engine.close()
+    assert not victims
+    assert summary == summarize(open_checkpoint(prefix)["w"])
+
+
+def test_without_dask_the_message_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(CheckpointError, match="pip install distributed"):
+        Engine("tcp://127.0.0.1:1").scanner()
