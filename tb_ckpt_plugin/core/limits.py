@@ -18,7 +18,7 @@ NESTING = 100
 #: A tensor that can only be decoded whole: compressed, varint-coded or text.
 DECODED_BYTES = 1024 * MIB
 #: The instructions of one pickle, and the objects visited in it. A tensor takes about 30.
-PICKLE_STEPS = 10_000_000
+PICKLE_STEPS = 5_000_000
 #: In one header, index or config. A tensor takes about 10.
 JSON_VALUES = 10_000_000
 #: What the views of a PyTorch file may add up to beyond four times its size, by repeating values.

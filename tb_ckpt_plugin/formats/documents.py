@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.errors import Damaged, TooLarge
 
 
@@ -10,8 +11,11 @@ class _Repeated(ValueError):
     pass
 
 
-def parse_object(data: bytes | str, where: str, *, unique_keys: bool = False) -> dict[str, Any]:
+def parse_object(data: bytes, where: str, *, unique_keys: bool = False) -> dict[str, Any]:
     """`data` as a JSON object. `where` names the file."""
+    # A value can take one byte of text and eighty of memory.
+    values = sum(map(data.count, b",[{"))
+    limits.require(values, limits.JSON_VALUES, f"{where}: the number of values in its JSON")
     try:
         parsed = json.loads(data, object_pairs_hook=_without_repeats if unique_keys else None)
     except RecursionError:

@@ -70,6 +70,11 @@ def test_a_bad_header_is_refused(tmp_path, header, cause):
         by_hand(tmp_path, header)
 
 
+def test_a_header_of_too_many_values_is_refused_unparsed(tmp_path):
+    with pytest.raises(CheckpointError, match=r"values in its JSON is .* over the limit"):
+        by_hand(tmp_path, '{"a": [' + "[]," * (limits.JSON_VALUES // 2) + "[]]}")
+
+
 def test_a_header_past_the_limit_is_refused_unread(tmp_path):
     (tmp_path / "m.safetensors").write_bytes((1 << 40).to_bytes(8, "little") + b'{"a"')
     with pytest.raises(CheckpointError, match=r"header is .* over the limit"):

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tb_ckpt_plugin.core import limits, validation
-from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
+from tb_ckpt_plugin.core.errors import (
+    Changed,
+    CheckpointError,
+    Damaged,
+    Gone,
+    Incomplete,
+    Unsupported,
+)
 from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.source import Parsed
 from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
@@ -80,6 +87,8 @@ def _parsed(
             root, model, str(values["keras_version"]).startswith("2.")
         )
         optimizer = optimizers.declared(model)
+    elif not (root.groups or root.variables):
+        raise Incomplete(f"{file.path} is an HDF5 file with nothing in it")
     else:
         raise variables.first_damage(root.all_variables()) or Unsupported(
             f"{file.path} is an HDF5 file, but holds no Keras model"
@@ -97,6 +106,6 @@ def _parsed(
 
 def _attribute_document(root: Group, attribute: str) -> dict[str, Any]:
     try:
-        return documents.parse_object(root.text(attribute) or "{}", attribute)
+        return documents.parse_object((root.text(attribute) or "{}").encode(), attribute)
     except CheckpointError:  # It would only have given details.
         return {}

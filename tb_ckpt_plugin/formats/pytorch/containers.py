@@ -34,7 +34,7 @@ def _load_zip(file: File) -> Saved:
         raise Unsupported(f"{file.path} is a zip archive without the data.pkl of torch.save")
     root = main.removesuffix("data.pkl")
     data = members[main].read(limits.HEADER_BYTES)
-    loaded = pickles.load(data, members[main].label)
+    loaded = pickles.load(data, members[main].label, file.size)
     order = members[f"{root}byteorder"].read(16) if f"{root}byteorder" in members else b"little"
     if order not in (b"little", b"big"):
         raise Damaged(f"{file.path} names an unknown byte order")

@@ -92,6 +92,7 @@ class Loaded(NamedTuple):
     end: int
 
 
+_FREE_STEPS, _STEPS_PER_BYTE = 500_000, 10
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LITERALS = {
@@ -119,15 +120,18 @@ def _decoding(opcode: pickletools.OpcodeInfo) -> tuple[str, struct.Struct | None
 _OPCODES = {ord(opcode.code): _decoding(opcode) for opcode in pickletools.opcodes}
 
 
-def load(data: bytes, where: str, start: int = 0) -> Loaded:
+def step_limit(file_size: int) -> int:
+    """Compression or shared references must not let a tiny file take as long as the largest."""
+    return min(limits.PICKLE_STEPS, _FREE_STEPS + _STEPS_PER_BYTE * file_size)
+
+
+def load(data: bytes, where: str, file_size: int, start: int = 0) -> Loaded:
     """The pickle at `start`. Raises `Incomplete` if it does not end within `data`."""
     machine = _Machine(data)
     try:
-        end = machine.run(start)
+        end = machine.run(start, most := step_limit(file_size))
         if end is None:
-            raise TooLarge(
-                f"{where}: a pickle's length is over the limit of {limits.PICKLE_STEPS:,} steps"
-            )
+            raise TooLarge(f"{where}: a pickle's length is over the limit of {most:,} steps")
         (value,) = machine.stack
         if machine.below:
             raise ValueError("an unclosed mark")
@@ -160,11 +164,11 @@ class _Machine:
         del self.stack[-count:]
         return popped
 
-    def run(self, at: int) -> int | None:
+    def run(self, at: int, most_steps: int) -> int | None:
         """The position after the pickle, or None if it is too long."""
         data, memo, stream = self._data, self._memo, io.BytesIO(self._data)
         try:
-            for _ in range(limits.PICKLE_STEPS):
+            for _ in range(most_steps):
                 opcode, fixed, reader = _OPCODES[data[at]]
                 at += 1
                 argument: Any = None

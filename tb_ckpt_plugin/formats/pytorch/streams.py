@@ -26,7 +26,9 @@ class Stream:
         size = 256
         while True:
             try:
-                loaded = pickles.load(self._held, self._member.label, self.position - self._start)
+                loaded = pickles.load(
+                    self._held, self._member.label, self._member.size, self.position - self._start
+                )
             except Incomplete:
                 if max(self._start + len(self._held), self.position) >= self._member.size:
                     raise

@@ -10,7 +10,7 @@ from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, documents
 from tb_ckpt_plugin.formats.pytorch import arrays, tensors
-from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, as_dict
+from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, as_dict, step_limit
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
 
 _PLAIN = (str, int, float, bytes, type(None), Global)
@@ -67,6 +67,7 @@ class Tree:
         self._open: set[int] = set()
         self._later: deque[tuple[Place, object]] = deque()
         self._steps = self._name_bytes = 0
+        self._most_steps = step_limit(saved.file.size)
         self._visit(Place(), saved.root, 0)
         while self._later:
             place, node = self._later.popleft()
@@ -75,8 +76,8 @@ class Tree:
     def _count(self, steps: int, place: Place) -> None:
         self._steps += steps
         self._name_bytes += sum(map(len, place.parts)) + 8 * len(place.parts)
-        if self._steps > limits.PICKLE_STEPS or self._name_bytes > limits.NAME_BYTES:
-            limits.require(self._steps, limits.PICKLE_STEPS, f"{self._path}: the number of objects")
+        if self._steps > self._most_steps or self._name_bytes > limits.NAME_BYTES:
+            limits.require(self._steps, self._most_steps, f"{self._path}: the number of objects")
             limits.require(self._name_bytes, limits.NAME_BYTES, f"{self._path}: the names' size")
 
     def _visit(self, place: Place, node: object, depth: int) -> None:

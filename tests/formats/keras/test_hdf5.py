@@ -143,3 +143,13 @@ def test_a_library_that_stalls_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "HDF5_SECONDS", 1e-5)
     with pytest.raises(CheckpointError, match="makes no progress"):
         variable[0]
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_a_file_that_a_trainer_has_only_begun_is_being_written(tmp_path, flushed):
+    with h5py.File(tmp_path / "m.weights.h5", "w") as file:
+        if flushed:
+            file.flush()
+        file["layers/dense/vars/0"] = np.ones(100_000)
+        with pytest.raises(CheckpointError, match="being written"):
+            open_checkpoint(tmp_path / "m.weights.h5")

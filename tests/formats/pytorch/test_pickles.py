@@ -53,7 +53,7 @@ plain = st.recursive(
 @given(plain, st.integers(0, 5))
 def test_plain_values_load_as_pickle_loads_them(value, protocol):
     data = pickle.dumps(value, protocol)
-    assert pickles.load(data, "test").value == value
+    assert pickles.load(data, "test", len(data)).value == value
 
 
 def test_nothing_that_a_pickle_names_is_imported_or_called(saved, tmp_path, monkeypatch):
@@ -164,3 +164,10 @@ def test_a_pickle_past_a_limit_is_refused(saved, monkeypatch, instructions, caus
     monkeypatch.setattr(limits, "PICKLE_STEPS", 250_000)
     with pytest.raises(CheckpointError, match=rf"m\.pt.*{cause}"):
         saved(instructions)
+
+
+def test_a_tiny_compressed_file_gets_less_than_the_full_limit(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.pt", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("m/data.pkl", b"N0" * 1_000_000 + b"N.")
+    with pytest.raises(CheckpointError, match="a pickle's length is over the limit"):
+        open_checkpoint(tmp_path / "m.pt")
