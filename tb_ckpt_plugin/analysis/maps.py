@@ -20,14 +20,15 @@ def history_map(
     survey: Survey,
     metric: Metric,
     against_run: str,
-    digits: int = 17,
+    *,
+    is_rough: bool = False,
     keep: Callable[[str], bool] = lambda name: True,
 ) -> dict[str, Any]:
     """Every step has a column; one that the survey has not reached has no values yet."""
     table = survey.table()
     rows = [row for row in range(table.shape[1]) if keep(survey.subjects[row].name)]
     columns = [
-        _column(column, cells[rows], metric, against_run, digits)
+        _column(column, cells[rows], metric, against_run, is_rough)
         for column, cells in zip(survey.columns, table, strict=False)
     ]
     columns += [
@@ -38,7 +39,7 @@ def history_map(
 
 
 def _column(
-    column: Column, cells: Array, metric: Metric, against_run: str, digits: int
+    column: Column, cells: Array, metric: Metric, against_run: str, is_rough: bool
 ) -> dict[str, Any]:
     field = _FIELDS.get(metric, "change")
     # Later marks win.
@@ -58,10 +59,20 @@ def _column(
         "checkpoint": column.checkpoint.name,
         "step": column.checkpoint.step,
         "against": {"run": against_run, "checkpoint": against.name} if against else None,
-        "values": [
-            None if math.isnan(value) else json_number(float(f"{value:.{digits}g}"))
-            for value in cells[field].tolist()
-        ],
+        "values": _numbers(cells[field], is_rough=is_rough),
         "marks": marks,
         **({"problem": column.problem.as_json()} if column.problem else {}),
     }
+
+
+def _numbers(values: Array, *, is_rough: bool) -> list[Any]:
+    """Rough numbers have five digits, which makes a large map a third of the size."""
+    if is_rough:
+        with np.errstate(all="ignore"):
+            scale = 10 ** (4 - np.floor(np.log10(values)))
+            rounded = np.round(values * scale) / scale
+        values = np.where(np.isfinite(rounded), rounded, values)
+    numbers = values.astype(object)
+    numbers[np.isnan(values)] = None
+    numbers[np.isinf(values)] = json_number(math.inf)
+    return list(numbers)

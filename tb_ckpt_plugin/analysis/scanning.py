@@ -137,6 +137,13 @@ class Scanner:
             self.report(position / len(items))
             yield item, self.within(position / len(items), (position + 1) / len(items))
 
+    def recall(self, key: str) -> Any:
+        """What `remember` was given for `key`, as JSON gives it back, or None."""
+        return None
+
+    def remember(self, key: str, value: Any) -> None:
+        """Only a scanner with a cache does."""
+
     def one(self, measure: Measure[R]) -> R:
         [result] = self.run([measure])
         if isinstance(result, CheckpointError):

@@ -1,53 +1,25 @@
-"""A series of checkpoints, reduced to a few numbers for each variable and step."""
+"""A series of checkpoints as a table of variables and steps."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis.differences import Differ, Difference
-from tb_ckpt_plugin.analysis.pairing import Pair, Rules, orientation, pair_up
-from tb_ckpt_plugin.analysis.pairing.pool import aligned
+from tb_ckpt_plugin.analysis import readings
+from tb_ckpt_plugin.analysis.pairing import Pair, Rules, pair_up
+from tb_ckpt_plugin.analysis.readings import ABSENT, CELL, Reading, Subject
 from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.analysis.summaries import Summarize, Summary
 from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import CheckpointError, Damaged
-from tb_ckpt_plugin.core.variable import Role, Variable
+from tb_ckpt_plugin.core.variable import Role
 
 Baseline = Literal["previous", "first"] | Sequence[Checkpoint] | None
-
-#: A cell is this small so that 200 steps of 10,000 variables fit in memory. NaN is "not known".
-CELL = np.dtype(
-    [
-        ("present", bool),
-        ("unreadable", bool),
-        ("reshaped", bool),
-        ("size", np.int64),
-        ("nans", np.int64),
-        ("infs", np.int64),
-        ("norm", float),
-        ("zeros", float),
-        ("change", float),
-        ("changed", float),
-    ]
-)
-_BLANK = (False, False, False, 0, 0, 0, math.nan, math.nan, math.nan, math.nan)
-
-
-class Subject(NamedTuple):
-    """A row of the survey, as it was last seen."""
-
-    name: str
-    shape: Shape
-    is_float: bool
-    trainable: bool | None
 
 
 @dataclass
@@ -55,12 +27,13 @@ class Column:
     checkpoint: Checkpoint
     #: What `change` is measured from.
     against: Checkpoint | None = None
+    #: By row of the survey; rows that were first seen later are left off.
     cells: Array = field(default_factory=lambda: np.empty(0, CELL))
-    #: By row, where its first NaN or Inf is.
-    spots: dict[int, Shape] = field(default_factory=dict)
-    #: By row, its shape in `against` and here, where those differ.
-    shapes: dict[int, tuple[Shape, Shape]] = field(default_factory=dict)
-    #: By variable, the damage met while reading it.
+    #: By name, where the first NaN or Inf is.
+    spots: dict[str, Shape] = field(default_factory=dict)
+    #: By name, the shape in `against` and here, where those differ.
+    shapes: dict[str, tuple[Shape, Shape]] = field(default_factory=dict)
+    #: By name, the damage met while reading.
     damaged: dict[str, CheckpointError] = field(default_factory=dict)
     problem: CheckpointError | None = None
 
@@ -74,6 +47,7 @@ class Survey:
 
     def __init__(self, series: Sequence[Checkpoint], role: Role, baseline: Baseline) -> None:
         self.series, self._role, self._baseline = series, role, baseline
+        #: The rows, each as it was last seen.
         self.subjects: list[Subject] = []
         self.columns: list[Column] = []
         self._rows: dict[str, int] = {}
@@ -86,7 +60,7 @@ class Survey:
         """The cells so far, as steps x variables."""
         columns = list(self.columns)
         table = np.empty((len(columns), len(self.subjects)), CELL)
-        table[...] = _BLANK
+        table[...] = ABSENT
         for cells, column in zip(table, columns, strict=True):
             cells[: len(column.cells)] = column.cells
         return table
@@ -94,17 +68,16 @@ class Survey:
     def run(self, scanner: Scanner) -> Iterator[Column]:
         earlier: Checkpoint | None = None
         for checkpoint, part in scanner.each(self.series):
-            opened, column = checkpoint.unread(), Column(checkpoint)
+            opened = checkpoint.unread()
+            against = earlier if isinstance(self._baseline, str) else self._twin(checkpoint)
+            column = Column(checkpoint, against.unread() if against else None)
             try:
-                self._summarize(opened, column, part.within(0, 0.4))
-                column.problem = opened.problem()
-                against = earlier if isinstance(self._baseline, str) else self._twin(checkpoint)
-                if against:
-                    self._differ(against, opened, column, part.within(0.4, 1))
-                if not column.problem and (earlier is None or self._baseline == "previous"):
-                    earlier = opened
+                reading, column.problem = self._read(opened, against, part)
+                self._enter(reading, column)
             except CheckpointError as error:
                 column.problem = error.with_traceback(None)
+            if not column.problem and (earlier is None or self._baseline == "previous"):
+                earlier = opened
             self.columns.append(column)
             yield column
 
@@ -118,56 +91,52 @@ class Survey:
         twin = next((c.unread() for c in reversed(others) if c.step == checkpoint.step), None)
         return twin if twin and not twin.problem() else None
 
-    def _chosen(self, variable: Variable) -> bool:
-        is_number = dtypes.is_numeric(variable.dtype)
-        return variable.role == self._role and is_number and not variable.bookkeeping
+    def _read(
+        self, opened: Checkpoint, against: Checkpoint | None, scanner: Scanner
+    ) -> tuple[Reading, CheckpointError | None]:
+        # A whole step is remembered, so that a second look need not even open the checkpoint.
+        is_own = isinstance(self._baseline, str)
+        key = f"reading {self._role} {opened.version} {against and against.version} {is_own}"
+        if (stored := scanner.recall(key)) is not None:
+            return Reading.revived(stored), None
+        variables = [
+            v
+            for v in opened.variables
+            if v.role == self._role and dtypes.is_numeric(v.dtype) and not v.bookkeeping
+        ]
+        reading = readings.read(variables, self._pairs(against, opened, scanner), scanner)
+        problem = opened.problem()
+        if reading.errors:
+            opened.require_current()
+        elif reading.is_compared_fully and not problem:
+            scanner.remember(key, reading.stored())
+        return reading, problem
 
-    def _summarize(self, opened: Checkpoint, column: Column, scanner: Scanner) -> None:
-        variables = list(filter(self._chosen, opened.variables))
-        for v in variables:
-            subject = Subject(
-                v.name, v.shape, dtypes.kind(v.dtype) in ("float", "complex"), v.trainable
-            )
-            row = self._rows.setdefault(v.name, len(self.subjects))
+    def _pairs(
+        self, against: Checkpoint | None, opened: Checkpoint, scanner: Scanner
+    ) -> Sequence[Pair]:
+        if against is None:
+            return ()
+        if not isinstance(self._baseline, str):
+            return pair_up(against, opened, Rules(), scanner.within(0, 0))
+        # Within a series, a name is a variable: one that vanishes is a finding, not a rename.
+        before = {variable.name: variable for variable in against.variables}
+        return [Pair(before.get(variable.name), variable) for variable in opened.variables]
+
+    def _enter(self, reading: Reading, column: Column) -> None:
+        rows = []
+        for subject in reading.subjects:
+            row = self._rows.setdefault(subject.name, len(self.subjects))
             self.subjects[row : row + 1] = [subject]
-        records: list[tuple[Any, ...]] = [_BLANK] * len(self.subjects)
-        summaries = scanner.run([Summarize(variable) for variable in variables])
-        for v, found in zip(variables, summaries, strict=True):
-            row = self._rows[v.name]
-            if isinstance(found, Summary):
-                zeros = found.zeros / found.size if found.size else math.nan
-                counts = found.size, found.nans, found.infs
-                records[row] = (True, False, False, *counts, found.l2, zeros, math.nan, math.nan)
-                if found.first_non_finite is not None:
-                    column.spots[row] = found.first_non_finite
-            else:
-                records[row] = (True, True, *_BLANK[2:])
-                if isinstance(found, Damaged):
-                    column.damaged[v.name] = found
-        column.cells = np.array(records, CELL)
-
-    def _differ(
-        self, against: Checkpoint, opened: Checkpoint, column: Column, scanner: Scanner
-    ) -> None:
-        column.against = against.unread()
-        if isinstance(self._baseline, str):
-            # Within a series, a name is a variable: one that vanishes is a finding, not a rename.
-            before = {variable.name: variable for variable in against.variables}
-            pairs: Sequence[Pair] = [Pair(before.get(v.name), v) for v in opened.variables]
-        else:
-            pairs = pair_up(against, opened, Rules(), scanner)
-        rows, measures = [], []
-        for pair in pairs:
-            if pair.a and pair.b and self._chosen(pair.b):
-                row = self._rows[pair.b.name]
-                if orientation.fits(pair.a, pair.b, pair.axes):
-                    rows.append(row)
-                    measures.append(Differ(*aligned(pair.a, pair.b, pair.axes)))
-                else:
-                    column.cells["reshaped"][row] = True
-                    column.shapes[row] = pair.a.shape, pair.b.shape
-        change, changed = column.cells["change"], column.cells["changed"]
-        for row, found in zip(rows, scanner.run(measures), strict=True):
-            if isinstance(found, Difference):
-                changed[row] = found.changed
-                change[row] = math.nan if found.rel_l2 is None else found.rel_l2
+            rows.append(row)
+        column.cells = np.empty(len(self.subjects), CELL)
+        column.cells[...] = ABSENT
+        column.cells[rows] = reading.cells
+        column.spots = reading.spots
+        column.shapes = {
+            name: (shape, self.subjects[self._rows[name]].shape)
+            for name, shape in reading.former_shapes.items()
+        }
+        column.damaged = {
+            n: error for n, error in reading.errors.items() if isinstance(error, Damaged)
+        }

@@ -16,6 +16,9 @@ R = TypeVar("R")
 
 _SAVE_SECONDS = 1.0
 _SAVE_RESULTS = 1000
+#: Among many tensors, those with fewer elements are measured faster than they are looked up.
+_MANY = 200
+_WORTH_CACHING = 4096
 _CONNECT_SECONDS = 10
 #: A cluster's tasks are larger than a thread's, to outweigh the cost of scheduling them.
 _CLUSTER_TASK_ELEMENTS = 16 << 20
@@ -78,8 +81,15 @@ class _CachingScanner(Scanner):
         super().__init__(executor, report, **sizes)
         self._cache = cache
 
+    def recall(self, key: str) -> Any:
+        return self._cache.get([key_for(key)]).get(key_for(key))
+
+    def remember(self, key: str, value: Any) -> None:
+        self._cache.put({key_for(key): value})
+
     def run(self, measures: Sequence[Measure[R]]) -> Iterator[R | CheckpointError]:
-        keys = [_key(measure) for measure in measures]
+        smallest = _WORTH_CACHING if len(measures) > _MANY else 0
+        keys = [_key(m) if m.tensors[0].size >= smallest else None for m in measures]
         known = self._cache.get([key for key in keys if key])
         computed = super().run(
             [m for m, key in zip(measures, keys, strict=True) if key not in known]

@@ -5,15 +5,17 @@ import sqlite3
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from tb_ckpt_plugin import open_checkpoint, summarize
+from tb_ckpt_plugin import find_runs, open_checkpoint, summarize
 from tb_ckpt_plugin.analysis.differences import Differ
 from tb_ckpt_plugin.analysis.distributions import distribution
 from tb_ckpt_plugin.analysis.summaries import Summarize
 from tb_ckpt_plugin.workspace import disk_cache
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 from tb_ckpt_plugin.workspace.engine import Engine
+from tb_ckpt_plugin.workspace.history import Examination
 from tests.support.bundles import flip, normal, save
 
 
@@ -37,6 +39,22 @@ def test_a_restart_reads_no_values(prefix, tmp_path, local_reads):
     local_reads.clear()
     assert answers(prefix, tmp_path / "cache") == first
     assert sum(local_reads) == os.path.getsize(f"{prefix}.index")
+
+
+def test_a_history_seen_before_opens_no_checkpoint(tmp_path, local_reads):
+    for step in (1, 2, 3):
+        save(
+            tmp_path / f"c-{step}",
+            {"w": normal(step // 3 + 2, seed=step), "b": [np.nan] if step > 1 else [0.0]},
+        )
+    series, engine = find_runs(tmp_path)["."], Engine(cache=DiskCache(tmp_path / "cache"))
+    first = Examination(series).run(engine.scanner())
+    local_reads.clear()
+    again = Examination(series).run(engine.scanner())
+    assert local_reads == []
+    assert again.weights.table().tobytes() == first.weights.table().tobytes()
+    assert [f.message for f in again.findings] == [f.message for f in first.findings]
+    assert [f.kind for f in again.findings] == ["non_finite", "shape_changed"]
 
 
 def test_a_rewritten_file_is_read_again_even_with_its_old_date(prefix, tmp_path):

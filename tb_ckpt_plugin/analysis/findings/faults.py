@@ -57,7 +57,7 @@ def _first_non_finite(
     if checkpoint is None:
         return
     hits = [
-        (timeline.subjects[row].name, column.spots[row], column.cells[row])
+        (timeline.subjects[row].name, column.spots[timeline.subjects[row].name], column.cells[row])
         for timeline in timelines
         for column, marks in zip(timeline.columns, timeline.non_finite(), strict=True)
         if column.checkpoint is checkpoint
@@ -94,7 +94,7 @@ def _not_whole(states: Sequence[Verified], whole: Sequence[Checkpoint]) -> Itera
         severity, verb = _NOT_WHOLE[kind]
         for state, cause in alike[:1] if len(alike) > _MOST_ALIKE else alike:
             names = list(state.damaged)
-            within = f" in {text.listed(names)}" if names else ""
+            within = f" in {text.listed(names)}" if names and not state.problem else ""
             phrases: list[str | Link] = [
                 Link(state.checkpoint.name, state.checkpoint, names[0] if names else None),
                 f" {verb}." if kind == "being_written" else f" {verb}{within}: {cause}.",

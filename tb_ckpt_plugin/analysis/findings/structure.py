@@ -25,7 +25,7 @@ def find(timeline: Timeline) -> Iterator[Finding]:
         names = timeline.names(first)
         verb = kind
         if kind == "shape_changed":
-            old, new = map(boxes.describe, column.shapes[int(first.argmax())])
+            old, new = map(boxes.describe, column.shapes[names[0]])
             verb = f"changed shape from {old} to {new}" if len(names) == 1 else "changed shape"
         again = (
             f", and others at {text.count(len(steps) - 1, 'later save')}" if len(steps) > 1 else ""

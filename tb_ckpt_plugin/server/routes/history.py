@@ -15,7 +15,6 @@ from tb_ckpt_plugin.server.query import Query
 from tb_ckpt_plugin.workspace.history import Examination
 from tb_ckpt_plugin.workspace.jobs import Job, Outcome
 
-_DIGITS = 5
 _BYTES_PER_POINT = 6000
 
 
@@ -57,7 +56,7 @@ def history(query: Query) -> Response:
     else:
         outcome = query.poll(("survey", _versions(series), role, key), work)
     return responses.slow(
-        query.request, outcome, lambda s: maps.history_map(s, metric, run, _DIGITS)
+        query.request, outcome, lambda s: maps.history_map(s, metric, run, is_rough=True)
     )
 
 

@@ -1,0 +1,151 @@
+"""The timed work, ours and the peers'. Each job runs in a process of its own, after its imports:
+
+    python -m benchmarks.jobs JOB PATH...
+
+and prints its seconds, its peak memory above idle and its answer.
+"""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tb_ckpt_plugin as ours
+from tb_ckpt_plugin.analysis.distributions import distribution
+from tb_ckpt_plugin.discovery.opening import locate
+from tb_ckpt_plugin.workspace.engine import Engine
+from tb_ckpt_plugin.workspace.history import Examination
+
+WINDOW = np.s_[9000:9064, 500:564]
+Answer = list[float]
+
+
+def _load(prefix: str) -> Any:
+    return sys.modules["tensorflow"].train.load_variable(prefix, "w")
+
+
+def our_window(prefix: str) -> Answer:
+    return [float(x) for x in ours.open_checkpoint(prefix)["w"][WINDOW].flat]
+
+
+def peer_window(prefix: str) -> Answer:
+    return [float(x) for x in _load(prefix)[WINDOW].flat]
+
+
+def our_column(prefix: str) -> Answer:
+    return [float(ours.open_checkpoint(prefix)["w"][:, 7].sum(dtype=float))]
+
+
+def peer_column(prefix: str) -> Answer:
+    return [float(_load(prefix)[:, 7].sum(dtype=float))]
+
+
+def our_summary(prefix: str) -> Answer:
+    summary = ours.summarize(ours.open_checkpoint(prefix)["w"])
+    return [summary.min or 0, summary.max or 0, summary.mean or 0, summary.std or 0]
+
+
+def our_statistics(prefix: str) -> Answer:
+    variable = ours.open_checkpoint(prefix)["w"]
+    s = ours.summarize(variable)
+    numbers: list[Any] = [s.min, s.max, s.mean, s.std, s.zeros, s.nans]
+    return [*numbers, *ours.histogram(variable, 64)[0].tolist()]
+
+
+def peer_statistics(prefix: str) -> Answer:
+    x = _load(prefix)
+    numbers = [
+        x.min(),
+        x.max(),
+        x.mean(dtype=float),
+        x.std(dtype=float),
+        (x == 0).sum(),
+        np.isnan(x).sum(),
+    ]
+    return [float(number) for number in (*numbers, *np.histogram(x, 64)[0])]
+
+
+def our_comparison(a: str, b: str) -> Answer:
+    rows = ours.compare(ours.open_checkpoint(a), ours.open_checkpoint(b)).rows
+    metrics = [(row.max_abs, row.rel_l2, row.cosine, row.changed) for row in rows]
+    return [float(total) for total in np.sum(np.array(metrics, float), axis=0)]
+
+
+def peer_comparison(a: str, b: str, *, transposed: bool = False) -> Answer:
+    readers = [sys.modules["tensorflow"].train.load_checkpoint(prefix) for prefix in (a, b)]
+    metrics = []
+    for key_a, key_b in zip(*(sorted(r.get_variable_to_shape_map()) for r in readers), strict=True):
+        x, y = readers[0].get_tensor(key_a), readers[1].get_tensor(key_b)
+        x, y = x.astype(float).ravel(), (y.T if transposed else y).astype(float, order="C").ravel()
+        delta, norm = y - x, np.linalg.norm
+        cosine = x @ y / norm(x) / norm(y)
+        metrics.append(
+            (np.abs(delta).max(), norm(delta) / norm(x), cosine, np.count_nonzero(delta))
+        )
+    return [float(total) for total in np.sum(metrics, axis=0)]
+
+
+def peer_transposed(a: str, b: str) -> Answer:
+    return peer_comparison(a, b, transposed=True)
+
+
+def our_shapes(prefix: str) -> Answer:
+    shapes = ours.open_checkpoint(prefix).shapes()
+    return [len(shapes), *shapes["block_7/layer_7/kernel"]]
+
+
+def peer_shapes(prefix: str) -> Answer:
+    shapes = dict(sys.modules["tensorflow"].train.list_variables(prefix))
+    return [len(shapes), *shapes["block_7/layer_7/kernel"]]
+
+
+def our_cached_statistics(prefix: str) -> Answer:
+    """As the tab and the command ask for them: through the cache on disk."""
+    found = distribution(ours.open_checkpoint(prefix)["w"], Engine().scanner())
+    return [found.summary.l2, *found.counts]
+
+
+def our_history(run: str) -> Answer:
+    return [float(Examination(locate(run)).run(Engine().scanner()).weights.table()["norm"].sum())]
+
+
+def just_read(*prefixes: str) -> Answer:
+    """The floor for any scan: its bytes into one reused buffer, on one thread."""
+    buffer, total = bytearray(1 << 20), 0
+    for prefix in prefixes:
+        with open(f"{prefix}.data-00000-of-00001", "rb", buffering=0) as file:
+            while count := file.readinto(buffer):
+                total += count
+    return [total]
+
+
+def _memory(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) / 1024 if found else float("nan")
+
+
+def main(name: str, *paths: str) -> None:
+    job: Callable[..., Answer] = globals()[name]
+    if name.startswith("peer"):
+        import_module("tensorflow")
+    for module in (
+        "ml_dtypes",
+        "tb_ckpt_plugin.formats.tensorflow.bundle_index",
+        "tb_ckpt_plugin.analysis.comparison",
+    ):
+        import_module(module)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    idle, start = _memory("VmRSS"), time.perf_counter()
+    answer = job(*paths)
+    seconds = time.perf_counter() - start
+    print(json.dumps({"seconds": seconds, "mebibytes": _memory("VmHWM") - idle, "answer": answer}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
