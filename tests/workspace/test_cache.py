@@ -45,7 +45,7 @@ def test_a_history_seen_before_opens_no_checkpoint(tmp_path, local_reads):
     for step in (1, 2, 3):
         save(
             tmp_path / f"c-{step}",
-            {"w": normal(step // 3 + 2, seed=step), "b": [np.nan] if step > 1 else [0.0]},
+            {"w": normal(step // 3 + 2, seed=step), "b": [np.nan] if step > 1 else [1.0]},
         )
     series, engine = find_runs(tmp_path)["."], Engine(cache=DiskCache(tmp_path / "cache"))
     first = Examination(series).run(engine.scanner())
