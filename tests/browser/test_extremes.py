@@ -94,3 +94,10 @@ def test_two_hundred_runs_of_fifty_checkpoints(tab, crowded):
     tab.checkpoint("sweep/199", 30).click()
     expect(tab.role("main")).to_contain_text(re.compile("sweep/199 · model-30"))
     expect(tab.values).to_have_text(["1.5"])
+
+    tab.page.set_viewport_size({"width": 1100, "height": 700})
+    tab.follow("History")
+    tab.press("Norm")
+    tab.settle()
+    tab.row("w").locator("canvas").hover()
+    expect(tab.role("status", "Cell")).to_have_text(re.compile(r"step 2[56]: 1.5 · w"))

@@ -59,7 +59,7 @@ def test_axe_finds_nothing_serious_in_either_theme(tab, demo):
 
 def test_the_keyboard_alone_reaches_a_value(tab, known):
     def tab_to(target):
-        for _ in range(40):
+        for _ in range(60):
             if target.evaluate("element => element === document.activeElement"):
                 return
             tab.page.keyboard.press("Tab")
@@ -125,3 +125,12 @@ def test_a_run_that_is_being_trained(tab, tmp_path):
         tab.enter("Selection", "")
         expect(tab.values).to_have_text(["2.0"])
         tab.allow_refusals()
+
+
+def test_a_failed_request_can_be_tried_again(tab, known):
+    tab.page.route("**/checkpoints/variables?*", lambda route: route.abort(), times=1)
+    tab.open(known, run="kinds")
+    expect(tab.role("alert")).to_contain_text("TensorBoard does not answer")
+    assert tab.complaints.pop().startswith("Failed to load resource")
+    tab.press("Try again")
+    expect(tab.title).to_have_text("dense/matrix")

@@ -4,6 +4,7 @@ import uPlot from "uplot";
 import { themeValue, useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { useSize, useStable } from "../lib/hooks";
+import { type Warp, warpFor } from "./scales";
 import "uplot/dist/uPlot.min.css";
 import "./charts.css";
 
@@ -30,14 +31,14 @@ const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const dashOf = (position: number) => DASHES[position % DASHES.length] as number[];
 const WHOLE_STEPS = range(15).flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
 
-function axis(extra: uPlot.Axis): uPlot.Axis {
+function axis({ back }: Warp, extra: uPlot.Axis): uPlot.Axis {
   return {
     stroke: themeValue("muted"),
     font: `11px ${themeValue("font")}`,
     grid: { stroke: themeValue("faint-line"), width: 1 },
     ticks: { show: false },
     gap: 3,
-    values: (_, splits) => splits.map((split) => (split == null ? "" : formatNumber(split))),
+    values: (_, splits) => splits.map((split) => formatNumber(back(split), 6)),
     ...extra,
   };
 }
@@ -46,7 +47,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
   const [container, { width, height }] = useSize();
   const lines = useStable(props.lines);
   const dark = useDark();
-  const [pointed, setPointed] = useState<(number | null | undefined)[] | null>(null);
+  const [pointed, setPointed] = useState<(number | null)[] | null>(null);
 
   useLayoutEffect(() => {
     if (!container.current || width === 0 || lines.length === 0) return;
@@ -56,27 +57,41 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
       dash: dashOf(position).map((length) => length * devicePixelRatio),
       points: { show: x.length <= 30, size: 5, fill: themeValue(colour) },
     }));
+    const across = warpFor(lines.flatMap(({ x }) => x));
+    const up = warpFor(
+      lines.flatMap(({ y }) => y),
+      logarithmic,
+    );
+    const warped = lines.map(
+      ({ x, y }): uPlot.AlignedData => [
+        x.map(across.to),
+        y.map((value) => (value === null ? null : up.to(value))),
+      ],
+    );
     const point = ({ cursor: { idx }, data }: uPlot) =>
-      setPointed(idx == null ? null : [...data].map((values) => values[idx]));
+      setPointed(
+        idx == null
+          ? null
+          : [...data].map((values, position) => {
+              const value = values[idx];
+              return value == null ? null : (position === 0 ? across : up).back(value);
+            }),
+      );
     const options: uPlot.Options = {
       width,
       height,
       padding: [8, 20, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false } },
-      scales: { x: { time: false }, y: { distr: logarithmic ? 3 : 1 } },
+      scales: { x: { time: false } },
       axes: [
-        axis({ size: 20, space: 64, ...(wholeX && { incrs: WHOLE_STEPS }) }),
-        axis({ size: 56, space: 24 }),
+        axis(across, { size: 20, space: 64, ...(wholeX && { incrs: WHOLE_STEPS }) }),
+        axis(up, { size: 60, space: 24, ...(logarithmic && { incrs: WHOLE_STEPS }) }),
       ],
       series: [{}, ...series],
       hooks: { setCursor: [point] },
     };
-    const chart = new uPlot(
-      options,
-      uPlot.join(lines.map(({ x, y }) => [x, y])),
-      container.current,
-    );
+    const chart = new uPlot(options, uPlot.join(warped), container.current);
     return () => chart.destroy();
   }, [container, lines, width, height, dark, logarithmic, wholeX]);
 

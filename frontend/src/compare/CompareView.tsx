@@ -4,6 +4,7 @@ import { download } from "../api/client";
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
+import { Link } from "../state/Link";
 import { useSettings } from "../state/location";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
@@ -31,11 +32,15 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const [answer, comparison] = [answers[column], results[column]];
   const isMeasured = Boolean(comparison?.verdict);
 
-  const selected = useMemo(() => {
-    const named = findLine(lines, column, settings.variable, settings.named_in);
-    const rankOf = ({ rows }: Line) => showpieceRank(rows[column]);
-    return named ?? (isMeasured ? greatest(lines, rankOf) : null) ?? null;
-  }, [lines, column, settings.variable, settings.named_in, isMeasured]);
+  const named = useMemo(
+    () => findLine(lines, column, settings.variable, settings.named_in),
+    [lines, column, settings.variable, settings.named_in],
+  );
+  const fallback = useMemo(
+    () => (isMeasured ? greatest(lines, ({ rows }: Line) => showpieceRank(rows[column])) : null),
+    [lines, column, isMeasured],
+  );
+  const selected = named ?? fallback ?? null;
 
   const { infer, overlap, rtol, atol, pairs, renames } = options;
   const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
@@ -59,7 +64,11 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         </span>
       </div>
       {results.some(Boolean) ? (
-        <PairTable {...{ lines, column, selected }} titles={columnTitles(runs, lineup.slice(1))} />
+        <PairTable
+          {...{ lines, column, selected }}
+          titles={columnTitles(runs, lineup.slice(1))}
+          failures={answers.map(({ error }) => error?.message ?? null)}
+        />
       ) : (
         <Awaiting answer={answer} doing="Pairing the variables" />
       )}
@@ -74,11 +83,19 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         lines.length > 0 && <Notice title="Choose a variable to see A, B and their difference" />
       );
     return (
-      <LineDetail
-        key={LINE_NAMING.idOf(selected)}
-        line={selected}
-        {...{ lineup, wanted, column }}
-      />
+      <>
+        {!named && settings.variable !== null && (
+          <p class="banner">
+            “{settings.variable}” is not in this table.{" "}
+            {options.role !== "all" && <Link to={{ role: "all" }}>Compare all variables</Link>}
+          </p>
+        )}
+        <LineDetail
+          key={LINE_NAMING.idOf(selected)}
+          line={selected}
+          {...{ lineup, wanted, column }}
+        />
+      </>
     );
   };
 

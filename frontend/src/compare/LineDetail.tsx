@@ -38,7 +38,7 @@ export function LineDetail({ line, lineup, wanted, column }: Props) {
     moveTo: (ref: CheckpointRef) => lineUp(wanted.with(position, ref)),
   });
   const histograms = lineup.length > 2 && isNumeric(variable.dtype) && (
-    <OverlaidHistograms lineup={lineup} line={line} />
+    <OverlaidHistograms {...{ lineup, line, column }} />
   );
 
   const tensor = pairTensor(a, b, row);

@@ -7,6 +7,8 @@ import { letterOf } from "./lineup";
 import type { Line } from "./pairs";
 
 const AT_ONCE = 2;
+/** More lines than this cannot be told apart. */
+const COLUMNS_A_PAGE = 12;
 
 /** Bins differ in width from one checkpoint to the next, so each is scaled to its own peak. */
 function outline({ counts, edges }: Histogram) {
@@ -17,9 +19,17 @@ function outline({ counts, edges }: Histogram) {
   };
 }
 
-/** The variable's distribution in every checkpoint of the lineup. */
-export function OverlaidHistograms({ lineup, line }: { lineup: CheckpointRef[]; line: Line }) {
+interface Props {
+  lineup: CheckpointRef[];
+  line: Line;
+  column: number;
+}
+
+/** The variable's distribution in A and in the columns around the active one. */
+export function OverlaidHistograms({ lineup, line, column }: Props) {
+  const pageOf = (one: number) => Math.floor(one / COLUMNS_A_PAGE);
   const holders = lineup.flatMap((ref, position) => {
+    if (position > 0 && pageOf(position - 1) !== pageOf(column)) return [];
     const variable =
       position === 0 ? line.rows.find((row) => row?.a)?.a : line.rows[position - 1]?.b;
     return variable && !variable.problem

@@ -29,6 +29,8 @@ interface Props {
   lines: Line[];
   /** The checkpoint of each column. */
   titles: string[];
+  /** Why a column has no comparison. */
+  failures: (string | null)[];
   column: number;
   selected: Line | null;
 }
@@ -38,7 +40,8 @@ export function PairTable({ lines, column, selected, ...props }: Props) {
   const { found, error } = useSearch(lines, LINE_NAMING.nameOf, search);
   const items = useMemo(() => found.filter((line) => hasStatus(line, status)), [found, status]);
   const titles = useStable(props.titles);
-  const columns = useMemo(() => columnsFor(titles), [titles]);
+  const failures = useStable(props.failures);
+  const columns = useMemo(() => columnsFor(titles, failures), [titles, failures]);
   const choices = useMemo(
     () =>
       FILTERS.flatMap(([value, label]) => {

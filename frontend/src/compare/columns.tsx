@@ -61,7 +61,7 @@ const PAIR_COLUMNS = [
 ];
 
 /** `titles` names the checkpoint of each column. With several, each shows its relative change. */
-export function columnsFor(titles: string[]): Column<Line>[] {
+export function columnsFor(titles: string[], failures: (string | null)[]): Column<Line>[] {
   if (titles.length === 1) return PAIR_COLUMNS;
   return titles.map((title, column) => ({
     ...changeColumn(column),
@@ -69,6 +69,11 @@ export function columnsFor(titles: string[]): Column<Line>[] {
       <>
         <Letter position={column + 1} count={titles.length + 1} />
         <Name text={title} />
+        {failures[column] && (
+          <Badge tone="error" title={failures[column]}>
+            failed
+          </Badge>
+        )}
       </>
     ),
     onClick: () => amend({ column }),

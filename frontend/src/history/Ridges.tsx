@@ -1,5 +1,6 @@
-import { max, min, range, sum, ticks } from "d3-array";
+import { max, min, range, sum } from "d3-array";
 import type { Histogram, TracePoint } from "../api/types";
+import { valueTicks } from "../charts/scales";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
@@ -43,7 +44,7 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
   return (
     <div class="plot ridges" ref={frame} style={{ "--colour": `var(--${colour})` }}>
       <svg role="img" aria-label="The distribution of values at each step">
-        {ticks(low, high, width / 90).map((value) => (
+        {valueTicks(low, high, width / 90).map((value) => (
           <g key={value}>
             <path class="rule" d={`M${x(value)},0V${floor + 3}`} />
             <text x={x(value)} y={floor + 15} text-anchor={x(value) < 20 ? "start" : "middle"}>

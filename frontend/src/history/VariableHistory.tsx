@@ -11,7 +11,7 @@ import { finite } from "../lib/numbers";
 import { nameOf, useSearch } from "../search/useSearch";
 import { Link } from "../state/Link";
 import { navigate, useSettings } from "../state/location";
-import { inspect } from "../state/moves";
+import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { Name } from "../ui/Name";
 import { Awaiting } from "../ui/Notice";
@@ -108,11 +108,7 @@ export function VariableHistory({ series, variable }: Props) {
             {ridges.length < points.length &&
               `, ${ridges.length} of ${formatInteger(points.length)} shown`}
           </span>
-          <Link
-            to={inspect({ run: variable.run, checkpoint: variable.checkpoint }, variable.variable)}
-          >
-            Open values
-          </Link>
+          <Link to={{ ...showVariable(variable.variable), view: "inspect" }}>Open values</Link>
         </figcaption>
         {own.result ? (
           <Ridges points={ridges} colour={runColour(series.run)} />

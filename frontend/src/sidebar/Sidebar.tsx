@@ -57,8 +57,9 @@ export function Sidebar({ runs, warnings, current, lineup }: Props) {
         entry.checkpoint.name === latest.checkpoint,
     );
     const { startIndex = 0, endIndex = 0 } = virtualizer.range ?? {};
-    if (position >= 0 && (position < startIndex || position >= endIndex))
-      virtualizer.scrollToIndex(position, { align: "center" });
+    const isInSight = position >= startIndex && position <= endIndex;
+    if (position >= 0)
+      virtualizer.scrollToIndex(position, { align: isInSight ? "auto" : "center" });
   }, [latest]);
 
   const choose = (ref: CheckpointRef | null) => {

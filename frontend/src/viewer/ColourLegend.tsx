@@ -31,8 +31,9 @@ export function ColourLegend({ scene, widening = 1 }: Props) {
         return (
           <span key={key} class="legend-entry">
             {name && <b>{name}</b>}
-            {formatNumber(-limit * widening, 3)}
+            {name ? "−" : formatNumber(-limit * widening, 3)}
             <Ramp colourAt={(share) => divergingColour(share * 2 - 1, dark)} />
+            {name && "+"}
             <Entry
               class="limit"
               label={`Colour limit ${name}`.trim()}

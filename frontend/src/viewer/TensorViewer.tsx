@@ -72,7 +72,8 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
   const allSides: Side[] = isPair(tensor) ? (numeric ? ["a", "b", "delta"] : ["a", "b"]) : ["a"];
   const onlySide = allSides.find((side) => side === settings.side);
   const sides = onlySide ? [onlySide] : allSides;
-  const limits = useLimits(tensor, numeric && variable.shape.length > 0 ? sides : []);
+  const isColoured = numeric && variable.shape.length > 0 && mode !== "rows";
+  const limits = useLimits(tensor, isColoured ? sides : []);
 
   const content = () => {
     if (mode === "rows") {

@@ -13,7 +13,6 @@ export interface Region {
 
 const LARGEST_CELL_PX = 96;
 const CLOSE_UP_CELL_PX = 22;
-const SMALLEST_BIN_PX = 2;
 
 export const spanOf = ({ top, left, bottom, right }: Region): Size => ({
   height: bottom - top,
@@ -98,10 +97,10 @@ export function frameOf(region: Region, room: Size, tiled: boolean): Size {
 }
 
 /** Cells a bin, in each direction. Powers of two, so that nearby views share their pictures. */
-export function poolOf(region: Region, frame: Size): Size {
+export function poolOf(region: Region, frame: Size, leastBinPixels = 2): Size {
   const span = spanOf(region);
   const pool = (cells: number, pixels: number) =>
-    2 ** Math.max(0, Math.ceil(Math.log2((cells * SMALLEST_BIN_PX) / Math.max(pixels, 1))));
+    2 ** Math.max(0, Math.ceil(Math.log2((cells * leastBinPixels) / Math.max(pixels, 1))));
   return { height: pool(span.height, frame.height), width: pool(span.width, frame.width) };
 }
 

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { formatNumber } from "../../lib/format";
 import { useSize, useStable } from "../../lib/hooks";
+import { Badge } from "../../ui/Badge";
 import { Failure } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { ColourLegend } from "../ColourLegend";
@@ -48,7 +49,7 @@ export function PictureView(props: { scene: Scene }) {
   const { panels, stacked, bands, gutter, room } = layOutPanels(plane, scene.sides, size, titled);
   const { region, pointed, gestures } = useViewport(scene, room);
   const frame = isPlot ? room : frameOf(region, room, plane.rows.length > 1);
-  const pool = poolOf(region, frame);
+  const pool = isPlot ? poolOf(region, frame, 1) : poolOf(region, frame);
   const widening = pooledWidening(pool.height * pool.width);
   const tiles = size.width > 0 ? tilesFor(region, pool, plane) : [];
   const bySide = {
@@ -135,6 +136,7 @@ export function PictureView(props: { scene: Scene }) {
       <div class="viewer-footer">
         <div class="legend">
           {!isPlot && <ColourLegend scene={scene} widening={widening} />}
+          {scene.dtype.startsWith("complex") && <Badge>magnitudes</Badge>}
           <PictureNotes {...{ layers, pool, isPlot, hasOutliers }} />
         </div>
         <div class="toolbar">

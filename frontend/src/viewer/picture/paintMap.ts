@@ -91,7 +91,7 @@ export function paintMap(
   layers: Layer[],
   { limit, dark }: MapStyle,
 ) {
-  const { cell } = projection;
+  const { box, cell } = projection;
   const fitsValues = cell.width >= LABELLED_CELL.width && cell.height >= LABELLED_CELL.height;
   pen.imageSmoothingEnabled = false;
   for (const layer of layers) {
@@ -100,4 +100,8 @@ export function paintMap(
     if (fitsValues && isExact) paintValues(pen, projection, layer, limit);
   }
   paintTileBorders(pen, projection, plane);
+  // Zero has the page's colour, so the picture needs an edge.
+  pen.strokeStyle = themeValue("line");
+  pen.lineWidth = 1;
+  pen.strokeRect(box.x + 0.5, box.y + 0.5, box.width - 1, box.height - 1);
 }

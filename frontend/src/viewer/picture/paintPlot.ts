@@ -1,4 +1,4 @@
-import { ticks } from "d3-array";
+import { valueTicks } from "../../charts/scales";
 import { themeValue } from "../../host/host";
 import { formatNumber } from "../../lib/format";
 import type { Cell } from "../plane";
@@ -64,7 +64,7 @@ export function paintPlot(pen: Pen, projection: Projection, curves: Curve[]) {
   // Halves, because the span of float64 values may itself overflow.
   const share = (value: number) => (high / 2 - value / 2) / (high / 2 - low / 2);
   const yOf = (value: number) => box.y + MARGIN_PX + share(value) * (box.height - 2 * MARGIN_PX);
-  for (const value of ticks(low, high, Math.max(2, box.height / 50))) {
+  for (const value of valueTicks(low, high, Math.max(2, box.height / 50))) {
     startLabels(pen, "right");
     pen.fillText(formatNumber(value, 6), box.x - 6, yOf(value), box.x - 6);
     pen.fillStyle = themeValue(value === 0 ? "line" : "faint-line");
