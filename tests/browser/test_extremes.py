@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from safetensors.numpy import save_file
 
 from tests.browser.checkpoints import HOSTILE_NAME, HOSTILE_RUN, KERNEL, LONG_NAME, MATRIX, save
 from tests.support.tensorboard import serve
@@ -62,7 +63,10 @@ def test_a_runaway_regular_expression_is_stopped(tab, known):
 def crowded(browser, tmp_path_factory):
     logdir, seeds = tmp_path_factory.mktemp("crowded"), tmp_path_factory.mktemp("seeds")
     names = [f"layer_{number // 10}/w{number % 10}" for number in range(100_000)]
-    save(logdir / "wide/model-1", dict(zip(names, np.arange(100_000.0), strict=True)))
+    # TensorFlow takes many seconds to save so many.
+    (logdir / "wide").mkdir()
+    numbered = {name: np.array(float(number)) for number, name in enumerate(names)}
+    save_file(numbered, logdir / "wide/model.safetensors")
     save(seeds / "model", {"w": [1.5]})
     for run in range(200):
         (logdir / f"sweep/{run}").mkdir(parents=True)
@@ -74,7 +78,7 @@ def crowded(browser, tmp_path_factory):
 
 
 def test_a_hundred_thousand_variables(tab, crowded):
-    tab.open(crowded, run="wide", checkpoint="model-1")
+    tab.open(crowded, run="wide")
     expect(tab.role("treegrid")).to_have_attribute("aria-rowcount", "110001")
     assert tab.names.count() < 60
     tab.role("treegrid").press("End")
@@ -90,6 +94,7 @@ def test_two_hundred_runs_of_fifty_checkpoints(tab, crowded):
     expect(tab.checkpoint("sweep/150", 7)).to_be_in_viewport()
     assert tab.role("listitem").count() < 60
     tab.enter("Filter runs", "/^sweep.199$/")
+    expect(tab.role("button", "46 earlier…")).to_have_count(1)
     tab.press("46 earlier…")
     tab.checkpoint("sweep/199", 30).click()
     expect(tab.role("main")).to_contain_text(re.compile("sweep/199 · model-30"))

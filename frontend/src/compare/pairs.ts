@@ -43,7 +43,7 @@ export function findLine(lines: Line[], column: number, name: string | null, nam
   return namedIn === "a" ? (inA() ?? inB()) : (inB() ?? inA());
 }
 
-export const filterOf = (status: Status): Settings["status"] =>
+const filterOf = (status: Status): Settings["status"] =>
   status === "only_a" || status === "only_b" ? "unpaired" : status;
 
 export const hasStatus = ({ rows }: Line, filter: Settings["status"]) =>

@@ -5,7 +5,6 @@ import { plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect, showElement } from "../state/moves";
 import type { Change } from "../state/settings";
-import { Failure } from "../ui/Notice";
 
 const SHOWN_AT_FIRST = 4;
 
@@ -29,7 +28,16 @@ function evidence(
 
 export function FindingList({ run, answer }: { run: string; answer: Answer<Findings> }) {
   const [showsAll, setShowsAll] = useState(false);
-  if (answer.error) return <Failure error={answer.error} retry={answer.retry} />;
+  if (answer.error) {
+    return (
+      <p class="banner" role="alert">
+        No findings: {answer.error.message}{" "}
+        <button type="button" class="link" onClick={answer.retry}>
+          Try again
+        </button>
+      </p>
+    );
+  }
   const findings = answer.result?.findings ?? [];
   const hidden = showsAll ? 0 : Math.max(0, findings.length - SHOWN_AT_FIRST);
   return (

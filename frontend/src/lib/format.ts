@@ -13,7 +13,7 @@ export function formatNumber(value: Num | null | undefined, digits = 4): string 
   if (Number.isNaN(number)) return "NaN";
   if (!Number.isFinite(number)) return number > 0 ? "∞" : "−∞";
   const size = Math.abs(number);
-  if (Number.isInteger(number) && size < 1e6) return format("d")(number);
+  if ((Number.isInteger(number) || size >= 10 ** digits) && size < 1e6) return format("d")(number);
   if (size >= 1e-3 && size < 1e6) return format(`.${digits}~r`)(number);
   return format(`.${digits - 1}~e`)(number)
     .replace("e-", "e−")

@@ -14,7 +14,8 @@ export function SearchBox({ setting, label, error }: Props) {
         type="search"
         aria-label={label}
         aria-invalid={error !== null}
-        placeholder={`${label} (text or /regex/)`}
+        placeholder={setting === "runs" ? label : `${label} (text or /regex/)`}
+        title="Words that must all occur, or a /regular expression/"
         spellcheck={false}
         value={text}
         onInput={(event) => amend({ [setting]: event.currentTarget.value })}

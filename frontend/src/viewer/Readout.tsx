@@ -4,6 +4,7 @@ import { type Cell, indexOfCell } from "./plane";
 import type { Scene } from "./scene";
 import { isPair, SIDE_LABELS } from "./sides";
 import { useCells } from "./useCells";
+import { regionOfCell } from "./viewport";
 
 const FETCH_EVERY_MS = 60;
 
@@ -17,15 +18,7 @@ interface Props {
 /** The exact value of one cell, on each side. */
 export function Readout({ scene, cell, hint }: Props) {
   const fetched = useThrottled(cell, FETCH_EVERY_MS);
-  const { valueAt } = useCells(
-    scene,
-    fetched && {
-      top: fetched.row,
-      left: fetched.column,
-      bottom: fetched.row + 1,
-      right: fetched.column + 1,
-    },
-  );
+  const { valueAt } = useCells(scene, fetched && regionOfCell(fetched));
   if (!cell) return <output class="readout muted">{hint}</output>;
   const values = scene.sides.map((side) => {
     const value = valueAt(side, cell) ?? "…";

@@ -13,10 +13,10 @@ export function colourLimit({ min, max, mean, std }: Summary): number {
 }
 
 /**
- * A bin shows its most extreme cell, and the extreme of n normal values is near sqrt(2 ln n)
- * sigma. A limit widened by this keeps pooled noise pale, so that a real outlier stands out.
+ * A bin shows its most extreme cell, and the extreme of n normal values grows with n. Half a sigma
+ * for each factor of e keeps that noise near half the limit, so that a real outlier stands out.
  */
-export const pooledWidening = (cells: number) => 1 + Math.sqrt(2 * Math.log(cells)) / SIGMAS;
+export const pooledWidening = (cells: number) => 1 + Math.log(cells) / 2 / SIGMAS;
 
 const DARK_ZERO = rgb(44, 44, 48);
 const DARK_ENDS = { negative: rgb(96, 176, 255), positive: rgb(255, 118, 102) };

@@ -26,6 +26,13 @@ export const whole = ({ height, width }: Size): Region => ({
   right: width,
 });
 
+export const regionOfCell = ({ row, column }: Cell): Region => ({
+  top: row,
+  left: column,
+  bottom: row + 1,
+  right: column + 1,
+});
+
 /** The region of that size, as near to `top` and `left` as the plane allows. */
 export function place(top: number, left: number, span: Size, plane: Size): Region {
   const height = clamp(span.height, 1, plane.height);

@@ -1,21 +1,15 @@
-import { useMemo } from "preact/hooks";
-import { formatNumber } from "../../lib/format";
-import { useSize, useStable } from "../../lib/hooks";
-import { Badge } from "../../ui/Badge";
+import { useSize } from "../../lib/hooks";
 import { Failure } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
-import { ColourLegend } from "../ColourLegend";
 import { pooledWidening } from "../colours";
 import { transposePlane } from "../plane";
-import { Readout } from "../Readout";
 import { limitOf, type Scene } from "../scene";
-import { isPair } from "../sides";
-import { frameOf, poolOf, readRegion, spanOf, transposeRegion, writeRegion } from "../viewport";
-import { rangeIn, regionOfCell, tilesFor } from "./layers";
+import { isPair, type Side } from "../sides";
+import { frameOf, poolOf, readRegion, transposeRegion, writeRegion } from "../viewport";
+import { tilesFor } from "./layers";
 import { Panel, PanelTitle } from "./Panel";
-import { PictureNotes } from "./PictureNotes";
+import { PictureFooter } from "./PictureFooter";
 import { TOP_AXIS_PX } from "./paintAxes";
-import { outliersIn } from "./paintMarks";
 import { layOutPanels, PANEL_GAP_PX, splitIntoBands } from "./panels";
 import { useLayers } from "./useLayers";
 import { useViewport } from "./useViewport";
@@ -58,42 +52,14 @@ export function PictureView(props: { scene: Scene }) {
     delta: useLayers(scene, "delta", tiles),
   };
 
+  const limitFor = (side: Side) => {
+    const limit = limitOf(scene.limits, side);
+    return limit === null ? null : limit * widening;
+  };
   const shown = scene.sides.map((side) => bySide[side]);
-  const layers = useStable(shown.flatMap((one) => one.layers));
   const answers = shown.flatMap((one) => one.answers);
   const failed = answers.find(({ error }) => error);
   const isBusy = shown.some(({ isCurrent }) => !isCurrent) || answers.some(({ done }) => !done);
-  const span = spanOf(region);
-  const isWhole = span.height >= plane.height && span.width >= plane.width;
-  const { limits, sides } = scene;
-  const drawn = useStable(
-    sides.map((side) => ({ layers: bySide[side].layers, limit: limitOf(limits, side) })),
-  );
-  const hasOutliers = useMemo(
-    () =>
-      !isPlot &&
-      drawn.some(
-        (one) => one.limit && outliersIn(one.layers, region, one.limit * widening).length > 0,
-      ),
-    [isPlot, drawn, region, widening],
-  );
-  const cell = pointed ?? marked;
-  const isPooled = pool.height * pool.width > 1;
-  const bin = cell && isPooled && !titled && !isBusy ? rangeIn(layers, regionOfCell(cell)) : null;
-  const hint = isPooled
-    ? `Each bin shows its ${isPlot ? "range" : "most extreme cell"}. Scroll to zoom in.`
-    : "Scroll to zoom, drag to pan, point for a value.";
-  const zoomButton = (key: string, label: string, text: string, disabled = false) => (
-    <button
-      type="button"
-      aria-label={label}
-      title={`${label} (${key})`}
-      aria-disabled={disabled}
-      onClick={() => gestures.press(key)}
-    >
-      {text}
-    </button>
-  );
 
   return (
     <>
@@ -107,7 +73,6 @@ export function PictureView(props: { scene: Scene }) {
             style={{ flexDirection: stacked ? "column" : "row", gap: `${PANEL_GAP_PX}px` }}
           >
             {panels.map((sides, position) => {
-              const limit = limitOf(limits, sides[0] ?? "a");
               const x = stacked || position === 0 ? gutter : 0;
               const drawings = splitIntoBands(region, bands).map((band) => ({
                 plane,
@@ -119,7 +84,7 @@ export function PictureView(props: { scene: Scene }) {
                   height: frame.height,
                 },
                 content: sides.map((side) => ({ side, layers: bySide[side].layers })),
-                limit: limit === null ? null : limit * widening,
+                limit: limitFor(sides[0] ?? "a"),
               }));
               return (
                 <div key={sides.join()}>
@@ -133,26 +98,12 @@ export function PictureView(props: { scene: Scene }) {
           </div>
         )}
       </div>
-      <div class="viewer-footer">
-        <div class="legend">
-          {!isPlot && <ColourLegend scene={scene} widening={widening} />}
-          {scene.dtype.startsWith("complex") && <Badge>magnitudes</Badge>}
-          <PictureNotes {...{ layers, pool, isPlot, hasOutliers }} />
-        </div>
-        <div class="toolbar">
-          <Readout {...{ scene, cell, hint }} />
-          {bin && (
-            <span class="muted clip">
-              bin: {bin.map((end) => formatNumber(end, 3)).join(" to ")}
-            </span>
-          )}
-          <fieldset class="segmented small" aria-label="Zoom">
-            {zoomButton("-", "Zoom out", "−", isWhole)}
-            {zoomButton("+", "Zoom in", "+")}
-            {zoomButton("0", "Fit", "Fit", isWhole)}
-          </fieldset>
-        </div>
-      </div>
+      <PictureFooter
+        {...{ scene, region, pool, isBusy }}
+        cell={pointed ?? marked}
+        drawn={scene.sides.map((side) => ({ layers: bySide[side].layers, limit: limitFor(side) }))}
+        press={gestures.press}
+      />
     </>
   );
 }

@@ -2,7 +2,6 @@
 import type { Picture } from "../../api/picture";
 import type { Size } from "../../lib/hooks";
 import { blockStarts } from "../../lib/numbers";
-import type { Cell } from "../plane";
 import type { Region } from "../viewport";
 
 const TILE_BINS = 256;
@@ -67,10 +66,3 @@ export function rangeIn(layers: Layer[], region: Region): [number, number] | nul
   }
   return low <= high ? [low, high] : null;
 }
-
-export const regionOfCell = ({ row, column }: Cell): Region => ({
-  top: row,
-  left: column,
-  bottom: row + 1,
-  right: column + 1,
-});
