@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -152,17 +152,17 @@ def compare(
     atol: float = 0.0,
     infer: bool = True,
     pairs: Mapping[str, str] | None = None,
-    renames: Iterable[tuple[str, str]] = (),
+    renames: Mapping[str, str] | None = None,
     overlap: bool = False,
 ) -> Comparison:
     """Compare every variable of `a` with its partner in `b`, in bounded memory.
 
     Variables pair by name and then, with `infer`, by inference. `pairs` maps names in A to names
-    in B, and `renames` holds (regular expression, replacement) rules for A's names. A pair is
+    in B, and `renames` maps regular expressions in A's names to replacements. A pair is
     `close` if every element has |B - A| <= atol + rtol * |A|. With `overlap`, a pair whose shapes
     differ is measured where both have values.
     """
-    rules = Rules(infer, tuple((pairs or {}).items()), tuple(renames))
+    rules = Rules(infer, tuple((pairs or {}).items()), tuple((renames or {}).items()))
     options, scanner = Options(rules, Tolerance(rtol, atol), overlap=overlap), Scanner()
     comparison = prepare(a, b, options, scanner)
     comparison.measure(options, scanner)

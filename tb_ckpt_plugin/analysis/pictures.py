@@ -33,7 +33,7 @@ class Picture(NamedTuple):
 class Pool(Measure[Picture]):
     def __init__(self, matrix: Tensor, pool: tuple[int, int]) -> None:
         self.tensors = (matrix,)
-        self._pool = pool
+        self._pool = min(pool[0], matrix.shape[0] or 1), min(pool[1], matrix.shape[1] or 1)
         self.bins = tuple(
             -(-length // size) for length, size in zip(matrix.shape, pool, strict=True)
         )

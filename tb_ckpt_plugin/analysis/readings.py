@@ -55,23 +55,26 @@ class Reading:
     spots: dict[str, Shape] = field(default_factory=dict)
     #: By name, the baseline's shape where that differs.
     former_shapes: dict[str, Shape] = field(default_factory=dict)
+    #: By name, what the baseline calls it, where that differs.
+    former_names: dict[str, str] = field(default_factory=dict)
     #: By name, what stopped a variable from being read.
     errors: dict[str, CheckpointError] = field(default_factory=dict)
     is_compared_fully: bool = True
 
     def stored(self) -> list[Any]:
         cells = base64.b64encode(self.cells.tobytes()).decode()
-        return [self.subjects, cells, self.spots, self.former_shapes]
+        return [self.subjects, cells, self.former_names, self.spots, self.former_shapes]
 
     @classmethod
     def revived(cls, stored: list[Any]) -> Reading:
-        subjects, cells, *indices = stored
+        subjects, cells, former_names, *indices = stored
         spots, shapes = ({name: tuple(index) for name, index in each.items()} for each in indices)
         return cls(
             [Subject(name, tuple(shape), *flags) for name, shape, *flags in subjects],
             np.frombuffer(base64.b64decode(cells), CELL),
             spots,
             shapes,
+            former_names,
         )
 
 
@@ -103,6 +106,8 @@ def _add_changes(reading: Reading, pairs: Sequence[Pair], scanner: Scanner) -> N
     for pair in pairs:
         if not (pair.a and pair.b and pair.b.name in row_of):
             continue
+        if pair.a.name != pair.b.name:
+            reading.former_names[pair.b.name] = pair.a.name
         if orientation.fits(pair.a, pair.b, pair.axes):
             rows.append(row_of[pair.b.name])
             measures.append(Differ(*aligned(pair.a, pair.b, pair.axes)))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tb_ckpt_plugin.analysis import blocks
-from tb_ckpt_plugin.analysis.differences import subtract
+from tb_ckpt_plugin.analysis.deltas import subtract
 from tb_ckpt_plugin.analysis.scanning import Measure, Scanner
 from tb_ckpt_plugin.analysis.summaries import real_values
 from tb_ckpt_plugin.core import boxes, limits

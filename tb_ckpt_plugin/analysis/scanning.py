@@ -210,7 +210,10 @@ class Scanner:
                 if not running:
                     return
                 owners, task, future = running.popleft()
-                yield owners, task, future.result()
+                yield owners, task, self._result_of(future)
         finally:
             for _, _, future in running:
                 future.cancel()
+
+    def _result_of(self, future: Future[list[Any]]) -> list[Any]:
+        return future.result()

@@ -33,6 +33,8 @@ class Column:
     spots: dict[str, Shape] = field(default_factory=dict)
     #: By name, the shape in `against` and here, where those differ.
     shapes: dict[str, tuple[Shape, Shape]] = field(default_factory=dict)
+    #: By name, what `against` calls it, where that differs.
+    former_names: dict[str, str] = field(default_factory=dict)
     #: By name, the damage met while reading.
     damaged: dict[str, CheckpointError] = field(default_factory=dict)
     problem: CheckpointError | None = None
@@ -42,7 +44,7 @@ class Survey:
     """Grows a column at a time; another thread may look at the columns so far.
 
     `baseline` is what changes are measured from. Given another series, that is its checkpoint of
-    the same step. A checkpoint that cannot be read is passed over as a baseline.
+    the same step or, without steps, of the same name. One that cannot be read is passed over.
     """
 
     def __init__(self, series: Sequence[Checkpoint], role: Role, baseline: Baseline) -> None:
@@ -88,7 +90,7 @@ class Survey:
 
     def _twin(self, checkpoint: Checkpoint) -> Checkpoint | None:
         others = self._baseline if self._baseline and not isinstance(self._baseline, str) else ()
-        twin = next((c.unread() for c in reversed(others) if c.step == checkpoint.step), None)
+        twin = next((c.unread() for c in reversed(others) if c.title == checkpoint.title), None)
         return twin if twin and not twin.problem() else None
 
     def _read(
@@ -117,11 +119,13 @@ class Survey:
     ) -> Sequence[Pair]:
         if against is None:
             return ()
-        if not isinstance(self._baseline, str):
-            return pair_up(against, opened, Rules(), scanner.within(0, 0))
-        # Within a series, a name is a variable: one that vanishes is a finding, not a rename.
-        before = {variable.name: variable for variable in against.variables}
-        return [Pair(before.get(variable.name), variable) for variable in opened.variables]
+        # Within a series only names count: values that moved to another name are a finding.
+        return pair_up(
+            against,
+            opened,
+            Rules(),
+            None if isinstance(self._baseline, str) else scanner.within(0, 0),
+        )
 
     def _enter(self, reading: Reading, column: Column) -> None:
         rows = []
@@ -132,7 +136,7 @@ class Survey:
         column.cells = np.empty(len(self.subjects), CELL)
         column.cells[...] = ABSENT
         column.cells[rows] = reading.cells
-        column.spots = reading.spots
+        column.spots, column.former_names = reading.spots, reading.former_names
         column.shapes = {
             name: (shape, self.subjects[self._rows[name]].shape)
             for name, shape in reading.former_shapes.items()

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 
 _ROLES = ("weight", "optimizer", "other")
 _METRICS = ("previous", "first", "norm", "zeros")
@@ -30,7 +31,18 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
     command.add_argument("--role", choices=_ROLES, action="append", help="only this role")
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(words: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(words)
+    # Before Python 3.13, argparse drops variables that are named after an option.
+    if rest and (arguments.command != "show" or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.variables += rest
+    return arguments
+
+
+def _parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="tb-ckpt",
         description="Look into model checkpoints, without the frameworks that wrote them.",

@@ -32,9 +32,11 @@ def run(arguments: Namespace) -> int:
             for row in result.rows
             if common.matches(arguments, *(side.name for side in (row.a, row.b) if side))
         ]
-        if not result.rows and (arguments.include or arguments.exclude or arguments.role):
-            # A mistyped filter must not pass in CI as "no difference".
-            raise BadRequest("the filters leave no variable to compare")
+        if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
+            raise BadRequest(
+                "there is no variable to compare: check the filters, or add --all for an"
+                " optimizer's state"
+            )
         result.measure(options, scanner.within(0.1, 1))
 
     if arguments.json:

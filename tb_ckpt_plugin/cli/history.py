@@ -33,7 +33,9 @@ def run(arguments: Namespace) -> int:
     metric: maps.Metric = "run" if arguments.against else arguments.metric
     baseline: Baseline = "first" if metric == "first" else "previous"
     if arguments.against:
-        baseline = _series(arguments.against, arguments.series)
+        baseline = other = _series(arguments.against, arguments.series)
+        if not {c.title for c in series} & {c.title for c in other}:
+            raise BadRequest(f"{arguments.path} and {arguments.against} have no step in common")
     common.settle(series)
     with common.scanning(arguments, "Reading") as scanner:
         is_own = (role, baseline) != ("weight", "previous")
@@ -51,7 +53,7 @@ def run(arguments: Namespace) -> int:
         findings = [finding.as_json() for finding in examination.findings]
         terminal.write_json({"metric": metric, **mapped, "findings": findings})
         return 0
-    terminal.say(_TITLES[metric])
+    terminal.say(f"{_TITLES[metric]}, from {series[0].name} to {series[-1].name}")
     _print(mapped)
     for finding in examination.findings:
         terminal.say(f"{finding.severity}: {finding.message}")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tb_ckpt_plugin.cli import terminal
-from tb_ckpt_plugin.cli.arguments import parser
+from tb_ckpt_plugin.cli.arguments import parse
 from tb_ckpt_plugin.core.errors import CheckpointError
 
 COULD_NOT = 2
@@ -17,7 +17,7 @@ _PIPE_CLOSED = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(words)
+    arguments = parse(words)
     try:
         status: int = import_module(f"tb_ckpt_plugin.cli.{arguments.command}").run(arguments)
     except CheckpointError as error:
@@ -35,9 +35,12 @@ def run() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = main()
-        sys.stdout.flush()
+        print(end="", flush=True)
     except KeyboardInterrupt:
         os._exit(_INTERRUPTED)  # Without waiting for reads that are under way.
     except BrokenPipeError:
         os._exit(_PIPE_CLOSED)  # Without the last flush, which would fail again, aloud.
+    except OSError as error:  # Our own reads raise CheckpointError, so this is the output.
+        print(f"tb-ckpt: cannot write: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(COULD_NOT)
     sys.exit(status)

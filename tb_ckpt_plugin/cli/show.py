@@ -83,7 +83,7 @@ def _print_options(settings: list[str]) -> dict[str, Any]:
             raise BadRequest(
                 f"cannot use {setting!r}: give a number for one of {', '.join(options)}"
             )
-        options[name] = int(value)
+        options[name] = min(int(value), 100 if name == "precision" else 10**9)
     return options
 
 

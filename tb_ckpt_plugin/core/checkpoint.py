@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tb_ckpt_plugin.core import files, names
 from tb_ckpt_plugin.core.boxes import Shape
@@ -76,11 +76,11 @@ class Checkpoint:
 
     def unread(self) -> Checkpoint:
         """The same checkpoint without its contents, for a pass that must not keep them all."""
-        twin = Checkpoint(
-            self.source, self.name, series=self.series, step=self.step, epoch=self.epoch
-        )
-        twin.is_settled = self.is_settled
-        return twin
+        return copy.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        labels = {"series": self.series, "step": self.step, "epoch": self.epoch}
+        return Checkpoint, (self.source, self.name), {**labels, "is_settled": self.is_settled}
 
     def __repr__(self) -> str:
         return f"<Checkpoint {self.path} step={self.step}>"

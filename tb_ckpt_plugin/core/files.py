@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Gone
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
+_URL = re.compile(r"([\w+.-]+::)*[A-Za-z][\w+.-]+://")
 
 
 class File(NamedTuple):

@@ -4,22 +4,31 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from tb_ckpt_plugin.core import names
+from tb_ckpt_plugin.core.checkpoint import Checkpoint
+from tb_ckpt_plugin.discovery.labels import read_label
 
 #: Best first. Keras logs `epoch_loss` by epoch, which is not the step that checkpoints store.
 _LOSSES = ("loss", "train/loss", "train_loss", "batch_loss", "evaluation_loss_vs_iterations")
+
+#: A folder of logs that is not named after some other experiment.
+_LOG_FOLDER = re.compile(
+    r"(train|eval|val|test|fit|event|summar|scalar|tensorboard|tb|run)[a-z]*|eval_.*|\w*logs?(dir)?"
+    r"|version_\d+|[\d_:.T-]{8,}"
+)
 
 
 def scalars_for(
     run: str, runs: Sequence[str], logged: Mapping[str, Iterable[str]]
 ) -> list[tuple[str, str]]:
-    """The (event run, tag) pairs of `logged` that go with `run`, the training loss first."""
+    """The (event run, tag) pairs of `logged` that go with `run`, the likeliest loss first."""
     own = _parts(run)
     rivals = [_parts(other) for other in runs if other != run]
     closeness = {}
     for source in logged:
         parts = _parts(source)
         score = _closeness(own, parts)
-        is_related = score > (0, 0) or not own or not rivals
+        below = parts[score[0] :]
+        is_related = score[0] == len(own) or score[1] or all(map(_LOG_FOLDER.fullmatch, below))
         if is_related and all(score >= _closeness(rival, parts) for rival in rivals):
             closeness[source] = score
 
@@ -34,6 +43,16 @@ def scalars_for(
         )
 
     return sorted(((source, tag) for source in closeness for tag in logged[source]), key=rank)
+
+
+def steps_per_epoch(checkpoints: Sequence[Checkpoint], epochs: int) -> int | None:
+    """If the checkpoints are numbered by a run's `epochs`, how many steps each of those has."""
+    numbered = [(read_label(c.name).number, c.step) for c in checkpoints]
+    known = [(number, step) for number, step in numbered if number and step]
+    if not known or abs(max(known)[0] - epochs) > 1:
+        return None
+    ratio = known[0][1] // known[0][0]
+    return ratio if all(step == number * ratio for number, step in known) else None
 
 
 def _parts(run: str) -> list[str]:

@@ -6,22 +6,44 @@ from typing import NamedTuple
 
 _SUFFIXES = re.compile(
     r"(-\?{5}-of-\d{5}|-\d{5}-of-\d{5})?"
-    r"(\.(ckpt|weights|h5|hdf5|keras|pt|pth|bin|tar|npz|safetensors|msgpack|gguf|index|json))*$"
+    r"(\.(ckpt|weights|h5|hdf5|keras|pt|pth|pkl|bin|tar|npz|safetensors|msgpack|gguf|index|json))*$"
 )
-_NUMBER = r"(\d{1,18})(?!\d)"
-_STEP = re.compile(rf"(?<![a-z])(?:global_?step|steps?|iters?|iteration)[=_.-]?{_NUMBER}", re.I)
-_EPOCH = re.compile(rf"(?<![a-z])(?:epochs?|ep)[=_.-]?{_NUMBER}", re.I)
+_NUMBER = r"(?<!\d)(\d{1,18}(?:k(?![a-z]))?)(?!\d)"
 _DECIMAL = r"\d+\.\d+(?:e-?\d+)?"
-#: Keras's `weights.{epoch:02d}-{val_loss:.2f}`.
-_EPOCH_AND_METRIC = re.compile(
-    rf"(?<![^._-]){_NUMBER}[-_][a-z_=-]*(?:{_DECIMAL}|nan|inf)(?![^._-])"
+_STEP = re.compile(
+    rf"(?<![a-z])(?:global_?step|steps?|it|iters?|iteration)[=_.-]?{_NUMBER}|{_NUMBER}_steps", re.I
 )
-_TRAILING = re.compile(rf"(?:^|[-_]|(?<!\d)\.|ckpt|checkpoint){_NUMBER}$")
-_METRIC = re.compile(rf"(?<=[=_-])-?(?:{_DECIMAL}|nan|inf)(?![a-z])|{_DECIMAL}")
-_DATE = re.compile(r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?$")
+_EPOCH = re.compile(
+    rf"(?<![a-z])(?:epochs?|ep)[=_.-]?{_NUMBER}|(?<![^._-])e{_NUMBER}(?![a-z])"
+    # Keras's `weights.{epoch:02d}-{val_loss:.2f}`.
+    rf"|(?<![^._-]){_NUMBER}[-_][a-z_=-]*(?:{_DECIMAL}|nan|inf)(?![^._-])",
+    re.I,
+)
+_SAVE = r"(?<![a-z])(?:model|checkpoint|ckpt|weights|snapshot)"
+#: Best first. Any other number is part of a name, as in `resnet50` or `fold1`.
+_PLAIN_NUMBERS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"(?:^|[-_]|(?<!\d)\.|{_SAVE}){_NUMBER}$",
+        rf"{_SAVE}[-_]?{_NUMBER}[-_]",
+        rf"^{_NUMBER}_",
+    )
+]
+_DATE = (
+    r"(?<!\d)20[1-9]\d[-_]?(?:0[1-9]|1[0-2])[-_]?(?:0[1-9]|[12]\d|3[01])"
+    r"(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?(?!\d)"
+)
+#: What else differs from save to save, wherever it stands in the name.
+_INCIDENTAL = re.compile(
+    rf"{_DATE}|(?:(?<=acc)|(?<=loss))[=_-]?(?:-?{_DECIMAL}|\d+|nan|inf)|^{_DECIMAL}"
+)
+#: After the step, these are a metric or a place in the epoch. Before it they are settings.
+_AFTERTHOUGHT = re.compile(
+    rf"(?<=[=_-])-?(?:{_DECIMAL}|nan|inf)(?![a-z])|{_DECIMAL}|(?<=batch)[=_-]?\d+"
+)
 #: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
 _STEP_FOLDER = re.compile(
-    r"(?:[\w.-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
+    r"(?:(?!lr)[\w-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
     r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
     re.I,
 )
@@ -42,27 +64,51 @@ class Label(NamedTuple):
 def read_label(name: str) -> Label:
     suffix = _SUFFIXES.search(name)
     stem, ending = (name[: suffix.start()], name[suffix.start() :]) if suffix else (name, "")
-    if date := _DATE.search(stem):
-        number = int(re.sub(r"\D", "", date[0]).ljust(14, "0"))
-        return Label(stem[: date.start()].rstrip("-_.") + ending, number, is_time=True)
-    step = _STEP.search(stem)
-    epoch = _EPOCH.search(stem) or _EPOCH_AND_METRIC.search(stem)
-    counted = step or epoch or _TRAILING.search(stem)
+    step, epoch = _number_in(stem, _STEP), _number_in(stem, _EPOCH)
+    if not (step or epoch):
+        if date := re.search(_DATE, stem):
+            rest = read_label(stem[: date.start()].rstrip("-_.") + stem[date.end() :] + ending)
+            digits = int(re.sub(r"\D", "", date[0]).ljust(14, "0"))
+            return rest if rest.number is not None else Label(rest.series, digits, is_time=True)
+        step = next(filter(None, (_number_in(stem, pattern) for pattern in _PLAIN_NUMBERS)), None)
+        if step and step.end == len(stem):
+            series = re.sub(r"(?<=^checkpoint)_\d+$", "", stem[: step.start].rstrip("-_."))
+            return Label(series + ending, step.value, is_time=step.value >= _FIRST_TIME)
+    counted = step or epoch
     if counted is None:
         return Label(name)
-    number = int(counted[1])
-    if counted.re is _TRAILING:
-        series = stem[: counted.start(1)].rstrip("-_.")
-        return Label(series + ending, number, is_time=number >= _FIRST_TIME)
-    masked = stem
-    for start, end in sorted({match.span(1) for match in (step, epoch) if match}, reverse=True):
-        masked = f"{masked[:start]}*{masked[end:]}"
-    return Label(_METRIC.sub("*", masked) + ending, number, int(epoch[1]) if epoch else None)
+    for start, end, _ in sorted({number for number in (step, epoch) if number}, reverse=True):
+        stem = f"{stem[:start]}*{stem[end:]}"
+    before, star, after = stem.partition("*")
+    series = _INCIDENTAL.sub("*", before + star + _AFTERTHOUGHT.sub("*", after))
+    return Label(series + ending, counted.value, epoch.value if epoch else None)
+
+
+class _Number(NamedTuple):
+    start: int
+    end: int
+    value: int
+
+
+def _number_in(stem: str, pattern: re.Pattern[str]) -> _Number | None:
+    match = pattern.search(stem)
+    if not (match and match.lastindex):
+        return None
+    digits = match[match.lastindex].lower().replace("k", "000")
+    return _Number(*match.span(match.lastindex), int(digits))
 
 
 def is_step_folder(name: str) -> bool:
     """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
     return _STEP_FOLDER.fullmatch(name) is not None
+
+
+def is_numbered_export(name: str) -> bool:
+    """For a SavedModel's folder, which is one save whatever it is called: whether its number counts
+    saves, as in `cp-0001.ckpt`, rather than runs."""
+    label = read_label(name)
+    is_save = re.search(rf"{_SAVE}|(?<![a-z])(cp|export|save|epoch|step)", label.series, re.I)
+    return label.number is not None and is_save is not None
 
 
 def is_number(name: str) -> bool:

@@ -39,7 +39,7 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     if source := identify(file):
         found = Found(source, parent, (), names.printable(name), labels.read_label(name))
         return [_alone(found, [found])]
-    if name == "checkpoint":  # TensorFlow's state file stands for its folder.
+    if name in ("checkpoint", "saved_model.pb"):  # These stand for their folders.
         return _in_folder(parent)
     raise NotFound(f"{wanted} is not a checkpoint in any format that we know")
 
@@ -98,7 +98,7 @@ def _directly_in(path: str) -> list[Found]:
     parent = None
     if name == "variables":
         top = Visit(files.Folder(files.split(above)[0], [], []), None, ())
-        parent = Visit(files.Folder(above, [], []), top, ())
+        parent = Visit(files.Folder(above, [], [name]), top, ())
     elif _is_one_save(name):
         parent = Visit(files.Folder(above, [], []), None, ())
     return place_all([Visit(folder, parent, ())])

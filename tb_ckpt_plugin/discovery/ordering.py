@@ -1,5 +1,6 @@
 """Steps and order within a run."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -34,21 +35,24 @@ def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Ch
     by_series: dict[str, list[Found]] = defaultdict(list)
     for found in run:
         by_series[found.label.series].append(found)
-    placed = []
-    for members in by_series.values():
+    arranged = [_series(members, stored) for members in by_series.values()]
+    stepped = [c for series in arranged for c in series if c.step is not None]
+    keys = {}
+    for series in arranged:
         # Keys only grow along a series, so merging the series keeps the order of each.
         step, modified = -1, 0.0
-        for position, checkpoint in enumerate(_series(members, stored)):
+        if all(
+            checkpoint.step is None for checkpoint in series
+        ):  # `final` comes after whatever was saved before it.
+            step = max(
+                (c.step or 0 for c in stepped if c.modified < series[0].modified), default=-1
+            )
+        for position, checkpoint in enumerate(series):
             step = max(step, -1 if checkpoint.step is None else checkpoint.step)
             modified = max(modified, checkpoint.modified)
-            placed.append(
-                (
-                    (step, checkpoint.source.rank if len(members) == 1 else 0, modified, position),
-                    checkpoint,
-                )
-            )
-    placed.sort(key=lambda item: (item[0], names.natural(item[1].name)))
-    return [checkpoint for _, checkpoint in placed]
+            rank = series[0].source.rank if series[0].step is None else 0
+            keys[checkpoint] = step, rank, modified, position, names.natural(checkpoint.name)
+    return sorted(keys, key=keys.__getitem__)
 
 
 def _series(members: list[Found], stored: Callable[[Source], Stored]) -> list[Checkpoint]:
@@ -56,8 +60,13 @@ def _series(members: list[Found], stored: Callable[[Source], Stored]) -> list[Ch
     told = [stored(found.source) for found in members]
     steps = [each.step for each in told]
     numbers = [None if found.label.is_time else found.label.number for found in members]
-    if len(members) > 1 and not any(steps):
-        steps = [None] * len(members)  # A counter that nobody advances says nothing.
+    numbers = [each.epoch if n is None else n for n, each in zip(numbers, told, strict=True)]
+    # A counter that nobody advances says nothing, though two saves may well be of one step.
+    known = [step for step in steps if step is not None]
+    if len(set(known)) == 1 and len(known) > (2 if known[0] else 1):
+        steps = [None] * len(members)
+    if None not in numbers and _has_restarted(steps, members):
+        steps = numbers
     # Where names count something else, a save that cannot be read has no known step.
     if all(step in (None, number) for step, number in zip(steps, numbers, strict=True)):
         steps = numbers
@@ -76,3 +85,10 @@ def _series(members: list[Found], stored: Callable[[Source], Stored]) -> list[Ch
     for checkpoint in checkpoints:
         keys[checkpoint] = last = last if checkpoint.step is None else checkpoint.step
     return sorted(checkpoints, key=keys.__getitem__)
+
+
+def _has_restarted(steps: list[int | None], members: list[Found]) -> bool:
+    """Whether the stored steps fall back though time went on, as after compiling a model again."""
+    dates = (max((file.modified_ns for file in found.source.files), default=0) for found in members)
+    known = [(step, date) for step, date in zip(steps, dates, strict=True) if step is not None]
+    return any(b < a and later >= earlier for (a, earlier), (b, later) in itertools.pairwise(known))

@@ -67,7 +67,10 @@ def _place(visit: Visit, above_events: set[Visit]) -> Iterator[Found]:
 def _holds_one_save(home: Visit, above_events: set[Visit]) -> bool:
     """`export/123` is a step, but `trials/3` with its own logs or numbered saves is a run."""
     name = home.folder.name
-    if home in above_events or not (labels.is_step_folder(name) or labels.is_number(name)):
+    is_export = "variables" in home.folder.subfolders and labels.is_numbered_export(name)
+    if home in above_events or not (
+        is_export or labels.is_step_folder(name) or labels.is_number(name)
+    ):
         return False
     inner = [labels.read_label(files.split(source.path)[1]) for source in home.sources]
     numbered = [label for label in inner if label.number is not None]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from werkzeug import Request
 
-from tb_ckpt_plugin.analysis.differences import Delta
+from tb_ckpt_plugin.analysis.deltas import Delta
 from tb_ckpt_plugin.analysis.pairing.pool import aligned
 from tb_ckpt_plugin.analysis.planes import Plane
 from tb_ckpt_plugin.analysis.scanning import Scanner

@@ -13,6 +13,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,21 @@ import platformdirs
 
 from tb_ckpt_plugin.core.limits import MIB
 
-#: Raise this whenever a cached result would come out differently.
-VERSION = 1
 CAPACITY_BYTES = 512 * MIB
 _KEYS_PER_QUERY = 500
 
 logger = logging.getLogger(__name__)
 
 
+@cache
+def code_version() -> str:
+    """A digest of this package's source, so that no code meets another version's results."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 def key_for(*parts: str) -> bytes:
-    return hashlib.sha256(ascii((VERSION, parts)).encode()).digest()[:20]
+    return hashlib.sha256(ascii((code_version(), parts)).encode()).digest()[:20]
 
 
 def default_path() -> Path:
@@ -41,6 +47,7 @@ class DiskCache:
     def __init__(self, path: Path | None = None, capacity: int = CAPACITY_BYTES) -> None:
         self._path = path or default_path()
         self._capacity = capacity
+        code_version()  # Now, before an upgrade can replace the files under a running server.
 
     @contextmanager
     def _best_effort(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.analysis.scanning import THREADS, Measure, Scanner
@@ -39,7 +39,7 @@ class Engine:
         client = self._connected()
         threads = max(THREADS, sum(client.nthreads().values()))
         executor = client.get_executor(pure=False)
-        return _CachingScanner(
+        return _ClusterScanner(
             self.cache,
             executor,
             report,
@@ -110,6 +110,14 @@ class _CachingScanner(Scanner):
                 yield result
         finally:
             self._cache.put(unsaved)
+
+
+class _ClusterScanner(_CachingScanner):
+    def _result_of(self, future: Future[list[Any]]) -> list[Any]:
+        try:
+            return future.result()
+        except Exception as error:  # A lost scheduler, or a worker without this package.
+            raise CheckpointError(f"the cluster could not run the scan: {error!r}") from error
 
 
 def _key(measure: Measure[Any]) -> bytes | None:

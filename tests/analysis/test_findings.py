@@ -102,6 +102,22 @@ def test_a_constant_mask_of_inf_is_no_fault(series):
     assert [severity for _, severity, _ in found] == ["info"]
 
 
+def test_an_observer_that_starts_at_inf_is_no_fault(series):
+    assert (
+        series(lambda t, step: t.update(low=np.float32([np.inf if step == 100 else step] * 2)))
+        == []
+    )
+
+
+def test_a_scale_that_collapses(series):
+    found = series(
+        lambda t, step: t.update(
+            gamma=np.float32([1, 1 + step / 1e4]) * (1 if step < 500 else 1e-6)
+        )
+    )
+    assert [kind for kind, _, _ in found] == ["norm_jump"]
+
+
 def test_a_hundred_alike_findings_are_one_line(series):
     found = series(lambda tensors, step: tensors.update({f"l{i}/w": normal(3) for i in range(100)}))
     assert found == [
@@ -175,6 +191,11 @@ def test_variables_that_appear_vanish_or_change_shape(series):
     ]
 
 
+def test_a_model_built_again_in_one_process_is_no_alarm(series):
+    found = series(lambda t, step: t.update({f"dense_{step // 300}/kernel": normal(3, seed=step)}))
+    assert found == [("renamed", "info", "dense_1/kernel changed name at step 300.")]
+
+
 def test_a_damaged_checkpoint_does_not_hide_its_run(series, tmp_path):
     series(lambda tensors, step: tensors["a/bias"].fill(np.nan) if step == 500 else None)
     os.truncate(tmp_path / "c-400.index", 30)
@@ -182,3 +203,4 @@ def test_a_damaged_checkpoint_does_not_hide_its_run(series, tmp_path):
     first, second = findings_in(tmp_path)
     assert first.message.endswith("The last clean checkpoint is c-300.")
     assert (second.kind, second.checkpoint.name) == ("damaged", "c-400")
+    assert second.message.endswith("whole checkpoint is c-500, but it holds NaN or Inf.")

@@ -1,8 +1,9 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
-from tb_ckpt_plugin import CheckpointError, compare
+from tb_ckpt_plugin import CheckpointError, compare, open_checkpoint
 from tb_ckpt_plugin.core import limits
 from tests.support.bundles import normal, opened
 from tests.support.models import WEIGHTS, checkpoint_of, fit, functional
@@ -71,6 +72,8 @@ def test_two_sequential_models_built_in_one_process(tmp_path):
         ("fc.weight", "module.fc.weight", "different prefix (none and module)"),
         ("_orig_mod.module.pos", "pos", "different prefix (_orig_mod/module and none)"),
         ("0.weight", "module.0.weight", "different prefix (none and module)"),
+        ("G.fc.bias", "G._orig_mod.fc.bias", "different prefix (G and G/_orig_mod)"),
+        ("_orig_mod.0.bias", "module.0.bias", "different prefix (_orig_mod and module)"),
         ("net.fc.bias", "model.fc.bias", "different prefix (net and model)"),
         ("fc/bias", "fc.bias", "different separators"),
         ("bn/gamma", "bn/weight", "synonyms (gamma and weight)"),
@@ -91,6 +94,9 @@ def test_each_inference_gives_its_reason(compared, a, b, reason):
     ("a", "b"),
     [
         (["pre_classifier.weight"], ["vocab_transform.weight"]),
+        (["body.x", "lm_head.dense.weight"], ["body.x", "classifier.dense.weight"]),
+        (["dense_1/kernel", "dense_2/kernel"], ["dense/kernel", "dense_2/kernel"]),
+        (["encoder.dense.weight", "encoder.x", "encoder.y"], ["head.dense.weight", "u", "v"]),
         (["features.0.weight"], ["classifier.0.weight"]),
         (["fc/bias"], ["student/fc/bias", "teacher/fc/bias"]),
         (["layer.11.attn.weight"], ["layer.12.attn.weight"]),
@@ -101,6 +107,36 @@ def test_each_inference_gives_its_reason(compared, a, b, reason):
 )
 def test_what_is_ambiguous_or_unrelated_stays_unpaired(compared, a, b):
     assert not [row for row in compared(a, b) if row.inferred]
+
+
+def test_twin_models_pair_by_attribute_not_by_creation(tmp_path):
+    def save(name, order):
+        keras.utils.clear_session()
+        models = {}
+        for role in order:
+            keras.utils.set_random_seed(len(role))
+            models[role] = keras.Sequential([keras.Input((6,)), keras.layers.Dense(6)])
+        return open_checkpoint(tf.train.Checkpoint(**models).save(str(tmp_path / name)))
+
+    rows = compare(save("a", ["actor", "target"]), save("b", ["target", "actor"])).rows
+    assert [row.status for row in rows] == ["identical"] * 4
+    assert rows[0].name == "actor/sequential/dense/kernel"
+
+
+def test_auto_numbers_that_overlap(compared):
+    def layers(first, kernels):
+        return {f"dense_{first + i}/kernel": kernel for i, kernel in enumerate(kernels)}
+
+    def partners(a, b, **options):
+        found = pairs(compared(layers(0, a), layers(1, b), **options))
+        return {int(one[6]): int(other[6]) for one, other in found.items()}
+
+    square, others = ([normal(8, 8, seed=start + i) for i in range(3)] for start in (0, 10))
+    by_order, by_name = {0: 1, 1: 2, 2: 3}, {1: 1, 2: 2}
+    assert partners(square, square) == by_order
+    assert partners([normal(4, 8), *square[1:]], [normal(4, 8), *others[1:]]) == by_order
+    assert partners(square, [*square[1:], others[0]]) == by_name
+    assert partners(square, square, infer=False) == by_name
 
 
 def test_a_rename_with_identical_contents_takes_its_layer_along(compared):
@@ -159,7 +195,7 @@ def test_swapped_lengths_alone_are_a_change_of_shape(compared):
 
 def test_pairs_by_hand_and_by_rule(compared):
     a, b = ["enc/l0/w", "enc/l1/w", "top"], ["blocks.0.w", "blocks.1.w", "head", "top"]
-    rows = compared(a, b, pairs={"top": "head"}, renames=[(r"enc/l(\d)/", r"blocks.\1.")])
+    rows = compared(a, b, pairs={"top": "head"}, renames={r"enc/l(\d)/": r"blocks.\1."})
     assert pairs(rows) == {"enc/l0/w": "blocks.0.w", "enc/l1/w": "blocks.1.w", "top": "head"}
     assert {row.reason for row in rows} == {"paired by hand", "renamed by a rule", None}
     assert not any(row.inferred for row in rows)
@@ -169,10 +205,10 @@ def test_bad_rules(compared, monkeypatch):
     monkeypatch.setattr(limits, "REGEX_SECONDS", 0.05)
     name = "a" * 60
     for options, cause in [
-        ({"renames": [("(", "")]}, "cannot use the rule"),
-        ({"renames": [("a", r"\3")]}, "cannot use the rule"),
-        ({"renames": [("(a|aa)+(?<!a)$", "")]}, "took over"),
-        ({"renames": [("((a{999}){999}){999}", "")]}, "repeat counts"),
+        ({"renames": {"(": ""}}, "cannot use the rule"),
+        ({"renames": {"a": r"\3"}}, "cannot use the rule"),
+        ({"renames": {"(a|aa)+(?<!a)$": ""}}, "took over"),
+        ({"renames": {"((a{999}){999}){999}": ""}}, "repeat counts"),
         ({"pairs": {"nope": "b"}}, "no variable 'nope'"),
         ({"pairs": {name: "b", "x": "b"}}, "another pair"),
     ]:

@@ -75,7 +75,7 @@ def test_show_prints_the_edges_as_numpy_would(tb_ckpt, prefix):
         np.array2string(EMB, max_line_width=70)
         in tb_ckpt("show", prefix, "emb", "--printoptions", "linewidth=70")[1]
     )
-    assert "..." not in tb_ckpt("show", prefix, "emb", "--full")[1]
+    assert "..." not in tb_ckpt("show", prefix, "--full", "emb")[1]
 
 
 def test_show_all_and_names_with_brackets(tb_ckpt, prefix):
@@ -117,6 +117,21 @@ def test_history(tb_ckpt, demo_logdir):
         "history", demo_logdir / "baseline", "--against", demo_logdir / "baseline", "--json"
     )[1]
     assert {value for column in mapped["columns"] for value in column["values"]} == {0}
+
+
+def test_history_against_a_run_without_steps_or_with_others(tb_ckpt, tmp_path):
+    for day in (1, 2, 3):
+        save(tmp_path / f"a/model_2024-01-0{day}", {"w": normal(3, seed=day)})
+    save(tmp_path / "b/model-5", {"w": normal(3)})
+    mapped = tb_ckpt("history", tmp_path / "a", "--against", tmp_path / "a", "--json")[1]
+    assert [column["values"] for column in mapped["columns"]] == [[0]] * 3
+    status, text = tb_ckpt("history", tmp_path / "a", "--against", tmp_path / "b")
+    assert (status, "no step in common" in text) == (2, True)
+
+
+def test_check_of_one_checkpoint_tells_a_mask_from_an_overflow(tb_ckpt, tmp_path):
+    assert tb_ckpt("check", save(tmp_path / "a", {"mask": [0, -np.inf]}))[0] == 0
+    assert tb_ckpt("check", save(tmp_path / "b", {"w": [0.5, -np.inf]}))[0] == 1
 
 
 def test_check_finds_the_first_nan(tb_ckpt, demo_logdir):

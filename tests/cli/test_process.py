@@ -25,6 +25,15 @@ def test_a_closed_pipe_is_silent(tmp_path):
     assert process.returncode in (0, 141)
 
 
+def test_a_full_disk_is_a_failure_and_not_a_difference(tmp_path):
+    prefix = save(tmp_path / "c", {"w": normal(5)})
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [TB_CKPT, "diff", prefix, prefix], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, done.stderr) == (2, "tb-ckpt: cannot write: No space left on device\n")
+
+
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_no_traceback(tmp_path):
     prefix = save_sparse(tmp_path / "c", (1 << 20, 1 << 18))
     ours, theirs = pty.openpty()

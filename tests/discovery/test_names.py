@@ -17,6 +17,26 @@ from tb_ckpt_plugin.discovery.places import Place, from_flags
         ("epoch=3-val_loss=0.25.ckpt", "epoch=*-val_loss=*.ckpt", 3, 3),
         ("resnet50_epoch_12.pth.tar", "resnet50_epoch_*.pth.tar", 12, 12),
         ("500.pt", ".pt", 500, None),
+        ("model010000.pt", "model.pt", 10000, None),
+        ("model_100k.pt", "model.pt", 100_000, None),
+        ("network-snapshot-000200.pkl", "network-snapshot.pkl", 200, None),
+        ("10_net_G.pth", "*_net_G.pth", 10, None),
+        ("model_e10.pt", "model_e*.pt", 10, 10),
+        ("ckpt_10_best.pt", "ckpt_*_best.pt", 10, None),
+        ("rl_model_1000_steps.pt", "rl_model_*_steps.pt", 1000, None),
+        ("epoch_3_batch_200.pt", "epoch_*_batch*.pt", 3, 3),
+        ("epoch_3_acc_91.pt", "epoch_*_acc*.pt", 3, 3),
+        ("checkpoint_1_500.pt", "checkpoint.pt", 500, None),
+        ("model_epoch10_20240101_120000.pt", "model_epoch*_*.pt", 10, 10),
+        ("fold1_epoch3.pt", "fold1_epoch*.pt", 3, 3),
+        ("ckpt-20001000", "ckpt", 20_001_000, None),
+        ("ckpt-20500000", "ckpt", 20_500_000, None),
+        ("model_7b.pt", "model_7b.pt", None, None),
+        ("epoch10loss0.52.h5", "epoch*loss*.h5", 10, 10),
+        ("ep10it500.pt", "ep*it*.pt", 500, 10),
+        ("iter5000G.pth", "iter*G.pth", 5000, None),
+        ("lr0.01_batch32_epoch1.pt", "lr0.01_batch32_epoch*.pt", 1, 1),
+        ("acc=0.91-epoch=2.pt", "acc*-epoch=*.pt", 2, 2),
         ("resnet50.pt", "resnet50.pt", None, None),
         ("t044_s09.ckpt", "t044_s09.ckpt", None, None),
         ("llama-3.1.safetensors", "llama-3.1.safetensors", None, None),
@@ -39,9 +59,23 @@ def test_step_folders():
     assert not any(
         map(
             is_step_folder,
-            ["run_1", "version_0", "seed3", "checkpoints", "steps_100_lr_3", "epochs=10"],
+            [
+                "run_1",
+                "version_0",
+                "seed3",
+                "checkpoints",
+                "steps_100_lr_3",
+                "epochs=10",
+                "lr0.1_epoch10",
+            ],
         )
     )
+
+
+def test_another_experiments_loss_is_never_shown():
+    assert scalars_for("sweep/lr3", ["sweep/lr3"], {"sweep/lr2/train": ["loss"]}) == []
+    tutorial = "logs/fit/20240101-120000/train"
+    assert scalars_for("checkpoints", ["checkpoints"], {tutorial: ["loss"]}) == [(tutorial, "loss")]
 
 
 def test_places_from_flags(monkeypatch):

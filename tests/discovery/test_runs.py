@@ -71,6 +71,37 @@ def test_a_counter_that_nobody_advances_is_ignored(tmp_path, idle):
     assert open_checkpoint(tmp_path / "ckpt-2").step == 2
 
 
+def test_a_stored_step_that_starts_again_does_not_shuffle_the_series(tmp_path):
+    for epoch, step in enumerate((20, 40, 60, 20), 1):
+        save(tmp_path / f"cp-{epoch}", {"global_step": np.int64(step)})
+    assert listing(tmp_path)["."] == [(f"cp-{epoch}", epoch) for epoch in (1, 2, 3, 4)]
+
+
+def test_a_saved_model_per_epoch(tmp_path):
+    for path in (
+        "a/cp-0001.ckpt",
+        "a/cp-0002.ckpt",
+        "b/model.01-0.97",
+        "b/model.02-0.50",
+        "resnet_50",
+    ):
+        save(tmp_path / path / "variables/variables", W)
+    assert listing(tmp_path) == {
+        "a": [("cp-0001.ckpt", 1), ("cp-0002.ckpt", 2)],
+        "b": [("model.01-0.97", 1), ("model.02-0.50", 2)],
+        "resnet_50": [("variables", None)],
+    }
+    (tmp_path / "a/cp-0001.ckpt/saved_model.pb").touch()
+    for spelling in ("a/cp-0001.ckpt", "a/cp-0001.ckpt/saved_model.pb"):
+        assert open_checkpoint(tmp_path / spelling).step == 1
+
+
+def test_a_stored_constant_is_no_step(tmp_path):
+    for step in (100, 200, 300):
+        save(tmp_path / f"c-{step}", {"steps": np.int64(5000)})
+    assert [step for _, step in listing(tmp_path)["."]] == [100, 200, 300]
+
+
 def test_prefixes_are_series(tmp_path):
     for name in ("generator-100", "generator-20", "discriminator-100", "best"):
         save(tmp_path / name, W)
@@ -147,6 +178,14 @@ def test_the_state_file_orders_checkpoints_without_numbers(tmp_path):
         save(tmp_path / name, W)
     (tmp_path / "checkpoint").write_text('model_checkpoint_path: "/elsewhere/final"\n')
     assert open_checkpoint(tmp_path).name == "final"
+
+
+def test_a_checkpoint_without_a_number_goes_by_its_date(tmp_path):
+    for date, name in enumerate(("c-1", "best", "c-2", "final")):
+        save(tmp_path / name, W)
+        for path in tmp_path.glob(f"{name}.*"):
+            os.utime(path, (date, date))
+    assert [name for name, _ in listing(tmp_path)["."]] == ["c-1", "best", "c-2", "final"]
 
 
 def test_symlinks_are_followed_and_loops_end(tmp_path):

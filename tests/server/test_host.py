@@ -7,6 +7,7 @@ import threading
 import time
 from argparse import Namespace
 
+import keras
 import numpy as np
 import pytest
 from tensorboard.plugins.base_plugin import TBContext
@@ -14,6 +15,7 @@ from tensorboard.plugins.base_plugin import TBContext
 from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.server.loader import CheckpointsLoader
 from tests.support.bundles import age, flip, normal, save, save_sparse
+from tests.support.models import fit, functional
 from tests.support.tensorboard import serve
 
 W = {"w": np.float32([1, 2])}
@@ -52,6 +54,23 @@ def test_logdir_spec_extra_places_and_a_path_prefix(tmp_path):
         ]
         assert server.array(run="m/.", checkpoint="c-1", variable="w").tolist() == [1, 2]
         assert server.fetch("data/plugin/checkpoints/static/index.js")[0] == 200
+
+
+def test_keras_fit_with_its_usual_callbacks(tmp_path):
+    model = fit(functional(), "adam", steps=0)
+    callbacks = [
+        keras.callbacks.TensorBoard(tmp_path / "run"),
+        keras.callbacks.ModelCheckpoint(
+            tmp_path / "run/cp-{epoch:04d}.weights.h5", save_weights_only=True
+        ),
+    ]
+    model.fit(normal(40, 6), normal(40, 6), batch_size=8, epochs=3, callbacks=callbacks, verbose=0)
+    with serve("--logdir", tmp_path) as server:
+        assert [c["step"] for c in server.get("runs")["runs"][0]["checkpoints"]] == [5, 10, 15]
+        deadline = time.monotonic() + 60
+        while len((scalars := server.get("scalars", run="run"))["steps"]) < 3:
+            assert time.monotonic() < deadline
+        assert (scalars["chosen"]["tag"], scalars["steps"]) == ("epoch_loss", [5, 10, 15])
 
 
 def test_the_tab_wakes_when_a_first_checkpoint_arrives(tmp_path):

@@ -122,6 +122,7 @@ def test_no_parameter_makes_a_server_error(server, route):
         "top",
         "right",
         "pool_rows",
+        "pool_columns",
         "rtol",
         "role",
         "metric",

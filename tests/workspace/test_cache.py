@@ -68,7 +68,7 @@ def test_a_rewritten_file_is_read_again_even_with_its_old_date(prefix, tmp_path)
 
 def test_another_version_has_other_keys(monkeypatch):
     before = key_for("x")
-    monkeypatch.setattr(disk_cache, "VERSION", disk_cache.VERSION + 1)
+    monkeypatch.setattr(disk_cache, "code_version", lambda: "another")
     assert key_for("x") != before
 
 

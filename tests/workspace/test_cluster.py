@@ -76,6 +76,15 @@ def test_a_worker_killed_in_the_middle_loses_nothing(cluster, tmp_path):
     assert summary == summarize(open_checkpoint(prefix)["w"])
 
 
+def test_a_worker_that_cannot_do_the_work_is_a_clear_error(cluster, tmp_path):
+    variable = opened(tmp_path / "c", {"w": normal(3)})["w"]
+    variable.pieces = ("not a piece",)
+    engine = Engine(cluster.scheduler_address, DiskCache(tmp_path / "cache"))
+    with pytest.raises(CheckpointError, match="the cluster could not run the scan"):
+        engine.scanner().one(Summarize(variable))
+    engine.close()
+
+
 def test_without_dask_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(CheckpointError, match="pip install distributed"):

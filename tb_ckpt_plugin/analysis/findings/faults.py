@@ -35,7 +35,11 @@ def find(
     whole = [checkpoint for checkpoint, state in states.items() if state.whole]
     yield from _first_non_finite(timelines, list(states), whole, is_finished)
     if is_finished:
-        yield from _not_whole([state for state in states.values() if not state.whole], whole)
+        yield from _not_whole(
+            [state for state in states.values() if not state.whole],
+            whole,
+            spoiled_checkpoints(timelines),
+        )
 
 
 def spoiled_checkpoints(timelines: Sequence[Timeline]) -> set[Checkpoint]:
@@ -80,7 +84,9 @@ def _first_non_finite(
     yield Finding("non_finite", "error", phrases, checkpoint, [hit[0] for hit in hits], index)
 
 
-def _not_whole(states: Sequence[Verified], whole: Sequence[Checkpoint]) -> Iterator[Finding]:
+def _not_whole(
+    states: Sequence[Verified], whole: Sequence[Checkpoint], spoiled: set[Checkpoint]
+) -> Iterator[Finding]:
     by_kind: dict[str, list[tuple[Verified, CheckpointError]]] = defaultdict(list)
     for state in states:
         cause = state.problem or next(iter(state.damaged.values()))
@@ -103,9 +109,7 @@ def _not_whole(states: Sequence[Verified], whole: Sequence[Checkpoint]) -> Itera
                 others = [other.checkpoint.name for other, _ in alike[1:]]
                 phrases.append(f" The same goes for {text.listed(others)}.")
             if whole and kind == "damaged":
-                phrases += [
-                    " The newest whole checkpoint is ",
-                    Link(whole[-1].name, whole[-1]),
-                    ".",
-                ]
+                newest = Link(whole[-1].name, whole[-1])
+                caveat = ", but it holds NaN or Inf." if whole[-1] in spoiled else "."
+                phrases += [" The newest whole checkpoint is ", newest, caveat]
             yield Finding(kind, severity, phrases, state.checkpoint, names)

@@ -152,7 +152,7 @@ def _norm_jumps(timeline: Timeline) -> Iterator[Finding]:
         is_matrix = np.array([len(subject.shape) > 1 for subject in timeline.subjects])
         is_settled = is_matrix & (before >= _SMALL_RMS)
         grew = (factor >= _JUMP) & (before > 0) & (is_settled | (after >= _LARGE_RMS))
-        fell = (factor <= 1 / _JUMP) & is_settled
+        fell = (factor <= 1 / _JUMP) & (is_settled | (before >= _LARGE_RMS / 2))
         # From a start at zero, growth in step with the training so far is what to expect.
         steps = np.array([column.checkpoint.step or 0 for column in timeline.columns], float)
         expected = np.where(steps[:-1] > 0, 2 * steps[1:] / steps[:-1], 0)[:, None]

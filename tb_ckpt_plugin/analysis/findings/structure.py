@@ -1,4 +1,4 @@
-"""Weights that appear, vanish or change shape."""
+"""Weights that appear, vanish, or change name or shape."""
 
 from collections.abc import Iterator
 
@@ -11,9 +11,16 @@ from tb_ckpt_plugin.core import boxes, text
 
 def find(timeline: Timeline) -> Iterator[Finding]:
     present = timeline.cells["present"]
+    new, old = np.zeros_like(present), np.zeros_like(present)
+    for step, column in enumerate(timeline.columns):
+        if renames := column.former_names:
+            former = set(renames.values())
+            new[step] = [subject.name in renames for subject in timeline.subjects]
+            old[step] = [subject.name in former for subject in timeline.subjects]
     events = {
-        "appeared": present[1:] & ~present[:-1],
-        "vanished": present[:-1] & ~present[1:],
+        "appeared": present[1:] & ~present[:-1] & ~new[1:],
+        "vanished": present[:-1] & ~present[1:] & ~old[1:],
+        "renamed": new[1:],
         "shape_changed": timeline.cells["reshaped"][1:],
     }
     for kind, happened in events.items():
@@ -23,10 +30,10 @@ def find(timeline: Timeline) -> Iterator[Finding]:
         first = happened[steps[0]]
         before, column = timeline.columns[steps[0]].checkpoint, timeline.columns[steps[0] + 1]
         names = timeline.names(first)
-        verb = kind
+        verb = "changed name" if kind == "renamed" else kind
         if kind == "shape_changed":
-            old, new = map(boxes.describe, column.shapes[names[0]])
-            verb = f"changed shape from {old} to {new}" if len(names) == 1 else "changed shape"
+            then, now = map(boxes.describe, column.shapes[names[0]])
+            verb = f"changed shape from {then} to {now}" if len(names) == 1 else "changed shape"
         again = (
             f", and others at {text.count(len(steps) - 1, 'later save')}" if len(steps) > 1 else ""
         )
@@ -35,4 +42,10 @@ def find(timeline: Timeline) -> Iterator[Finding]:
             f" {verb} at {column.checkpoint.title}{again}.",
         ]
         every = dict.fromkeys(names + timeline.names(happened.any(axis=0)))
-        yield Finding(kind, "warning", phrases, column.checkpoint, list(every))
+        yield Finding(
+            kind,
+            "info" if kind == "renamed" else "warning",
+            phrases,
+            column.checkpoint,
+            list(every),
+        )

@@ -31,9 +31,13 @@ class Timeline:
         """Where NaN or Inf is a fault. A mask, or a best loss so far, starts at Inf on purpose."""
         cells = self.cells
         starts_infinite = (cells["infs"][:1] > 0).any(axis=0) & ~self.trainable
-        holds_still = (cells["changed"][1:] == 0).all(axis=0) & (len(cells) > 1)
+        holds_still = (cells["changed"][1:] == 0).all(axis=0)
+        if len(cells) == 1:  # With nothing to hold it against, a mask is all zeros and Infs.
+            zeros = np.round(cells["zeros"][0] * cells["size"][0])
+            holds_still = (zeros > 0) & (zeros + cells["infs"][0] == cells["size"][0])
         is_scalar = np.array([not subject.shape for subject in self.subjects], bool)
-        meant = starts_infinite & (holds_still | self.frozen | is_scalar)
+        heals = (cells["infs"][-1:] < cells["infs"][:1]).any(axis=0)
+        meant = starts_infinite & (holds_still | heals | self.frozen | is_scalar)
         return np.asarray((cells["nans"] > 0) | ((cells["infs"] > 0) & ~meant))
 
     def before_non_finite(self) -> Timeline:

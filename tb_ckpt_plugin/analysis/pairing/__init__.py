@@ -36,6 +36,8 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
     pool.take_unique(
         lambda v: renamed.get(v.name), lambda v: v.name, "renamed by a rule", inferred=False
     )
+    if rules.infer:
+        by_name.undo_shift(pool, read=scanner is not None)
     for variable in pool.free_a():
         if not variable.slot_of and (other := pool.b.get(variable.name)):
             guess = (

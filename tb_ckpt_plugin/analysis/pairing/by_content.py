@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 from tb_ckpt_plugin.analysis.differences import Differ, Difference
 from tb_ckpt_plugin.analysis.pairing import orientation
-from tb_ckpt_plugin.analysis.pairing.by_name import usual_leaf
 from tb_ckpt_plugin.analysis.pairing.pool import Pool, aligned, grouped
+from tb_ckpt_plugin.analysis.pairing.spellings import usual_leaf
 from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.analysis.summaries import Summarize, Summary
 from tb_ckpt_plugin.core.names import scope_and_leaf

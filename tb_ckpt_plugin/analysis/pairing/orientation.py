@@ -6,15 +6,14 @@ import math
 import numpy as np
 
 from tb_ckpt_plugin.analysis.pairing.pool import Pair
+from tb_ckpt_plugin.analysis.pairing.samples import distance, sample
 from tb_ckpt_plugin.core import boxes, dtypes
-from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.errors import CheckpointError
 from tb_ckpt_plugin.core.names import scope_and_leaf
 from tb_ckpt_plugin.core.variable import Variable
 
 _HIGHEST_RANK = 5
-_SAMPLE_ELEMENTS = 1024
 #: With fewer elements, chance could favour a wrong order, so it must match all but exactly.
 _ENOUGH_EVIDENCE = 64
 
@@ -67,23 +66,12 @@ def _by_convention(a: Variable, b: Variable) -> Shape | None:
 def _by_values(a: Variable, b: Variable, orders: list[Shape], default: Shape) -> Shape:
     if not (a.size and dtypes.is_numeric(a.dtype) and dtypes.is_numeric(b.dtype)):
         return default
-    # Axes of one length get the same window, so B's sample is a permutation of A's.
-    long_axes = sum(length > 3 for length in a.shape)
-    side = round(_SAMPLE_ELEMENTS ** (1 / max(long_axes, 2)))
-    windows = (tuple(range(max(0, n - side) // 2, n)[:side] for n in v.shape) for v in (a, b))
-    sample_a, sample_b = map(_sample, (a, b), windows)
-    with np.errstate(all="ignore"):
-        distances = {axes: np.abs(sample_b.transpose(axes) - sample_a).sum() for axes in orders}
-        best = min(distances, key=distances.__getitem__)
-        if best == default:
-            return default
-        unrelated = np.abs(sample_a - sample_a.mean()).sum() * math.sqrt(2)
+    sample_a, sample_b = sample(a), sample(b)
+    distances = {axes: distance(sample_b.transpose(axes), sample_a) for axes in orders}
+    best = min(distances, key=distances.__getitem__)
+    if best == default:
+        return default
+    unrelated = distance(sample_a, np.median(sample_a)) * math.sqrt(2)
     share = 0.6 if sample_a.size >= _ENOUGH_EVIDENCE else 0.02
     is_clear = distances[best] < share * min(unrelated, distances.get(default, math.inf))
     return best if is_clear else default
-
-
-def _sample(variable: Variable, window: Box) -> Array:
-    values = variable.read(window).astype(complex if variable.dtype.kind == "c" else float)
-    values[~np.isfinite(values)] = 0
-    return values

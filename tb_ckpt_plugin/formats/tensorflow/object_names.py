@@ -5,7 +5,7 @@ list of weights, which shifts whenever a layer is frozen, so keys say little.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tb_ckpt_plugin.core import validation
 from tb_ckpt_plugin.core.variable import ROLES, Variable
@@ -87,6 +87,9 @@ def _name(
     weights: set[int],
 ) -> None:
     given = {node: graph.variables[node][1] for node in nodes}
+    _tell_twins_apart(
+        given, {n: routes[n].names[0] for n in weights if n in routes and routes[n].names}
+    )
     # Weights are counted apart, so that their names do not change once an optimizer has state.
     weight_repeats = Counter(given[node] for node in weights)
     repeats = Counter(given.values())
@@ -103,6 +106,28 @@ def _name(
             variable.name = "/".join(part.lstrip("_") for part in routes[node].names) or name
         elif node in weights and name:
             variable.name = _name_in_slot(name, slot_names.get(node, "")) or name
+
+
+def _tell_twins_apart(given: dict[int, str], holders: dict[int, str]) -> None:
+    """`sequential` and `sequential_1` say only which model was built first. Where such twins were
+    saved side by side, their names begin with the attributes that their author chose."""
+    scopes = {node: given[node].partition("/")[0] for node in holders if "/" in given[node]}
+    stems = {scope: re.sub(r"_\d+$", "", scope) for scope in set(scopes.values())}
+    kin: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for node, scope in scopes.items():
+        kin[stems[scope]].add((holders[node], scope))
+    twins = {
+        stem
+        for stem, seen in kin.items()
+        if all(len(set(column)) > 1 for column in zip(*seen, strict=True))
+    }
+    for node, scope in scopes.items():
+        if (
+            stems[scope] in twins
+            and holders[node] != scope
+            and not re.match(r"layer(_with_weights)?-\d|_", holders[node])
+        ):
+            given[node] = f"{holders[node]}/{given[node]}"
 
 
 def _name_in_slot(name: str, slot_name: str) -> str | None:

@@ -1,48 +1,34 @@
 """The training step and epoch, told from keys alone so that listing a run stays cheap."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.errors import Damaged, Unsupported
 from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.formats.details import EPOCH_NAMES, STEP_NAMES
 
 _SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
-#: Best first. `save_counter` is not among them: it counts saves.
-_STEP_NAMES = (
-    b"global_step",
-    b"_global_step",
-    b"step",
-    b"train_step",
-    b"training_step",
-    b"steps",
-    b"_step",
-    b"_iterations",
-    b"iterations",
-    b"iteration",
-    b"iter",
-)
-_EPOCH_NAMES = (b"epoch", b"_epoch", b"current_epoch", b"global_epoch")
 
 Lookup = Callable[[bytes], Variable]
 
 
 def stored_step(keys: Iterable[bytes], lookup: Lookup) -> int | None:
-    return _counter(_STEP_NAMES, keys, lookup)
+    return _counter(STEP_NAMES, keys, lookup)
 
 
 def stored_epoch(keys: Iterable[bytes], lookup: Lookup) -> int | None:
-    return _counter(_EPOCH_NAMES, keys, lookup)
+    return _counter(EPOCH_NAMES, keys, lookup)
 
 
-def _counter(wanted: tuple[bytes, ...], keys: Iterable[bytes], lookup: Lookup) -> int | None:
+def _counter(names: tuple[str, ...], keys: Iterable[bytes], lookup: Lookup) -> int | None:
+    wanted = [name.encode() for name in names]
     endings = tuple(name + suffix for name in wanted for suffix in (b"", _SUFFIX))
     candidates = []
     for key in keys:
         if key.endswith(endings):
-            path = re.split(b"/", key.removesuffix(_SUFFIX))
-            if path[-1] in wanted:
-                candidates.append((wanted.index(path[-1]), len(path), key))
+            *scopes, leaf = key.removesuffix(_SUFFIX).split(b"/")
+            if leaf.lstrip(b"_") in wanted:
+                candidates.append((wanted.index(leaf.lstrip(b"_")), len(scopes), key))
     found = None
     for _, _, key in sorted(candidates)[:16]:
         variable = lookup(key)

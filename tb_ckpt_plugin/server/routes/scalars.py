@@ -28,10 +28,15 @@ def scalars(query: Query) -> Response:
         only = provider.RunTagFilter(runs=[source], tags=[tag])
         found = data.read_scalars(context, **scope, downsample=_POINTS, run_tag_filter=only)
         points = sorted(found.get(source, {}).get(tag, ()), key=lambda point: point.step)
+    steps = [point.step for point in points]
+    if chosen and steps and chosen[1].startswith("epoch_"):
+        # Keras logs these by epoch, from 0, and they must share the checkpoints' axis.
+        ratio = events.steps_per_epoch(query.catalog.run(query.text("run")), steps[-1] + 1)
+        steps = [(epoch + 1) * ratio for epoch in steps] if ratio else steps
     body = {
         "choices": [{"source": source, "tag": tag} for source, tag in choices],
         "chosen": {"source": chosen[0], "tag": chosen[1]} if chosen else None,
-        "steps": [point.step for point in points],
+        "steps": steps,
         "values": [json_number(float(point.value)) for point in points],
     }
     return responses.as_json(query.request, body)

@@ -180,6 +180,8 @@ def test_a_window_of_a_gibibyte_reads_under_a_mebibyte(tmp_path, local_reads, sh
     assert sum(local_reads) < 1 << 20
 
 
-def test_a_variable_survives_pickling(tmp_path):
-    variable = opened(tmp_path / "c", {"w": normal(3, 4)})["w"]
+def test_checkpoints_and_variables_survive_pickling(tmp_path):
+    checkpoint = pickle.loads(pickle.dumps(opened(tmp_path / "c-7", {"w": normal(3, 4)})))
+    assert checkpoint.step == 7
+    variable = checkpoint["w"]
     assert_same(np.asarray(pickle.loads(pickle.dumps(variable))), normal(3, 4))
