@@ -9,6 +9,7 @@ import { columnLabel } from "./cells";
 const MOST_RIDGES = 24;
 const AXIS_PX = 20;
 const LABELS_PX = 84;
+const LABEL_LETTERS = 12;
 const LABEL_HEIGHT_PX = 14;
 
 /** At most `MOST_RIDGES`, evenly spread, with the first and the last. */
@@ -17,6 +18,9 @@ export function thinned<T>(points: T[]): T[] {
   const stride = (points.length - 1) / (MOST_RIDGES - 1);
   return range(MOST_RIDGES).map((ridge) => points[Math.round(ridge * stride)] as T);
 }
+
+const shortened = (label: string) =>
+  label.length > LABEL_LETTERS ? `…${label.slice(1 - LABEL_LETTERS)}` : label;
 
 /** Overlapping outlines read better with half the bins. */
 function halved({ counts, edges }: Histogram = { counts: [], edges: [] }): Histogram {
@@ -68,7 +72,7 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
               <path d={`M0,${base}H${from}${tops.join("")}L${to},${base}H${width}`} />
               {(points.length - 1 - position) % labelEvery === 0 && (
                 <text x={width + 6} y={base + 3}>
-                  {columnLabel(point).slice(-11)}
+                  {shortened(columnLabel(point))}
                   {nans + infs > 0 && <tspan class="alarming"> {nans > 0 ? "NaN" : "Inf"}</tspan>}
                 </text>
               )}
