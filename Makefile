@@ -30,7 +30,7 @@ lint: .venv/has-test frontend/node_modules/.bin/biome
 format: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
-	cd frontend && npx biome check --write
+	cd frontend && npm run format
 
 bench: .venv/has-bench frontend browser
 	$(BIN)/python -m benchmarks $(BENCH_DIR)

@@ -50,7 +50,8 @@ def _opened(browser: Any, *places: Path) -> Iterator[tuple[Any, Any, float]]:
             "--logdir", empty, *flags, env={**os.environ, "TB_CKPT_CACHE_DIR": empty}
         ) as server:
             page = browser.new_page(viewport={"width": 1440, "height": 860})
-            page.goto(f"{server.url}#timeseries")
+            # The tab would open GPT-2's largest tensor by itself, before it could be timed.
+            page.goto(f"{server.url}#timeseries&p.checkpoints.variable=ln_f.bias")
             tab = page.get_by_text("Checkpoints", exact=True).first
             tab.wait_for()
             time.sleep(1)  # Nobody clicks sooner than this after a page appears.
@@ -69,8 +70,13 @@ def _first_picture(frame: Any, name: str) -> float:
     row = frame.get_by_role("rowheader", name=name, exact=True)
     row.wait_for()
     time.sleep(1)
-    shown = f"document.querySelector('h2')?.textContent === '{name}' && look() && look() !== before"
-    script = _TIME_UNTIL % {"action": "const before = look(); element.click()", "test": shown}
+    # The last tensor's picture stays until this one's has come, so a change alone proves nothing.
+    has_come = " && ".join(
+        f"performance.getEntriesByType('resource').some(e => /{route}.*={name}/.test(e.name))"
+        for route in ("picture", "summary")
+    )
+    action = "performance.clearResourceTimings(); let frames = 0; element.click()"
+    script = _TIME_UNTIL % {"action": action, "test": f"{has_come} && frames++ > 1 && look()"}
     return float(row.evaluate(script))
 
 

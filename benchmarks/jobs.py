@@ -18,6 +18,7 @@ import numpy as np
 
 import tb_ckpt_plugin as ours
 from tb_ckpt_plugin.analysis.distributions import distribution
+from tb_ckpt_plugin.core.ranges import new_buffer
 from tb_ckpt_plugin.discovery.opening import locate
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.history import Examination
@@ -28,6 +29,11 @@ Answer = list[float]
 
 def _load(prefix: str) -> Any:
     return sys.modules["tensorflow"].train.load_variable(prefix, "w")
+
+
+def _dot(x: Any, y: Any) -> float:
+    """Summed in float64, which the answer needs, but without a float64 copy."""
+    return float(np.einsum("i,i", x.ravel(), y.ravel(), dtype=float))
 
 
 def our_window(prefix: str) -> Answer:
@@ -60,14 +66,9 @@ def our_statistics(prefix: str) -> Answer:
 
 def peer_statistics(prefix: str) -> Answer:
     x = _load(prefix)
-    numbers = [
-        x.min(),
-        x.max(),
-        x.mean(dtype=float),
-        x.std(dtype=float),
-        (x == 0).sum(),
-        np.isnan(x).sum(),
-    ]
+    mean = x.mean(dtype=float)
+    std = np.sqrt(_dot(x, x) / x.size - mean**2)
+    numbers = [x.min(), x.max(), mean, std, (x == 0).sum(), np.isnan(x).sum()]
     return [float(number) for number in (*numbers, *np.histogram(x, 64)[0])]
 
 
@@ -82,13 +83,11 @@ def peer_comparison(a: str, b: str, *, transposed: bool = False) -> Answer:
     metrics = []
     for key_a, key_b in zip(*(sorted(r.get_variable_to_shape_map()) for r in readers), strict=True):
         x, y = readers[0].get_tensor(key_a), readers[1].get_tensor(key_b)
-        x, y = x.astype(float).ravel(), (y.T if transposed else y).astype(float, order="C").ravel()
-        delta, norm = y - x, np.linalg.norm
-        cosine = x @ y / norm(x) / norm(y)
-        metrics.append(
-            (np.abs(delta).max(), norm(delta) / norm(x), cosine, np.count_nonzero(delta))
-        )
-    return [float(total) for total in np.sum(metrics, axis=0)]
+        y = np.ascontiguousarray(y.T) if transposed else y
+        delta, xx = y - x, _dot(x, x)
+        relative, cosine = np.sqrt(_dot(delta, delta) / xx), _dot(x, y) / np.sqrt(xx * _dot(y, y))
+        metrics.append((np.abs(delta).max(), relative, cosine, np.count_nonzero(delta)))
+    return [float(total) for total in np.sum(np.array(metrics, float), axis=0)]
 
 
 def peer_transposed(a: str, b: str) -> Answer:
@@ -117,7 +116,7 @@ def our_history(run: str) -> Answer:
 
 def just_read(*prefixes: str) -> Answer:
     """The floor for any scan: its bytes into one reused buffer, on one thread."""
-    buffer, total = bytearray(1 << 20), 0
+    buffer, total = new_buffer(1 << 20).data, 0
     for prefix in prefixes:
         with open(f"{prefix}.data-00000-of-00001", "rb", buffering=0) as file:
             while count := file.readinto(buffer):

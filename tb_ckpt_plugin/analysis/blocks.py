@@ -13,7 +13,8 @@ from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.tensor import Tensor
 
 BLOCK_BYTES = 8 << 20
-CHUNK = 1 << 17
+#: Smaller chunks fit a CPU's cache better, but threads then lose more in passing the GIL around.
+CHUNK = 1 << 18
 #: OpenBLAS starts threads of its own, which would fight ours, for a dot product of over 10,000.
 _BLAS_ROW = 8192
 
@@ -83,8 +84,12 @@ def safe_scale(largest: float) -> float:
 def count_patterns(bits: Array) -> Array:
     """How often each value of an 8- or 16-bit unsigned type occurs."""
     counts = np.zeros(1 << 8 * bits.itemsize, np.int64)
-    for start in range(0, len(bits), 2 * CHUNK):  # bincount widens its input eightfold.
-        found = np.bincount(bits[start : start + 2 * CHUNK])
+    for start in range(0, len(bits), CHUNK // 2):
+        # bincount would widen them itself, but into new memory each time.
+        part = bits[start : start + CHUNK // 2]
+        wide = scratch(0, len(part)).view(np.int64)
+        np.copyto(wide, part)
+        found = np.bincount(wide)
         counts[: len(found)] += found
     return counts
 

@@ -149,11 +149,14 @@ def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, 
         zero = 0 if dtypes.kind(a.dtype) != "float" else 0.0
         return Difference(len(a), 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, zero), 0
 
-    bb, ab = blocks.dot(wide_b, wide_b), blocks.dot(wide_a, wide_b)
+    bb = blocks.dot(wide_b, wide_b)
     delta = np.subtract(wide_b, wide_a, out=wide_b)
     dd = blocks.dot(delta, delta)
     if not (smallest <= bb < 1e300 and smallest <= dd):
         return None
+    ab = (aa + bb - dd) / 2
+    if abs(ab) < 1e-3 * (aa + bb):  # Too much has cancelled.
+        ab = blocks.dot(wide_a, blocks.widened(b, 2))
     np.abs(delta, out=delta)
     position = int(delta.argmax())
     largest = float(delta[position])

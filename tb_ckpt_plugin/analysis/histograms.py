@@ -86,13 +86,15 @@ class Count(Measure[list[int]]):
         doubtful = []
         for start in range(0, len(values), blocks.CHUNK):
             chunk = values[start : start + blocks.CHUNK]
-            scaled = chunk - low
-            scaled *= scale
-            slices = scaled.astype(np.uint16)
+            scaled = blocks.scratch(0, len(chunk)).view(np.float32)[: len(chunk)]
+            slices = blocks.scratch(1, len(chunk)).view(np.uint16)[: len(chunk)]
+            np.subtract(chunk, low, out=scaled)
+            np.multiply(scaled, scale, out=slices, casting="unsafe")
             guess = guesses[start : start + len(chunk)]
             np.right_shift(slices, 8, out=guess, casting="unsafe")
-            slices += 1
-            is_near_edge = slices.astype(np.uint8) < 2
+            within = slices.astype(np.uint8)
+            within += 1
+            is_near_edge = np.less(within, 2, out=within.view(bool))
             if self._has_non_finite:
                 is_near_edge |= ~np.isfinite(chunk)
             near = np.flatnonzero(is_near_edge)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -68,11 +69,10 @@ class Summarize(Measure[Summary]):
     def measure(self, box: Box) -> Summary:
         values = real_values(self.tensors[0].read(box))
         flat = values.ravel("K")
-        if counted := blocks.distinct(flat):
+        if dtypes.label(flat.dtype) != "bfloat16" and (counted := blocks.distinct(flat)):
             summary = _of_counts(*counted, exact=dtypes.kind(flat.dtype) != "float")
         else:
-            starts = range(0, len(flat), blocks.CHUNK)
-            summary = reduce(self.merge, (_of_chunk(flat[i : i + blocks.CHUNK]) for i in starts))
+            summary = reduce(self.merge, map(_of_chunk, _chunks(flat)))
         if summary.finite < summary.size:
             first = int(np.isfinite(values).argmin())
             summary = summary._replace(first_non_finite=boxes.index_in(box, first))
@@ -117,6 +117,18 @@ def _merged_moments(first: Summary, second: Summary) -> tuple[Any, Any, Any, Any
     )
     mean = a.mean if a.mean == b.mean else a.mean * share_a + b.mean * share_b
     return min(a.min, b.min), max(a.max, b.max), mean, std
+
+
+def _chunks(values: Array) -> Iterator[Array]:
+    if dtypes.label(values.dtype) == "bfloat16" and len(values) > 1:
+        # Each is the top half of a float32, and widening two at a time beats counting patterns.
+        even = len(values) // 2 * 2
+        for pairs in _chunks(values[:even].view(np.uint32)):
+            yield (pairs << np.uint32(16)).view(np.float32)
+            yield (pairs & np.uint32(0xFFFF0000)).view(np.float32)
+        values = values[even:]
+    for start in range(0, len(values), blocks.CHUNK):
+        yield values[start : start + blocks.CHUNK]
 
 
 def _of_chunk(values: Array) -> Summary:

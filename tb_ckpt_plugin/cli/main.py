@@ -37,10 +37,11 @@ def run() -> None:
         status = main()
         print(end="", flush=True)
     except KeyboardInterrupt:
-        os._exit(_INTERRUPTED)  # Without waiting for reads that are under way.
+        status = _INTERRUPTED
     except BrokenPipeError:
-        os._exit(_PIPE_CLOSED)  # Without the last flush, which would fail again, aloud.
+        status = _PIPE_CLOSED
     except OSError as error:  # Our own reads raise CheckpointError, so this is the output.
-        print(f"tb-ckpt: cannot write: {error.strerror}", file=sys.stderr, flush=True)
-        os._exit(COULD_NOT)
-    sys.exit(status)
+        print(f"tb-ckpt: cannot write: {error.strerror}", file=sys.stderr)
+        status = COULD_NOT
+    # An orderly exit would wait for reads under way, and try a failed output again, aloud.
+    os._exit(status)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import google_crc32c
-import numpy as np
 
 from tb_ckpt_plugin.core import ranges
 from tb_ckpt_plugin.core.dtypes import Array
@@ -46,7 +45,7 @@ class Checksum(NamedTuple):
     def verify(self, advance: Callable[[int], None] = lambda count: None) -> None:
         """Read the range, in bounded memory, and raise `Damaged` unless it matches."""
         ranges.require_within(self.file, self.offset, self.size)
-        buffer = np.empty(min(self.size, _STEP_BYTES), np.uint8)
+        buffer = ranges.new_buffer(min(self.size, _STEP_BYTES))
         crc = 0
         with ranges.reading(self.file) as reader:
             for done in range(0, self.size, _STEP_BYTES):

@@ -19,6 +19,9 @@ from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import Damaged, Incomplete
 from tb_ckpt_plugin.core.files import File
 
+_PAGE = 4096
+_ALIGNED_FROM = 128 << 10
+
 
 class Reader(Protocol):
     #: Reading this many unwanted bytes costs less than another request.
@@ -26,6 +29,13 @@ class Reader(Protocol):
 
     def fill(self, offsets: Sequence[int], rows: Array) -> None:
         """Fill each row of the uint8 matrix `rows` from its offset, or raise."""
+
+
+def _read_at(handle: io.FileIO, into: memoryview, offset: int) -> int | None:
+    if hasattr(os, "preadv"):
+        return os.preadv(handle.fileno(), [into[: 1 << 30]], offset)  # macOS takes no more.
+    handle.seek(offset)
+    return handle.readinto(into)
 
 
 class _LocalReader:
@@ -38,13 +48,11 @@ class _LocalReader:
     def fill(self, offsets: Sequence[int], rows: Array) -> None:
         width = rows.shape[1]
         flat = rows.reshape(-1).data
-        seek, read = self._handle.seek, self._handle.readinto
         done = 0
         for offset in offsets:
-            seek(offset)
             end = done + width
             while done < end:
-                count = read(flat[done:end])
+                count = _read_at(self._handle, flat[done:end], offset + width - (end - done))
                 if not count:
                     self.check()
                     raise Incomplete(f"{self._file.path} ends before byte {offset + width:,}")
@@ -70,6 +78,15 @@ def reading(file: File) -> Iterator[Reader]:
         reader.check()
 
 
+def new_buffer(size: int) -> Array:
+    """Bytes to read into. A large block from malloc starts 16 bytes into a page, and the kernel's
+    copy to such an address is four times slower on AMD's processors."""
+    if size < _ALIGNED_FROM:
+        return np.empty(size, np.uint8)
+    spare = np.empty(size + _PAGE, np.uint8)
+    return spare[-spare.ctypes.data % _PAGE :][:size]
+
+
 def require_within(file: File, offset: int, size: int) -> None:
     if offset < 0 or size < 0:
         raise Damaged(f"{file.path}: a stored position or length is negative")
@@ -84,7 +101,7 @@ def read_bytes(file: File, offset: int, size: int) -> bytes:
     require_within(file, offset, size)
     if not size:
         return b""
-    row = np.empty((1, size), np.uint8)
+    row = new_buffer(size)[None]
     with reading(file) as reader:
         reader.fill([offset], row)
     return row.tobytes()

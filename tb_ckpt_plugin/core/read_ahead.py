@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-import numpy as np
-
 from tb_ckpt_plugin.core import ranges
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import CheckpointError
@@ -48,7 +46,7 @@ def _read(file: File, wanted: list[tuple[int, int]]) -> tuple[list[int], list[Ar
                 spare -= max(gap, 0)
             else:
                 spans.append((start, end))
-        buffers = [np.empty(end - start, np.uint8) for start, end in spans]
+        buffers = [ranges.new_buffer(end - start) for start, end in spans]
         for (start, _), buffer in zip(spans, buffers, strict=True):
             reader.fill([start], buffer[None])
     return [start for start, _ in spans], buffers

@@ -4,7 +4,7 @@ import numpy as np
 
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.dtypes import Array
-from tb_ckpt_plugin.core.ranges import Reader
+from tb_ckpt_plugin.core.ranges import Reader, new_buffer
 
 _BUFFER_BYTES = 8 << 20
 
@@ -44,7 +44,7 @@ def _gather(reader: Reader, offset: int, strides: Shape, out: Array) -> None:
     if direct:
         reader.fill(offsets, out.reshape(runs, -1).view(np.uint8))
         return
-    buffer = np.empty((runs, run), np.uint8)
+    buffer = new_buffer(runs * run).reshape(runs, run)
     reader.fill(offsets, buffer)
     found = np.ndarray((runs, *out.shape[outer:]), out.dtype, buffer, 0, (run, *strides[outer:]))
     out[...] = found.reshape(out.shape)

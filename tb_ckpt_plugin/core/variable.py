@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, dtypes, selection
+from tb_ckpt_plugin.core import boxes, dtypes, ranges, selection
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import CheckpointError, TooLarge
@@ -78,7 +79,7 @@ class Variable(Tensor):
     def read(self, box: Box) -> Array:
         self.require_readable()
         try:
-            out = np.empty(boxes.shape_of(box), self.dtype)
+            out = _empty(boxes.shape_of(box), self.dtype)
         except MemoryError:
             raise TooLarge(
                 f"{boxes.describe(boxes.shape_of(box))} of {self.name} does not fit in memory;"
@@ -120,6 +121,12 @@ class Variable(Tensor):
             "bytes": self.nbytes,
             **{field: value for field, value in optional.items() if value is not None},
         }
+
+
+def _empty(shape: Shape, dtype: DType) -> Array:
+    if dtype.hasobject:
+        return np.empty(shape, dtype)
+    return np.ndarray(shape, dtype, ranges.new_buffer(math.prod(shape) * dtype.itemsize))
 
 
 def default_role(dtype: DType, shape: Shape) -> Role:

@@ -61,6 +61,7 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def _look(self) -> None:
         self._services.catalog.scan(fresh=False)
         self._has_searched = True
+        list(self._services.catalog.outline())  # Ready for a click on the tab.
 
     def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
         return {path: self._application(route) for path, route in ROUTES.items()}

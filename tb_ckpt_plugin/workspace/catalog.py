@@ -111,10 +111,11 @@ class Catalog:
         for name, members in self._found.items():
             last = self._last_read.get(name)
             sources = {found.source.files for found in members.values()}
-            if last and sources == {checkpoint.source.files for checkpoint in last.checkpoints}:
-                yield last
-            else:
-                yield Run(name, ordering.arrange(members.values(), stored), {})
+            if not last or sources != {checkpoint.source.files for checkpoint in last.checkpoints}:
+                last = self._last_read[name] = Run(
+                    name, ordering.arrange(members.values(), stored), {}
+                )
+            yield last
 
     def runs(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Run]:
         """The runs as the last scan found them, with their stored steps and their problems."""

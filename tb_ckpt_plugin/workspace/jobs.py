@@ -41,8 +41,15 @@ class Job(Generic[T]):
         self.progress = 0.0
         self.error: Exception | None = None
         self.finished = threading.Event()
+        #: Set when there is something worth answering with at once.
+        self.has_news = threading.Event()
         self.asked_at = time.monotonic()
         self._patience = patience
+
+    def preview(self, result: T) -> None:
+        """Offer a first result to whoever waits, without keeping them waiting for the last."""
+        self.result = result
+        self.has_news.set()
 
     def report(self, share: float) -> None:
         """Note progress. This is also where work that nobody wants is stopped."""
@@ -71,7 +78,9 @@ class Jobs:
                 # A daemon, so that Ctrl-C need not wait for a scan.
                 threading.Thread(target=self._run, args=(key, job, work), daemon=True).start()
             job.asked_at = time.monotonic()
-        done = job.finished.wait(wait)
+        is_first_look = not job.has_news.is_set()
+        (job.has_news if is_first_look else job.finished).wait(wait)
+        done = job.finished.is_set()
         if isinstance(job.error, _Abandoned):
             return self.poll(key, work, wait)
         if done and job.error:
@@ -97,3 +106,4 @@ class Jobs:
             if not isinstance(job.error, _Abandoned):
                 self._finished[key] = job
         job.finished.set()
+        job.has_news.set()

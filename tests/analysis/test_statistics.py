@@ -23,6 +23,7 @@ CASES = {
     "on the edges of bins": lambda: np.float32(np.arange(350_000) % 65) / np.float32(10),
     "constant": lambda: np.full((700, 500), 0.1, np.float32),
     "bfloat16": lambda: spoiled(normal(700, 500, dtype=ml_dtypes.bfloat16)),
+    "bfloat16 of odd length": lambda: normal(1001, dtype=ml_dtypes.bfloat16),
     "float16": lambda: spoiled(normal(700, 500, dtype=np.float16)),
     "float8": lambda: normal(700, 500, dtype=ml_dtypes.float8_e4m3fn),
     "int8": lambda: (normal(700, 500) * 30).astype(np.int8),

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from safetensors.numpy import save_file
 
 from tests.browser.checkpoints import HOSTILE_NAME, HOSTILE_RUN, KERNEL, LONG_NAME, MATRIX, save
+from tests.support.bundles import save_sparse
 from tests.support.tensorboard import serve
 
 
@@ -106,3 +107,16 @@ def test_two_hundred_runs_of_fifty_checkpoints(tab, crowded):
     tab.settle()
     tab.row("w").locator("canvas").hover()
     expect(tab.role("status", "Cell")).to_have_text(re.compile(r"step 2[56]: 1.5 · w"))
+
+
+def test_a_tensor_too_large_to_finish_shows_a_labelled_sample(tab, tmp_path):
+    save_sparse(tmp_path / "run/c-1", (1 << 26, 1 << 12))
+    with serve("--logdir", tmp_path) as server:
+        tab.open(server)
+        labels = tab.frame.get_by_text("sampled", exact=True)
+        expect(labels).to_have_count(2)  # The figures and the picture.
+        expect(tab.role("progressbar").first).to_be_visible()
+        tab.enter("Selection", "-1, :3")
+        tab.press("Values")
+        expect(tab.values).to_have_text(["0.0"] * 3)
+        tab.page.goto("about:blank")

@@ -55,6 +55,11 @@ def test_any_strides_with_any_buffer(tmp_path_factory, axes, buffer, data):
         assert_same(Variable("w", "w", view.shape, view.dtype, (piece,))[index], view[index])
 
 
+def test_reading_without_preadv_as_on_windows(variable, monkeypatch):
+    monkeypatch.delattr("os.preadv")
+    assert_same(variable[1:, ::3, 5:9], WHOLE[1:, ::3, 5:9])
+
+
 def test_a_window_of_a_reshaped_tensor_reads_little(variable, local_reads):
     assert_same(
         select(Reshaped(variable, (4, 15_000)), np.s_[:, :10]), WHOLE.reshape(4, -1)[:, :10]

@@ -31,7 +31,8 @@ def catalog(query: Query) -> Response:
     def work(job: Job[dict[str, Run]]) -> dict[str, Run]:
         # TensorBoard's `is_active` has usually looked already, and that gives a first answer.
         known.scan(unless_ever=True)
-        job.result = {run.name: run for run in known.outline()} or None
+        if first := {run.name: run for run in known.outline()}:
+            job.preview(first)
         known.scan()
         job.result = found = {run.name: run for run in known.outline()}
         job.nbytes = _BYTES_PER_CHECKPOINT * sum(len(run.checkpoints) for run in found.values())

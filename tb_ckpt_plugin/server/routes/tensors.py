@@ -77,7 +77,7 @@ def picture(query: Query) -> Response:
 
     def work(job: Job[Picture], scanner: Scanner) -> Picture:
         if not plane.is_folded:
-            job.result = pool.sample()
+            job.preview(pool.sample())
         pooled = scanner.one(pool)
         job.nbytes = pooled.nbytes
         return pooled
@@ -90,7 +90,7 @@ def summary(query: Query) -> Response:
 
     def work(job: Job[Distribution], scanner: Scanner) -> Distribution:
         if tensor.size > _AT_ONCE_ELEMENTS:
-            job.result = distributions.estimate(tensor, _SAMPLE_ELEMENTS)
+            job.preview(distributions.estimate(tensor, _SAMPLE_ELEMENTS))
         return distributions.distribution(tensor, scanner)
 
     tensor.require_readable()
