@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.bundles import normal, save, save_sparse
+from tests.support.models import functional
 
 TB_CKPT = str(Path(sys.executable).with_name("tb-ckpt"))
 
@@ -74,3 +75,15 @@ def test_listing_loads_nothing_that_is_slow_to_import(tmp_path):
     )
     assert "numpy" in loaded
     assert not loaded & {"tensorflow", "tensorboard", "h5py", "fsspec", "distributed", "ml_dtypes"}
+
+
+def test_without_h5py_a_keras_file_is_listed_with_the_reason(tmp_path):
+    (tmp_path / "logs").mkdir()
+    functional().save(tmp_path / "logs/xception.h5")
+    (tmp_path / "h5py.py").write_text("raise ImportError")
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    listed = subprocess.check_output(
+        [TB_CKPT, "runs", tmp_path / "logs"], env=environment, text=True
+    )
+    assert "xception.h5" in listed
+    assert "needs h5py" in listed

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import cachetools
 
 from tb_ckpt_plugin.core import ranges
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.core.files import File, Folder
 from tb_ckpt_plugin.core.source import Parsed, Source
 from tb_ckpt_plugin.formats import archives, recognition, shards
@@ -48,6 +48,6 @@ def _holds_model(file: File) -> bool:
 
     try:
         return hdf5.holds_model(archives.whole(file))
-    except Damaged:
+    except (Damaged, Unsupported):  # The library cannot tell, or is not installed.
         start = ranges.read_bytes(file, 0, min(file.size, _MARKED_BYTES))
         return recognition.has_model_name(file.name) or _MARKS.search(start) is not None

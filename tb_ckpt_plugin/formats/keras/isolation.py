@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete
+from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
 
 _MOST_PROCESSES = 4
 _MOST_REPEATED_READS = 10_000
@@ -45,7 +45,7 @@ class _Process:
             self.receive()
         except _LOST:
             self.end()
-            raise CheckpointError(f"reading HDF5 needs h5py to work in {sys.executable}") from None
+            raise Unsupported(f"reading HDF5 needs h5py to work in {sys.executable}") from None
 
     def send(self, message: object) -> None:
         pickle.dump(message, self._input, pickle.HIGHEST_PROTOCOL)
