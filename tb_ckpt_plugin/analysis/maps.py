@@ -13,8 +13,6 @@ from tb_ckpt_plugin.core.text import json_number
 Metric = Literal["previous", "first", "norm", "zeros", "run"]
 METRICS: tuple[Metric, ...] = ("previous", "first", "norm", "zeros", "run")
 
-_FIELDS = {"norm": "norm", "zeros": "zeros"}
-
 
 def history_map(
     survey: Survey,
@@ -41,7 +39,7 @@ def history_map(
 def _column(
     column: Column, cells: Array, metric: Metric, against_run: str, is_rough: bool
 ) -> dict[str, Any]:
-    field = _FIELDS.get(metric, "change")
+    field = metric if metric in ("norm", "zeros") else "change"
     # Later marks win.
     marks = {
         int(row): mark

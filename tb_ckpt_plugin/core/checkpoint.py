@@ -63,7 +63,7 @@ class Checkpoint:
 
     @property
     def modified(self) -> float:
-        return max((file.modified_ns for file in self.source.files), default=0) / 1e9
+        return self.source.modified_ns / 1e9
 
     @property
     def version(self) -> str:

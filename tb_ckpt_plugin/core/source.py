@@ -80,6 +80,10 @@ class Source:
     rank: int = 0
 
     @cached_property
+    def modified_ns(self) -> int:
+        return max((file.modified_ns for file in self.files), default=0)
+
+    @cached_property
     def version(self) -> str:
         """Differs whenever any of the files does."""
         return hashlib.sha256(ascii((self.path, self.files)).encode()).hexdigest()[:24]

@@ -41,9 +41,8 @@ def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Ch
     for series in arranged:
         # Keys only grow along a series, so merging the series keeps the order of each.
         step, modified = -1, 0.0
-        if all(
-            checkpoint.step is None for checkpoint in series
-        ):  # `final` comes after whatever was saved before it.
+        if all(checkpoint.step is None for checkpoint in series):
+            # `final` comes after whatever was saved before it.
             step = max(
                 (c.step or 0 for c in stepped if c.modified < series[0].modified), default=-1
             )
@@ -89,6 +88,6 @@ def _series(members: list[Found], stored: Callable[[Source], Stored]) -> list[Ch
 
 def _has_restarted(steps: list[int | None], members: list[Found]) -> bool:
     """Whether the stored steps fall back though time went on, as after compiling a model again."""
-    dates = (max((file.modified_ns for file in found.source.files), default=0) for found in members)
+    dates = (found.source.modified_ns for found in members)
     known = [(step, date) for step, date in zip(steps, dates, strict=True) if step is not None]
     return any(b < a and later >= earlier for (a, earlier), (b, later) in itertools.pairwise(known))
