@@ -1,5 +1,6 @@
 import "./app/theme.css";
-import "./ui/ui.css";
+import "./ui/text.css";
+import "./ui/controls.css";
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render as mount } from "preact";
 import { queryClient } from "./api/queries";

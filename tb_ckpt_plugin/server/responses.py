@@ -58,7 +58,7 @@ def slow(
 
 
 def picture(request: Request, outcome: Outcome) -> Response:
-    """A JSON header and three arrays, as frontend/src/api/types.ts describes."""
+    """A JSON header and three arrays, as frontend/src/api/contract/tensors.ts says."""
     pooled: Picture | None = outcome.result
     header, arrays = None, []
     if pooled:

@@ -17,7 +17,7 @@ export interface Routes {
   findings: [Api.SeriesRef, Api.Findings];
   trace: [Api.VariableRef & { of_run: string; of_series: string; histograms: boolean }, Api.Trace];
   scalars: [{ run: string } & Partial<Api.ScalarName>, Api.Scalars];
-  verify: [{ run: string; checkpoint?: string }, Api.Verification];
+  verify: [{ run: string }, Api.Verification];
 }
 
 export type Route = keyof Routes;

@@ -40,7 +40,7 @@ export function App() {
 
   if (!catalog || (runs.size === 0 && !answer.complete)) {
     return (
-      <main class="alone">
+      <main>
         <Awaiting answer={answer} doing="Looking for checkpoints" />
       </main>
     );

@@ -5,6 +5,7 @@ import { plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect, showElement } from "../state/moves";
 import type { Change } from "../state/settings";
+import "./findings.css";
 
 const SHOWN_AT_FIRST = 4;
 

@@ -14,6 +14,7 @@ import { MapFooter } from "./MapFooter";
 import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
 import { MapStrip, type Spot } from "./MapStrip";
 import { type Metric, scaleFor } from "./scale";
+import "./map.css";
 
 export interface MapVariable {
   name: string;

@@ -14,6 +14,7 @@ import { VariablePanel } from "../viewer/VariablePanel";
 import { DetailsDialog } from "./DetailsDialog";
 import { countValues, showpiece, withRole } from "./inventory";
 import { VariableList } from "./VariableList";
+import "./inspect.css";
 
 const NO_VARIABLES: VariableInfo[] = [];
 

@@ -13,16 +13,15 @@ export const ROLE_LABELS: Record<Settings["role"], string> = {
 };
 
 interface Props {
-  roles?: Settings["role"][];
   value: Settings["role"];
   detail?(role: Settings["role"]): string | undefined;
 }
 
-export function RoleFilter({ roles = [...ROLES, "all"], value, detail }: Props) {
+export function RoleFilter({ value, detail }: Props) {
   return (
     <Segmented
       label="Role"
-      choices={roles.map((role) => ({
+      choices={[...ROLES, "all" as const].map((role) => ({
         value: role,
         label: ROLE_LABELS[role],
         detail: detail?.(role),

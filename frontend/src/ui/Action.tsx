@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import "./action.css";
 
 const CONFIRMATION_MS = 2000;
 

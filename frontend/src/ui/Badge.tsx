@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Problem } from "../api/types";
+import "./badge.css";
 
 export type Tone = "plain" | "good" | "warning" | "error";
 

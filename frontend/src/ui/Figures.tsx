@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import "./figures.css";
 
 export type Figure = [label: string, value: ComponentChildren];
 

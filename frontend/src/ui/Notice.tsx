@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
 import type { Answer } from "../api/queries";
 import type { Problem } from "../api/types";
+import "./notice.css";
 
 interface Props {
   title: string;

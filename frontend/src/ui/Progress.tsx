@@ -1,4 +1,5 @@
 import { mean } from "d3-array";
+import "./notice.css";
 
 interface Props {
   label: string;

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import "./segmented.css";
 
 export interface Choice<T> {
   value: T;

@@ -1,3 +1,5 @@
+import "./slider.css";
+
 interface Props {
   label: string;
   count: number;

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { clamp } from "../lib/numbers";
 import { Boundary } from "./Boundary";
+import "./split.css";
 
 const KEY_MOVES: Record<string, number> = { ArrowLeft: -4, ArrowRight: 4 };
 

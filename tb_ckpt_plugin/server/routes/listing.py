@@ -84,11 +84,7 @@ def _sparkline(checkpoint: Checkpoint, name: str) -> list[int] | None:
 
 
 def verify(query: Query) -> Response:
-    run = query.text("run")
-    checkpoints = query.catalog.run(run)
-    if query.has("checkpoint"):
-        name = query.text("checkpoint")
-        checkpoints = [c for c in checkpoints if c.name == name] or [query.checkpoint()]
+    checkpoints = query.catalog.run(query.text("run"))
 
     def work(job: Job[list[integrity.Verified]], scanner: Scanner) -> list[integrity.Verified]:
         job.result = verified = []
