@@ -69,7 +69,6 @@ export function App() {
           Skip the list of runs
         </button>
         <Sidebar
-          runs={catalog.runs}
           warnings={answer.error ? [answer.error.message, ...catalog.warnings] : catalog.warnings}
           {...{ current, lineup }}
         />

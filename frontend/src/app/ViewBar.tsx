@@ -2,7 +2,6 @@ import type { ComponentChildren } from "preact";
 import { Link } from "../state/Link";
 import { useSettings } from "../state/location";
 import { FRESH_VIEWER } from "../state/moves";
-import { reset } from "../state/settings";
 
 const VIEWS = [
   ["inspect", "Inspect"],
@@ -19,7 +18,7 @@ export function ViewBar({ children }: { children?: ComponentChildren }) {
         {VIEWS.map(([view, label]) => (
           <Link
             key={view}
-            to={view === current ? {} : { ...FRESH_VIEWER, ...reset("sort", "list"), view }}
+            to={view === current ? {} : { ...FRESH_VIEWER, view }}
             current={view === current}
           >
             {label}

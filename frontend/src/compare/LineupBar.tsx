@@ -1,9 +1,8 @@
-import { useMemo } from "preact/hooks";
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { checkpointLabel, findCheckpoint, type Runs } from "../catalog/runs";
+import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { formatInteger } from "../lib/format";
-import { nameOf, useSearch } from "../search/useSearch";
 import { navigate, useSettings } from "../state/location";
 import { FRESH_VIEWER } from "../state/moves";
 import { Name } from "../ui/Name";
@@ -27,12 +26,8 @@ export function columnTitles(runs: Runs, columns: CheckpointRef[]): string[] {
 /** The baseline and the active column, with ways to change the lineup as a whole. */
 export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column: number }) {
   const runs = useRuns();
-  const { runs: filter, pairs, named_in } = useSettings("runs", "pairs", "named_in");
-  const { found } = useSearch(
-    useMemo(() => [...runs.values()], [runs]),
-    nameOf,
-    filter,
-  );
+  const { pairs, named_in } = useSettings("pairs", "named_in");
+  const { found, isFiltered } = useMatchingRuns();
   const [a, b] = [lineup[0], lineup[column + 1]];
   if (!a) return null;
   const everyRun = newestOfEach(found, a.run, findCheckpoint(runs, a)?.series);
@@ -93,7 +88,7 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
           class="button"
           onClick={() => navigate({ ...lineUp(everyRun), column: 0 })}
         >
-          Newest of {filter ? "matching runs" : "every run"}
+          Newest of {isFiltered ? "matching runs" : "every run"}
         </button>
       )}
     </>

@@ -2,12 +2,14 @@ import { useMemo } from "preact/hooks";
 import { formatInteger } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
+import { createStore } from "../lib/store";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import { amend, navigate, useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { NoMatch } from "../table/NoMatch";
+import type { Arrangement } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { Segmented } from "../ui/Segmented";
 import { columnsFor, pairBadges } from "./columns";
@@ -24,6 +26,11 @@ const FILTERS: [Settings["status"], string][] = [
 ];
 
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+
+const arrangement = createStore<Arrangement>({
+  isTree: false,
+  sorting: { id: "change0", descending: true },
+});
 
 interface Props {
   lines: Line[];
@@ -69,7 +76,7 @@ export function PairTable({ lines, column, selected, ...props }: Props) {
       <VariableTable
         {...{ items, columns, selected }}
         naming={LINE_NAMING}
-        arrangement={{ list: "flat", sort: "-change" }}
+        arrangement={arrangement}
         select={({ name, namedIn }) => ({ ...showVariable(name), named_in: namedIn })}
         badges={pairBadges}
         onKey={changeColumn}

@@ -40,7 +40,7 @@ function figureColumn(
 }
 
 const changeColumn = (column: number): Column<Line> => ({
-  id: column === 0 ? "change" : `change${column + 1}`,
+  id: `change${column}`,
   title: "Relative change",
   width: 132,
   grows: 0.7,

@@ -1,6 +1,7 @@
 /** The checkpoints being compared: the baseline A first, then one for each column. */
 import type { CheckpointRef, RunInfo } from "../api/types";
 import { findCheckpoint, newestRef, type Runs, sameCheckpoint, siblingsOf } from "../catalog/runs";
+import { clamp } from "../lib/numbers";
 import type { TextPair } from "../state/codecs";
 import { toPair } from "../state/moves";
 import type { Change } from "../state/settings";
@@ -32,7 +33,7 @@ export const letterOf = (position: number, count: number) =>
 
 /** The URL's `column`, kept within the columns that there are. */
 export const activeColumn = (lineup: CheckpointRef[], column: number) =>
-  Math.max(0, Math.min(Math.floor(column), lineup.length - 2));
+  clamp(column, 0, lineup.length - 2);
 
 export const lineUp = (refs: CheckpointRef[]): Change => ({ compare: refs.map(toPair) });
 

@@ -9,6 +9,7 @@ import { compare, inspect, showVariable } from "../state/moves";
 import type { Column } from "../table/columns";
 import { NoMatch } from "../table/NoMatch";
 import type { Naming } from "../table/tree";
+import type { Arrangement } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { MapFooter } from "./MapFooter";
 import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
@@ -25,6 +26,8 @@ export interface MapVariable {
 const NAMING: Naming<MapVariable> = { idOf: nameOf, nameOf };
 const ROW_PX = 24;
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+
+const arrangement = createStore<Arrangement>({ isTree: false, sorting: null });
 
 interface Props {
   run: string;
@@ -96,7 +99,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
       <VariableTable
         {...{ items, columns, selected, headerHeight }}
         naming={NAMING}
-        arrangement={{ list: "flat", sort: "" }}
+        arrangement={arrangement}
         select={({ name }) => showVariable(name)}
         onKey={handleKey}
         rowHeight={ROW_PX}

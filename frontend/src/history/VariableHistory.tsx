@@ -1,14 +1,12 @@
 import { extent } from "d3-array";
-import { useMemo } from "preact/hooks";
 import { useAnswer, useAnswers } from "../api/queries";
 import type { SeriesRef, Summary, Trace, VariableRef } from "../api/types";
 import { runColour } from "../catalog/colours";
-import { useRuns } from "../catalog/context";
 import { newest } from "../catalog/runs";
+import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { type Line, LineChart } from "../charts/LineChart";
 import { formatInteger } from "../lib/format";
 import { finite } from "../lib/numbers";
-import { nameOf, useSearch } from "../search/useSearch";
 import { Link } from "../state/Link";
 import { navigate, useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
@@ -53,13 +51,8 @@ interface Props {
 
 /** One variable through its series, and beside the same variable of other runs. */
 export function VariableHistory({ series, variable }: Props) {
-  const runs = useRuns();
-  const { statistic, runs: filter } = useSettings("statistic", "runs");
-  const { found } = useSearch(
-    useMemo(() => [...runs.values()], [runs]),
-    nameOf,
-    filter,
-  );
+  const { statistic } = useSettings("statistic");
+  const { found } = useMatchingRuns();
   const candidates = found.filter(({ name }) => name !== series.run);
   const others = candidates.slice(0, MOST_OTHER_RUNS);
 

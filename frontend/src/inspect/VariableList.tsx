@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { CheckpointRef, VariableInfo } from "../api/types";
 import { formatBytes } from "../lib/format";
 import { useStable } from "../lib/hooks";
+import { createStore } from "../lib/store";
 import { SearchBox } from "../search/SearchBox";
 import { nameOf, useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
@@ -9,9 +10,12 @@ import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { NoMatch } from "../table/NoMatch";
 import { ROLES, RoleFilter } from "../table/RoleFilter";
+import type { Arrangement } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { columnsFor, variableBadges } from "./columns";
 import { countBytes, namingOf, withRole } from "./inventory";
+
+const arrangement = createStore<Arrangement>({ isTree: true, sorting: null });
 
 interface Props {
   at: CheckpointRef;
@@ -42,7 +46,7 @@ export function VariableList({ variables, role, selected, ...props }: Props) {
       </div>
       <VariableTable
         {...{ items, naming, columns, selected }}
-        arrangement={{ list: "tree", sort: "" }}
+        arrangement={arrangement}
         select={({ name }) => showVariable(name)}
         badges={variableBadges}
         empty={<NoMatch elsewhere={found.length} widen={{ role: "all" }} />}

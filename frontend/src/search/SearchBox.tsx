@@ -1,7 +1,7 @@
 import { amend, useSettings } from "../state/location";
 
 interface Props {
-  setting: "search" | "runs";
+  setting: "search" | "run_filter";
   label: string;
   error: string | null;
 }
@@ -14,7 +14,7 @@ export function SearchBox({ setting, label, error }: Props) {
         type="search"
         aria-label={label}
         aria-invalid={error !== null}
-        placeholder={setting === "runs" ? label : `${label} (text or /regex/)`}
+        placeholder={setting === "run_filter" ? label : `${label} (text or /regex/)`}
         title="Words that must all occur, or a /regular expression/"
         spellcheck={false}
         value={text}

@@ -1,13 +1,13 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { CheckpointRef, RunInfo } from "../api/types";
+import type { CheckpointRef } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { newestRef, sameCheckpoint } from "../catalog/runs";
+import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { activeColumn, withB } from "../compare/lineup";
 import { plural } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { useVirtualRows } from "../lib/useVirtualRows";
 import { SearchBox } from "../search/SearchBox";
-import { nameOf, useSearch } from "../search/useSearch";
 import { navigate, useSettings } from "../state/location";
 import { FRESH_VIEWER } from "../state/moves";
 import { reset } from "../state/settings";
@@ -21,7 +21,6 @@ import "./sidebar.css";
 const LINE_PX = 26;
 
 interface Props {
-  runs: RunInfo[];
   warnings: string[];
   current: CheckpointRef | null;
   lineup: CheckpointRef[];
@@ -37,9 +36,9 @@ function moveFocus(event: KeyboardEvent) {
   event.preventDefault();
 }
 
-export function Sidebar({ runs, warnings, current, lineup }: Props) {
-  const { view, runs: filter, column } = useSettings("view", "runs", "column");
-  const { found, error } = useSearch(runs, nameOf, filter);
+export function Sidebar({ warnings, current, lineup }: Props) {
+  const { view, column } = useSettings("view", "column");
+  const { found, error } = useMatchingRuns();
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
   const [verifying, setVerifying] = useState<string | null>(null);
   const isComparing = view === "compare";
@@ -140,7 +139,7 @@ export function Sidebar({ runs, warnings, current, lineup }: Props) {
 
   return (
     <aside class="sidebar" aria-label="Runs">
-      <SearchBox setting="runs" label="Filter runs" error={error} />
+      <SearchBox setting="run_filter" label="Filter runs" error={error} />
       <div class="run-list" ref={scroller}>
         {found.length === 0 && <p class="muted">No run matches.</p>}
         <ul style={{ height: `${virtualizer.getTotalSize()}px` }} onKeyDown={moveFocus}>

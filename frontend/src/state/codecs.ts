@@ -39,7 +39,13 @@ export const amounts = (accept: (values: number[]) => boolean): Codec<number[] |
   write: (values) => (values ?? []).map((value) => Math.round(value * 100) / 100).join(","),
 });
 
-export const indices = amounts((values) => values.every(Number.isInteger));
+export const indices = amounts((values) => values.every(Number.isSafeInteger));
+
+export const index: Codec<number> = {
+  initial: 0,
+  read: (value) => (/^\d{1,15}$/.test(value) ? Number(value) : undefined),
+  write: String,
+};
 
 export type TextPair = [string, string];
 

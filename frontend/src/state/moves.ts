@@ -4,7 +4,7 @@ import type { TextPair } from "./codecs";
 import { type Change, reset } from "./settings";
 
 export const WHOLE_PLANE = reset("at", "window", "cell");
-export const WHOLE_TENSOR = { ...WHOLE_PLANE, ...reset("select", "view_as", "rows", "columns") };
+export const WHOLE_TENSOR = { ...WHOLE_PLANE, ...reset("select", "view_as", "down", "across") };
 export const FRESH_VIEWER = { ...WHOLE_TENSOR, ...reset("scale", "delta_scale") };
 
 export const toPair = ({ run, checkpoint }: CheckpointRef): TextPair => [run, checkpoint];

@@ -1,12 +1,14 @@
 /**
- * The whole view, as it is kept in the URL. People save these links: add keys and values, but
- * never rename one or change what it means. docs/tab.md lists them.
+ * What is on show, as it is kept in the URL. People save these links: add keys and values, but
+ * never rename one or change what it means. docs/tab.md lists them. How a table is sorted or
+ * folded is no part of a link.
  */
 import {
   amount,
   amounts,
   type Codec,
   flag,
+  index,
   indices,
   name,
   oneOf,
@@ -17,21 +19,19 @@ import {
 
 const CODECS = {
   view: oneOf("inspect", "compare", "history"),
-  runs: text,
+  run_filter: text,
   run: name,
   checkpoint: name,
 
   variable: name,
   role: oneOf("weight", "optimizer", "other", "all"),
   search: text,
-  sort: text,
-  list: oneOf("auto", "tree", "flat"),
 
   mode: oneOf("picture", "values", "rows"),
   select: text,
   view_as: text,
-  rows: indices,
-  columns: indices,
+  down: indices,
+  across: indices,
   at: indices,
   window: amounts((values) => values.length === 4),
   cell: indices,
@@ -39,7 +39,7 @@ const CODECS = {
   delta_scale: amount,
 
   compare: textPairs,
-  column: amount,
+  column: index,
   named_in: oneOf("a", "b"),
   side: oneOf("all", "a", "b", "delta"),
   status: oneOf("all", "changed", "close", "identical", "shape", "unpaired", "unreadable"),

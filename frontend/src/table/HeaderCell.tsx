@@ -1,18 +1,17 @@
 import type { ComponentChildren } from "preact";
-import { navigate } from "../state/location";
-import { nextSort, type Sorting } from "./columns";
+import type { Sorting } from "./columns";
 
 interface Props {
   id: string;
   title: ComponentChildren;
   numeric?: boolean;
-  /** Null if the column cannot be sorted. */
   sorting: Sorting | null;
-  isOwnOrder: boolean;
+  /** Missing if the column cannot be sorted. */
+  onSort?(id: string): void;
   children?: ComponentChildren;
 }
 
-export function HeaderCell({ id, title, numeric, sorting, isOwnOrder, children }: Props) {
+export function HeaderCell({ id, title, numeric, sorting, onSort, children }: Props) {
   const direction = sorting?.descending ? "descending" : "ascending";
   const isSorted = sorting?.id === id;
   return (
@@ -21,12 +20,8 @@ export function HeaderCell({ id, title, numeric, sorting, isOwnOrder, children }
       class={numeric ? "numeric" : undefined}
       aria-sort={isSorted ? direction : undefined}
     >
-      {sorting ? (
-        <button
-          type="button"
-          class="sorter"
-          onClick={() => navigate({ sort: nextSort(sorting, id, isOwnOrder) })}
-        >
+      {onSort ? (
+        <button type="button" class="sorter" onClick={() => onSort(id)}>
           {title}
           {isSorted && <span class={`caret ${direction}`} />}
         </button>

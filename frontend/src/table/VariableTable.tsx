@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useId, useMemo, useState } from "preact/hooks";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
+import type { Store } from "../lib/store";
 import { useVirtualRows } from "../lib/useVirtualRows";
 import { amend, navigate, useSettings } from "../state/location";
 import type { Change } from "../state/settings";
@@ -22,7 +23,7 @@ interface Props<T> {
   /** `naming` and the columns' `rank` should keep their identity, or the tree is built again. */
   naming: Naming<T>;
   columns: Column<T>[];
-  arrangement: Arrangement;
+  arrangement: Store<Arrangement>;
   selected: T | null;
   select(item: T): Change;
   /** Shown after a variable's name. */
@@ -53,7 +54,10 @@ export function VariableTable<T>(props: Props<T>) {
   const domId = useId();
 
   const [cursorId, setCursorId] = useState(selected);
-  const cursor = rows.findIndex(({ node }) => node.id === cursorId);
+  const cursor = useMemo(
+    () => rows.findIndex(({ node }) => node.id === cursorId),
+    [rows, cursorId],
+  );
   useEffect(() => setCursorId(selected), [selected]);
   // Only the user's own choice scrolls: not a view's default, nor rows that fill in or fold.
   const isChosen = useSettings("variable").variable !== null || cursorId !== selected;
@@ -95,7 +99,6 @@ export function VariableTable<T>(props: Props<T>) {
   const tracks = columns.map((c) =>
     c.grows ? `minmax(${c.width}px, ${c.grows}fr)` : `${c.width}px`,
   );
-  const order = { sorting: tree.sorting, isOwnOrder: tree.isOwnOrder };
   return (
     <div class="table-frame" ref={frame}>
       <div
@@ -128,13 +131,13 @@ export function VariableTable<T>(props: Props<T>) {
             aria-rowindex={1}
             style={{ height: `${headerHeight}px` }}
           >
-            <HeaderCell id="name" title="Variable" {...order}>
+            <HeaderCell id="name" title="Variable" sorting={tree.sorting} onSort={tree.sortBy}>
               <button
                 type="button"
                 class="chip"
                 aria-pressed={tree.isTree}
                 title="Group the variables by scope"
-                onClick={() => navigate({ list: tree.isTree ? "flat" : "tree" })}
+                onClick={tree.toggleTree}
               >
                 scopes
               </button>
@@ -153,8 +156,9 @@ export function VariableTable<T>(props: Props<T>) {
             {columns.map(({ id, title, numeric, rank }) => (
               <HeaderCell
                 key={id}
-                {...{ id, title, numeric, ...order }}
-                sorting={rank ? tree.sorting : null}
+                {...{ id, title, numeric }}
+                sorting={tree.sorting}
+                onSort={rank && tree.sortBy}
               />
             ))}
           </div>

@@ -1,7 +1,6 @@
 import type { ComponentChildren } from "preact";
 
 export interface Column<T> {
-  /** Names the column in the URL's `sort`. */
   id: string;
   title: ComponentChildren;
   /** In pixels; the least width if the column `grows`. */
@@ -24,15 +23,9 @@ export interface Sorting {
   descending: boolean;
 }
 
-export const parseSort = (sort: string): Sorting => ({
-  id: sort.replace(/^-/, ""),
-  descending: sort.startsWith("-"),
-});
-
-/** A header cycles through its natural direction, the other one, and the view's own order. */
-export function nextSort(current: Sorting, id: string, isOwnOrder: boolean): string {
-  const startsDescending = id !== "name" && id !== "type";
-  const spell = (descending: boolean) => (descending ? `-${id}` : id);
-  if (current.id !== id) return spell(startsDescending);
-  return isOwnOrder || current.descending === startsDescending ? spell(!current.descending) : "";
+/** A header cycles through its natural direction, the other one, and the model's own order. */
+export function nextSorting(current: Sorting | null, id: string): Sorting | null {
+  const descending = id !== "name" && id !== "type";
+  if (current?.id !== id) return { id, descending };
+  return current.descending === descending ? { id, descending: !descending } : null;
 }

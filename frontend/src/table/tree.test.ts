@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nextSort, parseSort } from "./columns";
+import { nextSorting } from "./columns";
 import { type Naming, scopeNodes, sortNodes, type TreeNode, visibleRows } from "./tree";
 
 const NAMING: Naming<string> = { idOf: (name) => name, nameOf: (name) => name };
@@ -51,7 +51,9 @@ test("names sort as numbers at every level, and unranked nodes go last", () => {
 });
 
 test("a header cycles through both directions and back", () => {
-  expect(
-    ["", "-size", "size"].map((sort) => nextSort(parseSort(sort), "size", sort === "")),
-  ).toEqual(["-size", "size", ""]);
+  const first = nextSorting(null, "size");
+  const second = nextSorting(first, "size");
+  expect([first?.descending, second?.descending]).toEqual([true, false]);
+  expect(nextSorting(second, "size")).toBeNull();
+  expect(nextSorting(first, "name")).toEqual({ id: "name", descending: false });
 });

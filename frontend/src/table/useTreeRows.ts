@@ -1,12 +1,14 @@
 import { useMemo, useState } from "preact/hooks";
+import { type Store, useStore } from "../lib/store";
 import { useSettings } from "../state/location";
-import { type Column, parseSort } from "./columns";
+import { type Column, nextSorting, type Sorting } from "./columns";
 import { flatNodes, type Naming, scopeNodes, sortNodes, type TreeNode, visibleRows } from "./tree";
 
+/** Each view keeps one in a store, so that it outlasts a change of checkpoint. */
 export interface Arrangement {
-  /** What a view uses while the URL asks for nothing else. */
-  list: "tree" | "flat";
-  sort: string;
+  isTree: boolean;
+  /** Null for the model's own order. */
+  sorting: Sorting | null;
 }
 
 /** The table's rows: arranged, sorted, and with closed scopes folded away. */
@@ -14,22 +16,22 @@ export function useTreeRows<T>(
   items: T[],
   naming: Naming<T>,
   columns: Column<T>[],
-  own: Arrangement,
+  arrangement: Store<Arrangement>,
   selected: string | null,
 ) {
-  const settings = useSettings("list", "sort", "search");
-  const isTree = (settings.list === "auto" ? own.list : settings.list) === "tree";
-  const asked = parseSort(settings.sort);
-  const isOwnOrder =
-    asked.id !== "name" && !columns.some(({ id, rank }) => rank && id === asked.id);
-  const sorting = isOwnOrder ? parseSort(own.sort) : asked;
-  const rank = columns.find(({ id }) => id === sorting.id)?.rank;
+  const settings = useSettings("search");
+  const { isTree, sorting } = useStore(arrangement, (value) => value);
+  const rank = columns.find(({ id }) => id === sorting?.id)?.rank;
 
+  const arranged = useMemo(
+    () => (isTree ? scopeNodes(items, naming) : flatNodes(items, naming)),
+    [items, naming, isTree],
+  );
   const nodes = useMemo(() => {
-    const arranged = isTree ? scopeNodes(items, naming) : flatNodes(items, naming);
+    if (!sorting) return arranged;
     if (sorting.id === "name") return sortNodes(arranged, (node) => node.label, sorting.descending);
     return rank ? sortNodes(arranged, (node) => rank(node.items), sorting.descending) : arranged;
-  }, [items, naming, isTree, rank, sorting.id, sorting.descending]);
+  }, [arranged, rank, sorting]);
 
   // A search starts with every scope open, so that no match is hidden.
   const unfolded = useMemo(
@@ -53,8 +55,9 @@ export function useTreeRows<T>(
     rows,
     isTree,
     sorting,
-    isOwnOrder,
     scopesOpen: folding.scopesOpen,
+    sortBy: (id: string) => arrangement.set({ isTree, sorting: nextSorting(sorting, id) }),
+    toggleTree: () => arrangement.set({ isTree: !isTree, sorting }),
     setOpen: (id: string, open: boolean) =>
       setFolding({ ...folding, chosen: new Map(folding.chosen).set(id, open) }),
     setAllOpen: (scopesOpen: boolean) => setFolding({ ...unfolded, scopesOpen }),

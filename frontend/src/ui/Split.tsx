@@ -1,10 +1,14 @@
 import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { clamp } from "../lib/numbers";
+import { createStore, useStore } from "../lib/store";
 import { Boundary } from "./Boundary";
 import "./split.css";
 
 const KEY_MOVES: Record<string, number> = { ArrowLeft: -4, ArrowRight: 4 };
+
+/** Shared, so that the divider stays put from one view or run to the next. */
+const tablePercent = createStore(43);
 
 interface Props {
   left: ComponentChildren;
@@ -14,8 +18,8 @@ interface Props {
 /** The variable table and the chosen variable, with a divider to drag. */
 export function Split({ left, right }: Props) {
   const container = useRef<HTMLDivElement | null>(null);
-  const [percent, setPercent] = useState(43);
-  const resize = (wanted: number) => setPercent(clamp(wanted, 25, 75));
+  const percent = useStore(tablePercent, (value) => value);
+  const resize = (wanted: number) => tablePercent.set(clamp(wanted, 25, 75));
   return (
     <div class="split" ref={container} style={{ "--split": `${percent}%` }}>
       <section class="pane" aria-label="Variables">

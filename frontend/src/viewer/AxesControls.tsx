@@ -29,7 +29,8 @@ export function AxesControls({ name, layout, plane, navigate, amend }: Props) {
   if (free.length < 3) return null;
   const tiles = tileAxes(layout, name);
   const isTiled = plane.rows.length > 1;
-  const show = ({ rows, columns }: PlaneAxes) => navigate({ ...WHOLE_PLANE, rows, columns });
+  const show = ({ rows, columns }: PlaneAxes) =>
+    navigate({ ...WHOLE_PLANE, down: rows, across: columns });
   const picker = (label: string, own: "rows" | "columns", other: "rows" | "columns") => (
     <Select
       label={label}

@@ -18,13 +18,7 @@ interface Props extends Pick<Scene, "sides" | "limits" | "amend"> {
 
 /** Lays a selection out in two dimensions, and draws it as a picture or as a grid. */
 export function PlaneView({ view, layout, asGrid, navigate, ...shared }: Props) {
-  const { rows, columns, at, window, cell } = useSettings(
-    "rows",
-    "columns",
-    "at",
-    "window",
-    "cell",
-  );
+  const { down, across, at, window, cell } = useSettings("down", "across", "at", "window", "cell");
   const kept = layout.axes.filter(({ fixed }) => !fixed).map(({ count }) => count);
   if (kept.includes(0)) {
     return (
@@ -36,7 +30,7 @@ export function PlaneView({ view, layout, asGrid, navigate, ...shared }: Props) 
       </Notice>
     );
   }
-  const axes = chooseAxes(layout, view.variable, { rows: rows ?? [], columns: columns ?? [] });
+  const axes = chooseAxes(layout, view.variable, { rows: down ?? [], columns: across ?? [] });
   const plane = makePlane(layout, axes, at ?? cell);
   const scene: Scene = {
     ...shared,
