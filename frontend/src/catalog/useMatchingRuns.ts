@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { nameOf, useSearch } from "../search/useSearch";
+import { useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
 import { useRuns } from "./context";
 
@@ -8,5 +8,5 @@ export function useMatchingRuns() {
   const runs = useRuns();
   const { run_filter: filter } = useSettings("run_filter");
   const all = useMemo(() => [...runs.values()], [runs]);
-  return { ...useSearch(all, nameOf, filter), isFiltered: filter !== "" };
+  return { ...useSearch(all, filter), isFiltered: filter !== "" };
 }

@@ -44,7 +44,7 @@ interface Props {
 
 export function PairTable({ lines, column, selected, ...props }: Props) {
   const { search, status } = useSettings("search", "status");
-  const { found, error } = useSearch(lines, LINE_NAMING.nameOf, search);
+  const { found, error } = useSearch(lines, search);
   const items = useMemo(() => found.filter((line) => hasStatus(line, status)), [found, status]);
   const titles = useStable(props.titles);
   const failures = useStable(props.failures);

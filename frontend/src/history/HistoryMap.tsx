@@ -3,12 +3,11 @@ import type { History, Scalars } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { clamp } from "../lib/numbers";
 import { createStore } from "../lib/store";
-import { nameOf } from "../search/useSearch";
 import { navigate } from "../state/location";
 import { compare, inspect, showVariable } from "../state/moves";
 import type { Column } from "../table/columns";
 import { NoMatch } from "../table/NoMatch";
-import type { Naming } from "../table/tree";
+import { BY_NAME } from "../table/tree";
 import type { Arrangement } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { MapFooter } from "./MapFooter";
@@ -23,7 +22,6 @@ export interface MapVariable {
   position: number;
 }
 
-const NAMING: Naming<MapVariable> = { idOf: nameOf, nameOf };
 const ROW_PX = 24;
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -96,9 +94,9 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
       class="history-map"
       style={{ "--wanted": `${headerHeight + Math.max(items.length, 3) * ROW_PX + 34}px` }}
     >
-      <VariableTable
+      <VariableTable<MapVariable>
         {...{ items, columns, selected, headerHeight }}
-        naming={NAMING}
+        naming={BY_NAME}
         arrangement={arrangement}
         select={({ name }) => showVariable(name)}
         onKey={handleKey}

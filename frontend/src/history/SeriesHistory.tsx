@@ -6,7 +6,7 @@ import { type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
-import { nameOf, useSearch } from "../search/useSearch";
+import { useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
 import { Boundary } from "../ui/Boundary";
 import { Awaiting } from "../ui/Notice";
@@ -73,7 +73,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     () => (names ?? []).map((name, position) => ({ name, position })),
     [names],
   );
-  const { found, error } = useSearch(variables, nameOf, settings.search);
+  const { found, error } = useSearch(variables, settings.search);
   const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
   const holder = measured && selected && holderOf(measured.history, selected.position);
 

@@ -4,7 +4,7 @@ import { formatBytes } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { createStore } from "../lib/store";
 import { SearchBox } from "../search/SearchBox";
-import { nameOf, useSearch } from "../search/useSearch";
+import { useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
@@ -27,7 +27,7 @@ interface Props {
 export function VariableList({ variables, role, selected, ...props }: Props) {
   const at = useStable(props.at);
   const { search } = useSettings("search");
-  const { found, error } = useSearch(variables, nameOf, search);
+  const { found, error } = useSearch(variables, search);
   const items = useMemo(() => withRole(found, role), [found, role]);
   const naming = useMemo(() => namingOf(role === "weight" ? variables : []), [variables, role]);
   const columns = useMemo(() => columnsFor(at), [at]);

@@ -3,7 +3,7 @@ import { greatest, group, sum } from "d3-array";
 import type { VariableInfo } from "../api/types";
 import { product } from "../lib/numbers";
 import type { Settings } from "../state/settings";
-import type { Naming } from "../table/tree";
+import { BY_NAME, type Naming } from "../table/tree";
 import { isNumeric } from "../viewer/sides";
 
 /** Tied variables share their storage, which counts once. */
@@ -28,10 +28,10 @@ export function namingOf(slotsFrom: VariableInfo[]): Naming<VariableInfo> {
     slotsFrom.filter(({ slot_of, role }) => slot_of !== undefined && role !== "weight"),
     ({ slot_of }) => slot_of,
   );
+  if (slots.size === 0) return BY_NAME;
   return {
-    idOf: ({ name }) => name,
-    nameOf: ({ name }) => name,
+    ...BY_NAME,
     attachedTo: ({ name }) =>
-      (slots.get(name) ?? []).map((item) => ({ item, label: item.slot ?? item.name })),
+      slots.get(name)?.map((item) => ({ item, label: item.slot ?? item.name })),
   };
 }

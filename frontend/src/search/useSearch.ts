@@ -5,20 +5,18 @@ import type { SearchRequest } from "./worker";
 
 const PATTERN_TIME_LIMIT_MS = 3000;
 
-export const nameOf = ({ name }: { name: string }) => name;
-
 export interface Search<T> {
   found: T[];
   error: string | null;
 }
 
-/** The items whose names match `text`. `textOf` must be the same function on every render. */
-export function useSearch<T>(items: T[], textOf: (item: T) => string, text: string): Search<T> {
+/** The items whose names match `text`. */
+export function useSearch<T extends { name: string }>(items: T[], text: string): Search<T> {
   const query = useMemo(() => parseQuery(text), [text]);
   const pattern = "pattern" in query ? query.pattern : null;
   // Results that fill in bring new items with the same names, which need no new search.
   const names = useStable(
-    useMemo(() => (pattern ? items.map(textOf) : []), [items, textOf, pattern]),
+    useMemo(() => (pattern ? items.map(({ name }) => name) : []), [items, pattern]),
   );
   const [matched, setMatched] = useState<Set<string> | "too slow" | null>(null);
 
@@ -38,7 +36,7 @@ export function useSearch<T>(items: T[], textOf: (item: T) => string, text: stri
 
   return useMemo(() => {
     const where = (test: (name: string) => boolean) => ({
-      found: items.filter((item) => test(textOf(item))),
+      found: items.filter(({ name }) => test(name)),
       error: null,
     });
     if ("error" in query) return { found: items, error: query.error };
@@ -50,5 +48,5 @@ export function useSearch<T>(items: T[], textOf: (item: T) => string, text: stri
       return { found: items, error: "This regular expression takes too long, so it was stopped." };
     }
     return where((name) => matched?.has(name) ?? true);
-  }, [items, textOf, query, matched]);
+  }, [items, query, matched]);
 }

@@ -10,7 +10,7 @@ import type { Change } from "../state/settings";
 import type { Column } from "./columns";
 import { HeaderCell } from "./HeaderCell";
 import { TableRow } from "./TableRow";
-import type { Naming, TreeRow } from "./tree";
+import { leafId, type Naming, type TreeRow } from "./tree";
 import { type Arrangement, useTreeRows } from "./useTreeRows";
 import { fitColumns, wantedNameWidth } from "./widths";
 import "./table.css";
@@ -39,7 +39,7 @@ interface Props<T> {
 /** The one table of variables that all views share. Only the rows in sight exist. */
 export function VariableTable<T>(props: Props<T>) {
   const { items, naming, select, rowHeight = 28, headerHeight = 30 } = props;
-  const selected = props.selected && `item:${naming.idOf(props.selected)}`;
+  const selected = props.selected && leafId(props.selected, naming);
   const tree = useTreeRows(items, naming, props.columns, props.arrangement, selected);
   const { rows } = tree;
   const { scroller, virtualizer } = useVirtualRows(rows.length, rowHeight, headerHeight);

@@ -15,56 +15,71 @@ export interface Naming<T> {
   /** Unique among the items. */
   idOf(item: T): string;
   nameOf(item: T): string;
-  attachedTo?(item: T): { item: T; label: string }[];
+  attachedTo?(item: T): { item: T; label: string }[] | undefined;
 }
+
+const nameOf = ({ name }: { name: string }) => name;
+export const BY_NAME = { idOf: nameOf, nameOf };
 
 const MAX_DEPTH = 24;
 
+const NO_CHILDREN: never[] = [];
+
+export const leafId = <T>(item: T, naming: Naming<T>) => `item:${naming.idOf(item)}`;
+
 function leaf<T>(item: T, label: string, naming: Naming<T>): TreeNode<T> {
-  const attached = naming.attachedTo?.(item) ?? [];
-  const children = attached.map((one) =>
-    leaf(one.item, one.label, { ...naming, attachedTo: undefined }),
-  );
-  return { id: `item:${naming.idOf(item)}`, label, item, items: [item], children };
+  const children = naming
+    .attachedTo?.(item)
+    ?.map((one) => leaf(one.item, one.label, { ...naming, attachedTo: undefined }));
+  return {
+    id: leafId(item, naming),
+    label,
+    item,
+    items: [item],
+    children: children ?? NO_CHILDREN,
+  };
 }
 
 export const flatNodes = <T>(items: T[], naming: Naming<T>) =>
   items.map((item) => leaf(item, naming.nameOf(item), naming));
 
-/** Scopes keep the order in which they first occur. One with a single child is joined to it. */
-export function scopeNodes<T>(items: T[], naming: Naming<T>): TreeNode<T>[] {
-  const top: TreeNode<T>[] = [];
-  const scopes = new Map<string, TreeNode<T>>();
-  for (const item of items) {
-    const name = naming.nameOf(item);
-    const separator = name.includes("/") ? "/" : ".";
-    let siblings = top;
-    let start = 0;
-    for (let depth = 0; depth < MAX_DEPTH; depth++) {
-      const end = name.indexOf(separator, start + 1) + 1;
-      if (end === 0 || end === name.length) break;
-      const id = `scope:${name.slice(0, end)}`;
-      let scope = scopes.get(id);
-      if (!scope) {
-        scope = { id, label: name.slice(start, end), item: null, items: [], children: [] };
-        scopes.set(id, scope);
-        siblings.push(scope);
-      }
-      scope.items.push(item);
-      siblings = scope.children;
-      start = end;
-    }
-    siblings.push(leaf(item, name.slice(start), naming));
-  }
-  return top.map(joinLoneChildren);
+/** The scope that begins at `start`, with its separator; empty if only the last part is left. */
+function scopeAt(name: string, start: number): string {
+  const end = name.indexOf(name.includes("/") ? "/" : ".", start + 1) + 1;
+  return end === 0 || end === name.length ? "" : name.slice(start, end);
 }
 
-function joinLoneChildren<T>(node: TreeNode<T>): TreeNode<T> {
-  if (node.item !== null) return node;
-  const children = node.children.map(joinLoneChildren);
-  const [only] = children;
-  if (only && children.length === 1) return { ...only, label: node.label + only.label };
-  return { ...node, label: node.label.slice(0, -1), children };
+/**
+ * Scopes keep the order in which they first occur. One with a single child is joined to it, and
+ * one with a single variable is never built: a large model has tens of thousands of those.
+ */
+export function scopeNodes<T>(
+  items: T[],
+  naming: Naming<T>,
+  prefix = "",
+  depth = 0,
+): TreeNode<T>[] {
+  const groups: { scope: string; members: [T, ...T[]] }[] = [];
+  const byScope = new Map<string, T[]>();
+  for (const item of items) {
+    const scope = depth < MAX_DEPTH ? scopeAt(naming.nameOf(item), prefix.length) : "";
+    const known = byScope.get(scope);
+    if (known) known.push(item);
+    else {
+      const members: [T] = [item];
+      groups.push({ scope, members });
+      if (scope) byScope.set(scope, members);
+    }
+  }
+  return groups.map(({ scope, members }) => {
+    const [first] = members;
+    if (members.length === 1) return leaf(first, naming.nameOf(first).slice(prefix.length), naming);
+    const children = scopeNodes(members, naming, prefix + scope, depth + 1);
+    const [only] = children;
+    if (only && children.length === 1) return { ...only, label: scope + only.label };
+    const label = scope.slice(0, -1);
+    return { id: `scope:${prefix}${scope}`, label, item: null, items: members, children };
+  });
 }
 
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
