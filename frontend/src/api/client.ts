@@ -11,6 +11,10 @@ export class ApiError extends Error {
   }
 }
 
+/** The files are no longer those that the catalog lists. */
+export const isOutdated = (error: unknown) =>
+  error instanceof ApiError && (error.code === "gone" || error.code === "changed");
+
 /** Relative, so that it holds under `--path_prefix` and behind a proxy. */
 export function routeUrl(route: string, params: object): string {
   const query = new URLSearchParams();
@@ -23,7 +27,7 @@ export function routeUrl(route: string, params: object): string {
   return `${route}?${query}`;
 }
 
-async function get(route: string, params: object, signal?: AbortSignal): Promise<Response> {
+export async function get(route: string, params: object, signal?: AbortSignal): Promise<Response> {
   const response = await fetch(routeUrl(route, params), { signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("TensorBoard does not answer. Is it still running?");
   });
@@ -45,15 +49,4 @@ export async function ask<R extends Route>(
   if (route === "picture") return decodePicture(await response.arrayBuffer());
   const body = await response.json();
   return QUICK_ROUTES.includes(route) ? { done: true, progress: 1, result: body } : body;
-}
-
-/** Fetches first, so that a refusal becomes a message and not a saved error page. */
-export async function download(route: "slice" | "compare", params: object, fileName: string) {
-  let response = await get(route, params);
-  while (response.status === 202) response = await get(route, params);
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await response.blob());
-  link.download = fileName.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(-150);
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

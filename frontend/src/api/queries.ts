@@ -38,7 +38,6 @@ export const queryClient = new QueryClient({
 
 export interface Answer<T> extends Slow<T> {
   error: Error | null;
-  retry(): void;
 }
 
 export function routeQuery<R extends Route>(route: R, params: Params<R>, runs: Runs) {
@@ -54,13 +53,12 @@ export function routeQuery<R extends Route>(route: R, params: Params<R>, runs: R
   });
 }
 
-export function toAnswer<T>({ data, error, refetch }: UseQueryResult<Slow<T>>): Answer<T> {
+export function toAnswer<T>({ data, error }: UseQueryResult<Slow<T>>): Answer<T> {
   return {
     done: error !== null || (data?.done ?? false),
     progress: data?.progress ?? 0,
     result: error ? null : (data?.result ?? null),
     error,
-    retry: () => void refetch(),
   };
 }
 
@@ -90,15 +88,13 @@ export function useAnswers<R extends Route>(
 }
 
 /** Shows the last result, as not done, until the next arrives. Without it a slider flickers. */
-export function useHeld<T>(answer: Answer<T>): Answer<T> {
+export function useHeld<T>(answer: Answer<T>): Answer<T> & { isStale: boolean } {
   const held = useRef(answer.result);
   if (answer.result || answer.done) held.current = answer.result;
-  return { ...answer, result: held.current };
+  return { ...answer, result: held.current, isStale: held.current !== answer.result };
 }
 
-/** Asks again for what the files' versions do not cover. */
-export function refreshUnversioned() {
-  void queryClient.invalidateQueries({
-    predicate: ({ queryKey, state }) => queryKey[0] === "scalars" || state.error !== null,
-  });
+/** All at once, as they tend to have failed for one reason. */
+export function retryFailed() {
+  void queryClient.invalidateQueries({ predicate: ({ state }) => state.error !== null });
 }

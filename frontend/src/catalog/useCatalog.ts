@@ -1,7 +1,7 @@
 import { replaceEqualDeep, useQuery } from "@tanstack/preact-query";
 import { useEffect, useRef } from "preact/hooks";
-import { ApiError } from "../api/client";
-import { type Answer, queryClient, refreshUnversioned, routeQuery, toAnswer } from "../api/queries";
+import { isOutdated } from "../api/client";
+import { type Answer, queryClient, retryFailed, routeQuery, toAnswer } from "../api/queries";
 import type { Catalog } from "../api/types";
 import { createStore, useStore } from "../lib/store";
 
@@ -21,7 +21,9 @@ function rescan() {
 
 export function reload() {
   rescan();
-  refreshUnversioned();
+  retryFailed();
+  // The one answer that the files' versions do not cover.
+  void queryClient.invalidateQueries({ queryKey: ["scalars"] });
 }
 
 /** Not too often, or a file that is overwritten all the time would keep the tab restarting. */
@@ -29,10 +31,7 @@ function rescanWhenOutdated() {
   let allowedFrom = 0;
   return queryClient.getQueryCache().subscribe((event) => {
     if (event.type !== "updated" || !("error" in event.action)) return;
-    const { error } = event.action;
-    const isOutdated =
-      error instanceof ApiError && (error.code === "gone" || error.code === "changed");
-    if (!isOutdated || performance.now() < allowedFrom) return;
+    if (!isOutdated(event.action.error) || performance.now() < allowedFrom) return;
     allowedFrom = performance.now() + RESCAN_PAUSE_MS;
     rescan();
   });

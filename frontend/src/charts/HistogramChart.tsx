@@ -3,6 +3,7 @@ import type { Answer } from "../api/queries";
 import type { Distribution } from "../api/types";
 import { formatInteger, formatNumber } from "../lib/format";
 import { clamp } from "../lib/numbers";
+import { useSettings } from "../state/location";
 import { Bars } from "./Bars";
 import "./charts.css";
 
@@ -15,6 +16,8 @@ interface Props {
 
 export function HistogramChart({ of, subject, colour = "bars" }: Props) {
   const [bin, setBin] = useState<number | null>(null);
+  // The figures are of the whole variable, whatever is selected below them.
+  const extent = useSettings("select").select ? `all ${subject}` : subject;
   if (!of.result || of.result.summary.min === null) return <div class="histogram" />;
   const { counts, edges } = of.result.histogram;
   const edge = (position: number) => formatNumber(edges.at(position), 3);
@@ -32,7 +35,7 @@ export function HistogramChart({ of, subject, colour = "bars" }: Props) {
       {bin === null ? (
         <div class="histogram-axis">
           <span>{edge(0)}</span>
-          <span>{of.result.sampled ? `sampled ${subject}` : subject}</span>
+          <span>{of.result.sampled ? `sampled ${subject}` : extent}</span>
           <span>{edge(-1)}</span>
         </div>
       ) : (

@@ -4,6 +4,7 @@ import uPlot from "uplot";
 import { themeValue, useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { useSize, useStable } from "../lib/hooks";
+import { Name } from "../ui/Name";
 import { type Warp, warpFor } from "./scales";
 import "uplot/dist/uPlot.min.css";
 import "./charts.css";
@@ -107,7 +108,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
       />
       <div class="legend">
         {lines.map((line, position) => (
-          <span key={position} class="legend-entry" title={line.label}>
+          <span key={position} class="legend-entry">
             <svg width="22" height="8" aria-hidden="true">
               <path
                 d="M0 4h22"
@@ -116,12 +117,12 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
                 stroke-dasharray={dashOf(position).join(" ")}
               />
             </svg>
-            <span class="clip">{line.label}</span>
+            <Name text={line.label} />
             {ys[position] != null && <b>{formatNumber(ys[position])}</b>}
           </span>
         ))}
         <span class="push">
-          {xLabel} {x == null ? "→" : <b>{formatNumber(x)}</b>}
+          {xLabel} {x == null ? "→" : <b>{wholeX ? Math.round(x) : formatNumber(x)}</b>}
         </span>
       </div>
     </div>

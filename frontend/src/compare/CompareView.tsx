@@ -1,6 +1,6 @@
 import { greatest } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
-import { download } from "../api/client";
+import { download } from "../api/download";
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
@@ -45,7 +45,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const { infer, overlap, rtol, atol, pairs, renames } = options;
   const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
   const save = (format: string) => () =>
-    download("compare", { ...requests[column], format }, `comparison.${format}`);
+    download("compare", { ...requests[column], format }, runs, `comparison.${format}`);
 
   const table = answer && (
     <>

@@ -57,7 +57,7 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
     ]);
   }
   return (
-    <div class="statistics" aria-busy={!delta.done}>
+    <div class={delta.isStale ? "statistics stale" : "statistics"} aria-busy={!delta.done}>
       <Progress label="Measuring" of={[delta]} />
       <Figures figures={figures} />
       <HistogramChart of={delta} subject="Δ" colour="change" />

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Answer } from "../api/queries";
+import { type Answer, retryFailed } from "../api/queries";
 import type { Finding, Findings, Phrase } from "../api/types";
 import { plural } from "../lib/format";
 import { Link } from "../state/Link";
@@ -33,7 +33,7 @@ export function FindingList({ run, answer }: { run: string; answer: Answer<Findi
     return (
       <p class="banner" role="alert">
         No findings: {answer.error.message}{" "}
-        <button type="button" class="link" onClick={answer.retry}>
+        <button type="button" class="link" onClick={retryFailed}>
           Try again
         </button>
       </p>
@@ -67,9 +67,7 @@ export function FindingList({ run, answer }: { run: string; answer: Answer<Findi
             {answer.done ? "✓" : "…"}
           </span>
           <p>
-            {answer.done
-              ? "Nothing unusual was found in these checkpoints."
-              : "Reading the checkpoints…"}
+            {answer.done ? "Nothing unusual was found, and no NaN." : "Reading the checkpoints…"}
           </p>
         </li>
       )}

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/preact-query";
 import type { CheckpointRef, VariableInfo, VariableRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { versionsFor } from "../catalog/runs";
+import { findCheckpoint } from "../catalog/runs";
 import { Bars } from "../charts/Bars";
 import { formatBytes, formatCount, formatShape, plural } from "../lib/format";
 import { product } from "../lib/numbers";
@@ -12,9 +12,10 @@ import { countBytes, countValues } from "./inventory";
 import { fetchSparkline } from "./sparklines";
 
 function Sparkline({ of }: { of: VariableRef }) {
+  const ref = { ...of, version: findCheckpoint(useRuns(), of)?.version };
   const { data: counts } = useQuery({
-    queryKey: ["sparkline", of, versionsFor(useRuns(), of)],
-    queryFn: ({ signal }) => fetchSparkline(of, signal),
+    queryKey: ["sparkline", ref],
+    queryFn: ({ signal }) => fetchSparkline(ref, signal),
     placeholderData: keepPreviousData,
   });
   if (!counts) return null;

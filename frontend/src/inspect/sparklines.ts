@@ -9,8 +9,10 @@ const NAMES_A_REQUEST = 24;
 
 type Counts = Sparklines["counts"][string];
 
+type VersionedRef = VariableRef & { version: string | undefined };
+
 interface Wish {
-  ref: VariableRef;
+  ref: VersionedRef;
   signal: AbortSignal;
   resolve(counts: Promise<Counts>): void;
 }
@@ -20,7 +22,9 @@ let wishes: Wish[] = [];
 function send() {
   const stillWanted = wishes.filter(({ signal }) => !signal.aborted);
   wishes = [];
-  const byCheckpoint = group(stillWanted, ({ ref }) => JSON.stringify([ref.run, ref.checkpoint]));
+  const byCheckpoint = group(stillWanted, ({ ref }) =>
+    JSON.stringify([ref.run, ref.checkpoint, ref.version]),
+  );
   for (const waiting of byCheckpoint.values()) {
     while (waiting[0]) {
       const { ref } = waiting[0];
@@ -36,7 +40,7 @@ function send() {
   }
 }
 
-export function fetchSparkline(ref: VariableRef, signal: AbortSignal): Promise<Counts> {
+export function fetchSparkline(ref: VersionedRef, signal: AbortSignal): Promise<Counts> {
   if (wishes.length === 0) setTimeout(send, GATHER_MS);
   return new Promise((resolve) => wishes.push({ ref, signal, resolve }));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatBytes, formatCount, formatNumber, formatPercent } from "./format";
+import { formatBytes, formatCount, formatNumber, formatPercent, formatValue } from "./format";
 
 test.each([
   [0, "0"],
@@ -13,6 +13,12 @@ test.each([
   ["-Infinity", "−∞"],
   [null, "–"],
 ])("the number %s reads %s", (value, text) => expect(formatNumber(value)).toBe(text));
+
+test("integers keep their digits where floats are rounded", () => {
+  expect(formatValue(-1234567, "int32")).toBe("−1234567");
+  expect(formatValue(2 ** 53, "uint64")).toBe("9007199254740992");
+  expect(formatValue(1234567, "float32")).toBe("1.235e6");
+});
 
 test("a share is 0 % or 100 % only if it is exactly that", () => {
   expect([0, 1e-9, 0.31, 0.99999, 1, "Infinity"].map(formatPercent)).toEqual([

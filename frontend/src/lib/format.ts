@@ -20,6 +20,10 @@ export function formatNumber(value: Num | null | undefined, digits = 4): string 
     .replace("e+", "e");
 }
 
+/** As `formatNumber`, but an integer type keeps every digit: it may be a step or an id. */
+export const formatValue = (value: Num | null | undefined, dtype: string) =>
+  formatNumber(value != null && /^u?int/.test(dtype) ? String(value) : value);
+
 /** Never rounds a small share to 0 % or a large one to 100 %. */
 export function formatPercent(share: Num | null | undefined): string {
   if (share == null) return NOTHING;

@@ -6,6 +6,7 @@ import { Link } from "../state/Link";
 import { inspect } from "../state/moves";
 import { Badge, ProblemBadge } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
+import { Name } from "../ui/Name";
 import { Awaiting } from "../ui/Notice";
 
 const LISTED_VARIABLES = 10;
@@ -47,8 +48,17 @@ interface Props {
 }
 
 function Conclusion({ run, onClose, checkpoints, newest_whole }: Props & Verification) {
-  if (newest_whole === null) return <h3>No checkpoint of this run is whole.</h3>;
-  if (checkpoints.every(({ whole }) => whole)) return <h3>Every checkpoint is whole.</h3>;
+  if (newest_whole === null) {
+    const isUnread = checkpoints.some(({ problem }) => problem?.code === "unsupported");
+    return <h3>No checkpoint of this run {isUnread ? "could be verified" : "is whole"}.</h3>;
+  }
+  if (checkpoints.every(({ whole }) => whole)) {
+    return checkpoints.every(({ checksummed, variables }) => checksummed === variables) ? (
+      <h3>Every checkpoint is whole.</h3>
+    ) : (
+      <h3>No damage was found, but values without a checksum could hide some.</h3>
+    );
+  }
   return (
     <h3>
       The newest whole checkpoint is{" "}
@@ -75,11 +85,13 @@ export function VerifyDialog({ run, onClose }: Props) {
       ) : (
         <Awaiting answer={answer} doing="Reading every file" />
       )}
-      <table class="plain-table prose">
+      <table class="plain-table prose verified">
         <tbody>
           {checkpoints.toReversed().map((one) => (
             <tr key={one.checkpoint}>
-              <th scope="row">{one.checkpoint}</th>
+              <th scope="row">
+                <Name text={one.checkpoint} />
+              </th>
               <Outcome {...one} />
             </tr>
           ))}

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
-import type { Answer } from "../api/queries";
+import { type Answer, retryFailed } from "../api/queries";
 import type { Problem } from "../api/types";
 import "./notice.css";
 
@@ -44,11 +44,11 @@ export function ProblemNotice({ problem }: { problem: Problem }) {
 
 interface FailureProps {
   error: Error;
-  retry(): void;
+  retry?(): void;
   action?: string;
 }
 
-export function Failure({ error, retry, action = "Try again" }: FailureProps) {
+export function Failure({ error, retry = retryFailed, action = "Try again" }: FailureProps) {
   const code = error instanceof ApiError ? error.code : null;
   const title = code ? TITLES[code] : "Something went wrong";
   return (
@@ -65,7 +65,7 @@ export function Failure({ error, retry, action = "Try again" }: FailureProps) {
 
 /** What to show while an answer has no result. */
 export function Awaiting({ answer, doing }: { answer: Answer<unknown>; doing: string }) {
-  if (answer.error) return <Failure error={answer.error} retry={answer.retry} />;
+  if (answer.error) return <Failure error={answer.error} />;
   return (
     <div class="notice waiting" role="status">
       <p>{doing}…</p>

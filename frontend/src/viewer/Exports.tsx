@@ -1,4 +1,4 @@
-import { download } from "../api/client";
+import { download } from "../api/download";
 import { queryClient, routeQuery } from "../api/queries";
 import type { Layout, VariableRef, ViewRef } from "../api/types";
 import { useRuns } from "../catalog/context";
@@ -33,12 +33,9 @@ export function Exports({ view, layout, sides }: Props) {
     const b = hasB ? { ...(await sourceOf({ run, checkpoint, variable }, runs)), axes } : null;
     await copyText(pythonFor(await sourceOf(view, runs), b, layout, sides));
   };
+  const stem = isPair(view) ? `${view.variable}-${side}` : `${view.checkpoint}-${view.variable}`;
   const save = (format: string) => () =>
-    download(
-      "slice",
-      { ...onSide(view, side), format },
-      `${view.variable}${isPair(view) ? `-${side}` : ""}.${format}`,
-    );
+    download("slice", { ...onSide(view, side), format }, runs, `${stem}.${format}`);
   return (
     <span class="actions">
       <Action label="Copy as Python" confirmation="Copied" run={copy} />

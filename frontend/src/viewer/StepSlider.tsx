@@ -10,7 +10,10 @@ interface Props {
 }
 
 export function StepSlider({ label, at, onChange }: Props) {
-  const steps = siblingsOf(useRuns(), at);
+  // A checkpoint that cannot be opened would take the slider away in the middle of a drag.
+  const steps = siblingsOf(useRuns(), at).filter(
+    ({ name, problem }) => !problem || name === at.checkpoint,
+  );
   const position = steps.findIndex(({ name }) => name === at.checkpoint);
   const current = steps[position];
   if (!current || steps.length < 2) return null;

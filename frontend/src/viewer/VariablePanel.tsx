@@ -3,7 +3,14 @@ import { useAnswer, useHeld } from "../api/queries";
 import type { Summary, VariableInfo, VariableRef } from "../api/types";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
-import { formatIndex, formatInteger, formatNumber, formatPercent, NOTHING } from "../lib/format";
+import {
+  formatIndex,
+  formatInteger,
+  formatNumber,
+  formatPercent,
+  formatValue,
+  NOTHING,
+} from "../lib/format";
 import { Link } from "../state/Link";
 import { showElement } from "../state/moves";
 import type { Change } from "../state/settings";
@@ -53,12 +60,12 @@ function Statistics({
   if (answer.error)
     return <p class="statistics field-error">No statistics: {answer.error.message}</p>;
   return (
-    <div class="statistics" aria-busy={!answer.done}>
+    <div class={answer.isStale ? "statistics stale" : "statistics"} aria-busy={!answer.done}>
       <Progress label="Measuring" of={[answer]} />
       <Figures
         figures={[
-          ["min", formatNumber(summary?.min)],
-          ["max", formatNumber(summary?.max)],
+          ["min", formatValue(summary?.min, dtype)],
+          ["max", formatValue(summary?.max, dtype)],
           ["mean", formatNumber(summary?.mean, 3)],
           ["std", formatNumber(summary?.std, 3)],
           ["L2 norm", formatNumber(summary?.l2)],

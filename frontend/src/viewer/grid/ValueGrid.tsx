@@ -66,7 +66,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     });
 
   const { answers, valueAt } = useCells(scene, useThrottled(region, FETCH_EVERY_MS));
-  const failed = answers.find(({ error }) => error);
+  const error = answers.find((answer) => answer.error)?.error;
   const [rows, columns] = [range(region.top, region.bottom), range(region.left, region.right)];
   const isMarked = (row: number, column: number) => marked?.row === row && marked.column === column;
   const showsMarked = rows.some((row) => columns.some((column) => isMarked(row, column)));
@@ -92,8 +92,8 @@ export function ValueGrid({ scene }: { scene: Scene }) {
         }}
       >
         <Progress label="Reading values" of={answers} />
-        {failed?.error ? (
-          <Failure error={failed.error} retry={failed.retry} />
+        {error ? (
+          <Failure error={error} />
         ) : (
           <div
             class={isNumeric(scene.dtype) ? "grid" : "grid textual"}

@@ -58,18 +58,18 @@ export function PictureView(props: { scene: Scene }) {
   };
   const shown = scene.sides.map((side) => bySide[side]);
   const answers = shown.flatMap((one) => one.answers);
-  const failed = answers.find(({ error }) => error);
+  const error = answers.find((answer) => answer.error)?.error;
   const isBusy = shown.some(({ isCurrent }) => !isCurrent) || answers.some(({ done }) => !done);
 
   return (
     <>
-      <div class="stage" ref={stage} aria-busy={!failed && isBusy}>
+      <div class="stage" ref={stage} aria-busy={!error && isBusy}>
         <Progress label="Reading values" of={answers} />
-        {failed?.error ? (
-          <Failure error={failed.error} retry={failed.retry} />
+        {error ? (
+          <Failure error={error} />
         ) : (
           <div
-            class="panels"
+            class={shown.some(({ isStale }) => isStale) ? "panels stale" : "panels"}
             style={{ flexDirection: stacked ? "column" : "row", gap: `${PANEL_GAP_PX}px` }}
           >
             {panels.map((sides, position) => {

@@ -66,6 +66,7 @@ export function useLayers(scene: Scene, side: Side, tiles: Tile[]) {
   return {
     layers: useStable(drawn),
     answers,
+    isStale: isShown && kept.current.source !== source && drawn.length > 0,
     isCurrent: !isShown || (isWhole && kept.current.source === source),
   };
 }

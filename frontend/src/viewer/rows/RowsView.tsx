@@ -104,7 +104,7 @@ export function RowsView({ tensor, toRow }: { tensor: TensorRef } & Pick<Props, 
   const rows = plural(report.count, "row");
   const ofB = report.moved === null ? "" : " in B";
   return (
-    <div class="rows-view" aria-busy={!answer.done}>
+    <div class={answer.isStale ? "rows-view stale" : "rows-view"} aria-busy={!answer.done}>
       <Progress label="Measuring the rows" of={[answer]} />
       <div>
         <h3>{report.moved === null ? rows : `${formatInteger(report.moved)} of ${rows} moved`}</h3>

@@ -1,0 +1,26 @@
+import { expectedVersions, type Runs } from "../catalog/runs";
+import { reload } from "../catalog/useCatalog";
+import { get, isOutdated } from "./client";
+
+/**
+ * Fetches first, so that a refusal becomes a message and not a saved error page. Files that were
+ * replaced are refused too: an export must hold the values that are on the screen.
+ */
+export async function download(
+  route: "slice" | "compare",
+  params: object,
+  runs: Runs,
+  fileName: string,
+) {
+  const response = await get(route, { ...params, ...expectedVersions(runs, params) }).catch(
+    (error) => {
+      if (isOutdated(error)) reload();
+      throw error;
+    },
+  );
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = fileName.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(-150);
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
