@@ -28,8 +28,8 @@ export function App() {
   }, [catalog]);
 
   const current = chosenCheckpoint(runs, run, checkpoint);
-  const lineup = comparedCheckpoints(runs, compare, current);
-  const pinsLineup = view === "compare" && compare.length === 0 && lineup.length > 1;
+  const lineup = view === "compare" ? comparedCheckpoints(runs, compare, current) : [];
+  const pinsLineup = compare.length === 0 && lineup.length > 1;
   usePinned(answer.complete && checkpoint === null ? current : null);
   usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);
 

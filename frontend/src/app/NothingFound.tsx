@@ -1,9 +1,13 @@
 import type { Catalog } from "../api/types";
 import { reload } from "../catalog/useCatalog";
 
-const HOW_TO_SAVE = `checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
+const HOW_TO_SAVE = `# TensorFlow
+checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
 manager = tf.train.CheckpointManager(checkpoint, f"{logdir}/my_run", max_to_keep=10)
-manager.save(checkpoint_number=step)`;
+manager.save(checkpoint_number=step)
+
+# PyTorch
+torch.save(model.state_dict(), f"{logdir}/my_run/model-{step}.pt")`;
 
 export function NothingFound({ catalog: { places, warnings } }: { catalog: Catalog }) {
   return (
@@ -22,7 +26,10 @@ export function NothingFound({ catalog: { places, warnings } }: { catalog: Catal
           {warning}
         </p>
       ))}
-      <p>To save one from a training loop:</p>
+      <p>
+        Checkpoints of TensorFlow, Keras and PyTorch, safetensors and <code>.npz</code> files are
+        all found. To save one from a training loop:
+      </p>
       <pre>{HOW_TO_SAVE}</pre>
       <p>
         If your checkpoints lie outside the log directory, start TensorBoard with{" "}

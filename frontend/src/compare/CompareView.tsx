@@ -53,6 +53,11 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
         {comparison?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
       </h2>
+      {isMeasured && lines.length > 0 && !comparison?.rows.some(({ a, b }) => a && b) && (
+        <p class="banner">
+          Nothing pairs up. Choose another A or B on the left, or add a rule in Options.
+        </p>
+      )}
       <div class="toolbar">
         <RoleFilter value={options.role} />
         <button type="button" class="button" onClick={() => setShowsOptions(true)}>

@@ -63,6 +63,9 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
       )}
       {lineup.length > 2 && (
         <>
+          <span class="muted">
+            ({column + 1} of {formatInteger(lineup.length - 1)})
+          </span>
           <button
             type="button"
             class="icon"
@@ -72,7 +75,6 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
           >
             ×
           </button>
-          <span>of {formatInteger(lineup.length - 1)}</span>
           <button
             type="button"
             class="button"

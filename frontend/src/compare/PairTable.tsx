@@ -71,6 +71,7 @@ export function PairTable({ lines, column, selected, ...props }: Props) {
           value={status}
           onChange={(to) => navigate({ status: to })}
         />
+        {titles.length > 1 && <span class="muted">in any column</span>}
       </div>
       <SearchBox setting="search" label="Search variables" error={error} />
       <VariableTable

@@ -17,25 +17,23 @@ export function formatCosine(cosine: Num | null | undefined): string {
 }
 
 function figureColumn(
-  id: string,
-  title: string,
-  pick: (figures: RollUp) => number | null,
+  heading: Pick<Column<Line>, "id" | "title" | "expendable">,
+  figure: keyof RollUp,
   show: (value: number) => string,
 ): Column<Line> {
   const differs = ({ status }: PairRow) => status !== "identical";
   const cell = (lines: Line[]) => {
     const rows = rowsIn(lines, 0);
-    const value = rows.some(differs) ? pick(rollUpRows(rows)) : null;
+    const value = rows.some(differs) ? rollUpRows(rows)[figure] : null;
     return value !== null && show(value);
   };
   return {
-    id,
-    title,
+    ...heading,
     width: 62,
     numeric: true,
     cell: (line) => cell([line]),
     rollUp: cell,
-    rank: (lines) => pick(rollUpRows(rowsIn(lines, 0))),
+    rank: (lines) => rollUpRows(rowsIn(lines, 0))[figure],
   };
 }
 
@@ -51,13 +49,10 @@ const changeColumn = (column: number): Column<Line> => ({
 
 const PAIR_COLUMNS = [
   changeColumn(0),
-  figureColumn(
-    "max",
-    "Max |Δ|",
-    ({ maxAbs }) => maxAbs,
-    (value) => formatNumber(value, 3),
+  figureColumn({ id: "max", title: "Max |Δ|", expendable: 1 }, "maxAbs", (value) =>
+    formatNumber(value, 3),
   ),
-  figureColumn("cosine", "Cosine", ({ cosine }) => cosine, formatCosine),
+  figureColumn({ id: "cosine", title: "Cosine", expendable: 2 }, "cosine", formatCosine),
 ];
 
 /** `titles` names the checkpoint of each column. With several, each shows its relative change. */

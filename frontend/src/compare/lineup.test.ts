@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runOf } from "../catalog/examples";
+import { checkpointAt, runOf } from "../catalog/examples";
 import { indexRuns } from "../catalog/runs";
 import { toPair } from "../state/moves";
 import { comparedCheckpoints, newestOfEach, withA, withB } from "./lineup";
@@ -12,6 +12,16 @@ test("by default the inspected checkpoint meets the newest of another run", () =
     comparedCheckpoints(indexRuns(RUNS), [], ref(run, step));
   expect(lineup("a", 2)).toEqual([ref("a", 2), ref("b", 5)]);
   expect(lineup("c", 7)).toEqual([ref("a", 2), ref("c", 7)]);
+});
+
+test("the default partner is likely to be the same model", () => {
+  const sized = (name: string, bytes: number, series = "ckpt") =>
+    runOf(name, ...[1, 2].map((step) => checkpointAt(step, { bytes, series })));
+  const lineup = (...runs: ReturnType<typeof sized>[]) =>
+    comparedCheckpoints(indexRuns([sized("own", 268), ...runs]), [], ref("own", 2));
+  expect(lineup(sized("larger", 548), sized("tuned", 267))[1]).toEqual(ref("tuned", 2));
+  expect(lineup(sized("tiny", 1), sized("with_adam", 804))[1]).toEqual(ref("with_adam", 2));
+  expect(lineup(sized("stranger", 548, "net"))).toEqual([ref("own", 1), ref("own", 2)]);
 });
 
 test("a lone run compares neighbouring steps", () => {

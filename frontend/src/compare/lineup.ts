@@ -1,6 +1,14 @@
 /** The checkpoints being compared: the baseline A first, then one for each column. */
-import type { CheckpointRef, RunInfo } from "../api/types";
-import { findCheckpoint, newestRef, type Runs, sameCheckpoint, siblingsOf } from "../catalog/runs";
+import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
+import { isRelated, likeliestFirst } from "../catalog/relatives";
+import {
+  checkpointsOf,
+  findCheckpoint,
+  newestRef,
+  type Runs,
+  sameCheckpoint,
+  siblingsOf,
+} from "../catalog/runs";
 import { clamp } from "../lib/numbers";
 import type { TextPair } from "../state/codecs";
 import { toPair } from "../state/moves";
@@ -8,24 +16,38 @@ import type { Change } from "../state/settings";
 
 const hasReadable = (run: RunInfo) => run.checkpoints.some(({ problem }) => !problem);
 
+/** `current` with the step before it or, if it is the first, with the one after. */
+function neighbours(current: CheckpointRef, among: CheckpointInfo[]) {
+  const steps = among
+    .filter(({ name, problem }) => !problem || name === current.checkpoint)
+    .map(({ name }) => ({ run: current.run, checkpoint: name }));
+  const position = steps.findIndex((step) => sameCheckpoint(step, current));
+  return steps.length > 1 ? steps.slice(Math.max(position - 1, 0)).slice(0, 2) : null;
+}
+
 /**
- * What the URL names. Else the inspected checkpoint with the newest of another run (the first
- * run is taken for the baseline) or, in a lone run, with the one before it.
+ * What the URL names. Else the inspected checkpoint with what is likeliest to be the same model:
+ * the newest of a related run, then a neighbouring step, then anything.
  */
 export function comparedCheckpoints(runs: Runs, named: TextPair[], current: CheckpointRef | null) {
   if (named.length > 0) return named.map(([run, checkpoint]) => ({ run, checkpoint }));
   if (!current) return [];
-  const readable = [...runs.values()].filter(hasReadable);
-  const other = readable.find(({ name }) => name !== current.run);
-  const theirs = newestRef(other, findCheckpoint(runs, current)?.series);
-  if (theirs) return other === readable[0] ? [theirs, current] : [current, theirs];
-
-  const siblings = siblingsOf(runs, current);
-  const steps = (siblings.length > 1 ? siblings : (runs.get(current.run)?.checkpoints ?? []))
-    .filter(({ name, problem }) => !problem || name === current.checkpoint)
-    .map(({ name }) => ({ run: current.run, checkpoint: name }));
-  const position = steps.findIndex((step) => sameCheckpoint(step, current));
-  return steps.length > 1 ? steps.slice(Math.max(position - 1, 0)).slice(0, 2) : [current];
+  const own = findCheckpoint(runs, current);
+  const all = [...runs.values()];
+  const [other] = likeliestFirst(
+    own,
+    all.filter((run) => run.name !== current.run && hasReadable(run)),
+  );
+  const theirs = newestRef(other, own?.series);
+  // The run that is listed first is taken for the baseline.
+  const first = all.find((run) => run === other || run.name === current.run);
+  const across = theirs && (first === other ? [theirs, current] : [current, theirs]);
+  if (across && other && isRelated(own, other)) return across;
+  return (
+    neighbours(current, siblingsOf(runs, current)) ??
+    across ??
+    neighbours(current, checkpointsOf(runs, current.run)) ?? [current]
+  );
 }
 
 export const letterOf = (position: number, count: number) =>

@@ -24,7 +24,11 @@ export function HistoryView({ at }: { at: CheckpointRef }) {
     <>
       <ViewBar>
         <Name text={hasSeveral ? `${at.run} · ${name}` : at.run} />
-        {series && <span>· {plural(seriesCheckpoints(runs, series).length, "checkpoint")}</span>}
+        {series && (
+          <>
+            · <span>{plural(seriesCheckpoints(runs, series).length, "checkpoint")}</span>
+          </>
+        )}
       </ViewBar>
       {series ? (
         <SeriesHistory key={JSON.stringify(series)} series={series} />

@@ -48,7 +48,6 @@ export function MapControls({ metrics, metric, role, others, against, scalars, c
           onChange={({ run, series }) => navigate({ against: [run, series] })}
         />
       )}
-      {children}
       <Select
         label="of"
         options={ROLES}
@@ -69,6 +68,7 @@ export function MapControls({ metrics, metric, role, others, against, scalars, c
           onChange={({ source, tag }) => navigate({ scalar: [source, tag] })}
         />
       )}
+      {children}
     </div>
   );
 }

@@ -72,7 +72,8 @@ export function MapFooter(props: Props) {
       <output class={spot ? "readout" : "readout muted"} aria-label="Cell">
         {spot
           ? describe(props, spot)
-          : `Click a cell to open its ${isChange(metric) ? "comparison" : "values"}`}
+          : history.variables.length > 0 &&
+            `Click a cell to open its ${isChange(metric) ? "comparison" : "values"}`}
       </output>
     </div>
   );

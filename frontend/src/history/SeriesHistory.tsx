@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
 import type { History, SeriesRef } from "../api/types";
 import { useRuns } from "../catalog/context";
+import { likeliestFirst } from "../catalog/relatives";
 import { type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
@@ -38,10 +39,15 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   const settings = useSettings("metric", "against", "scalar", "role", "search", "variable");
   const { run } = series;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
+  const [relative] = likeliestFirst(
+    seriesCheckpoints(runs, series).at(-1),
+    [...runs.values()].filter(({ name }) => name !== run),
+  );
   const [againstRun, againstSeries] = settings.against ?? [];
   const against =
     others.find((other) => other.run === againstRun && other.series === againstSeries) ??
-    others.find((other) => other.series === series.series) ??
+    others.find((other) => other.run === relative?.name && other.series === series.series) ??
+    others.find((other) => other.run === relative?.name) ??
     others[0];
   const metrics: Metric[] = [
     ...(seriesCheckpoints(runs, series).length > 1 ? (["previous", "first"] as const) : []),
@@ -82,7 +88,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
       <Progress label="Reading the checkpoints" of={[findings, fresh]} />
       <FindingList run={run} answer={findings} />
       <MapControls {...{ metrics, metric, role, others, against, scalars }}>
-        <SearchBox setting="search" label="Search" error={error} />
+        <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {measured ? (
         <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
-import type { HistoryColumn, Num } from "../api/types";
+import type { HistoryColumn, Num, TracePoint } from "../api/types";
 import { cellOf, stretchesOf } from "./cells";
 import { scaleFor, shareOf } from "./scale";
 import { nearestPoint, placeOfStep } from "./stepAxis";
+import { traceLine } from "./traces";
 
 const columnOf = (
   values: (Num | null)[] | null,
@@ -48,4 +49,10 @@ test("a sampled scalar gives its nearest point with that point's own step", () =
   const scalars = { choices: [], chosen: null, steps: [10, 97, 130], values: [3, 2, "NaN"] };
   expect(nearestPoint(scalars, 100)).toEqual({ step: 97, value: 2 });
   expect(nearestPoint({ ...scalars, steps: [], values: [] }, 100)).toBeNull();
+});
+
+test("steps and the numbers of saves never share an axis", () => {
+  const points = [null, 500].map((step) => ({ step, summary: { min: 0, l2: 2 } }) as TracePoint);
+  expect(traceLine(points, "l2", true)).toEqual({ x: [500], y: [2] });
+  expect(traceLine(points, "l2", false)).toEqual({ x: [1, 2], y: [2, 2] });
 });

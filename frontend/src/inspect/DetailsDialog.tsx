@@ -1,6 +1,7 @@
-import type { CheckpointInfo, Listing } from "../api/types";
+import { greatest } from "d3-array";
+import type { CheckpointInfo, Listing, Role } from "../api/types";
 import { paletteColour } from "../catalog/colours";
-import { formatBytes, formatInteger, formatPercent } from "../lib/format";
+import { formatBytes, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { Dot } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
@@ -12,20 +13,49 @@ interface Props {
   onClose(): void;
 }
 
+const NOTABLE_RATIO = 1.15;
+
+const REASONS: Record<Role, string> = {
+  weight: "weights",
+  optimizer: "optimizer state",
+  other: "other variables",
+};
+
 function BytesByRole({ checkpoint, listing }: Omit<Props, "onClose">) {
   const roles = ROLES.map((role) => {
     const variables = withRole(listing.variables, role);
     const counts = [variables.length, countValues(variables)];
-    return { label: ROLE_LABELS[role], counts, bytes: countBytes(variables) };
+    return {
+      label: ROLE_LABELS[role],
+      reason: REASONS[role],
+      counts,
+      bytes: countBytes(variables),
+    };
   });
   const rest = checkpoint.bytes - countBytes(listing.variables);
   const parts =
     rest > 0
-      ? [...roles, { label: "Index, graph and other files", counts: [], bytes: rest }]
+      ? [
+          ...roles,
+          {
+            label: "Index, graph and other files",
+            reason: "its index, graph and other files",
+            counts: [],
+            bytes: rest,
+          },
+        ]
       : roles;
   const total = checkpoint.bytes - Math.min(rest, 0);
+  const weights = parts[0]?.bytes ?? 0;
+  const largest = greatest(parts.slice(1), ({ bytes }) => bytes);
   return (
     <>
+      {weights > 0 && largest && total >= NOTABLE_RATIO * weights && (
+        <h3>
+          It is {formatNumber(total / weights, 2)} times the size of its weights. The largest other
+          part is {largest.reason}.
+        </h3>
+      )}
       <div class="shares" aria-hidden="true">
         {parts.map(({ label, bytes }, position) => (
           <span

@@ -67,7 +67,9 @@ export function InspectView({ at }: { at: CheckpointRef }) {
             stepping={{ label: "step", at, moveTo: (ref) => ref }}
           >
             {!named && settings.variable !== null && (
-              <p class="banner">This checkpoint has no variable named “{settings.variable}”.</p>
+              <p class="banner">
+                This checkpoint has no variable named “{settings.variable}”, so this is its largest.
+              </p>
             )}
           </VariablePanel>
         }

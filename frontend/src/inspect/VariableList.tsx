@@ -30,7 +30,7 @@ export function VariableList({ variables, role, selected, ...props }: Props) {
   const { found, error } = useSearch(variables, search);
   const items = useMemo(() => withRole(found, role), [found, role]);
   const naming = useMemo(() => namingOf(role === "weight" ? variables : []), [variables, role]);
-  const columns = useMemo(() => columnsFor(at), [at]);
+  const columns = useMemo(() => columnsFor(at, withRole(variables, role)), [at, variables, role]);
   const bytes = useMemo(
     () =>
       new Map<string, string>(

@@ -1,10 +1,11 @@
 import { keepPreviousData, useQuery } from "@tanstack/preact-query";
+import { max } from "d3-array";
 import type { CheckpointRef, VariableInfo, VariableRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
 import { Bars } from "../charts/Bars";
 import { formatBytes, formatCount, formatShape, plural } from "../lib/format";
-import { product } from "../lib/numbers";
+import { clamp, product } from "../lib/numbers";
 import type { Column } from "../table/columns";
 import { Badge } from "../ui/Badge";
 import { isNumeric } from "../viewer/sides";
@@ -35,26 +36,7 @@ const muted = (text: string) => (
   </span>
 );
 
-const FACT_COLUMNS: Column<VariableInfo>[] = [
-  {
-    id: "shape",
-    title: "Shape",
-    width: 84,
-    grows: 0.35,
-    cell: ({ shape }) => (
-      <span class="clip" title={formatShape(shape)}>
-        {formatShape(shape)}
-      </span>
-    ),
-  },
-  {
-    id: "type",
-    title: "Type",
-    expendable: 1,
-    width: 64,
-    cell: ({ dtype }) => muted(dtype),
-    rank: ([first]) => first?.dtype ?? null,
-  },
+const SIZE_COLUMNS: Column<VariableInfo>[] = [
   {
     id: "size",
     title: "Size",
@@ -68,7 +50,7 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
     id: "bytes",
     title: "Bytes",
     width: 66,
-    expendable: 3,
+    expendable: 4,
     numeric: true,
     cell: ({ bytes }) => muted(formatBytes(bytes)),
     rollUp: (variables) => muted(formatBytes(countBytes(variables))),
@@ -76,19 +58,47 @@ const FACT_COLUMNS: Column<VariableInfo>[] = [
   },
 ];
 
-export const columnsFor = (at: CheckpointRef): Column<VariableInfo>[] => [
-  ...FACT_COLUMNS,
-  {
-    id: "values",
-    title: "Values",
-    width: 58,
-    expendable: 2,
-    cell: ({ name, dtype, shape, problem }) =>
-      !problem &&
-      isNumeric(dtype) &&
-      product(shape) > 1 && <Sparkline of={{ ...at, variable: name }} />,
-  },
-];
+const MEASURED_VARIABLES = 2000;
+const widthFor = (texts: string[]) =>
+  clamp(14 + 7 * (max(texts, ({ length }) => length) ?? 0), 56, 130);
+
+export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column<VariableInfo>[] {
+  const dtypes = [...new Set(variables.map(({ dtype }) => dtype))];
+  const shapes = variables.slice(0, MEASURED_VARIABLES).map(({ shape }) => formatShape(shape));
+  return [
+    {
+      id: "shape",
+      title: "Shape",
+      width: widthFor(shapes),
+      grows: 0.25,
+      cell: ({ shape }) => (
+        <span class="clip" title={formatShape(shape)}>
+          {formatShape(shape)}
+        </span>
+      ),
+    },
+    {
+      id: "type",
+      title: "Type",
+      // Where all have one type, the viewer's title says it.
+      expendable: dtypes.length > 1 ? 1 : 3,
+      width: widthFor(dtypes),
+      cell: ({ dtype }) => muted(dtype),
+      rank: ([first]) => first?.dtype ?? null,
+    },
+    ...SIZE_COLUMNS,
+    {
+      id: "values",
+      title: "Values",
+      width: 58,
+      expendable: 2,
+      cell: ({ name, dtype, shape, problem }) =>
+        !problem &&
+        isNumeric(dtype) &&
+        product(shape) > 1 && <Sparkline of={{ ...at, variable: name }} />,
+    },
+  ];
+}
 
 export function variableBadges({ problem, tied_to, trainable, role }: VariableInfo) {
   if (problem && problem.code !== "unsupported")

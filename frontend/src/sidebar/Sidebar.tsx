@@ -1,7 +1,8 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { CheckpointRef } from "../api/types";
 import { runColour } from "../catalog/colours";
-import { newestRef, sameCheckpoint } from "../catalog/runs";
+import { useRuns } from "../catalog/context";
+import { newestRef, sameCheckpoint, siblingsOf } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { activeColumn, withB } from "../compare/lineup";
 import { plural } from "../lib/format";
@@ -38,6 +39,7 @@ function moveFocus(event: KeyboardEvent) {
 
 export function Sidebar({ warnings, current, lineup }: Props) {
   const { view, column } = useSettings("view", "column");
+  const runs = useRuns();
   const { found, error } = useMatchingRuns();
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
   const [verifying, setVerifying] = useState<string | null>(null);
@@ -63,10 +65,14 @@ export function Sidebar({ warnings, current, lineup }: Props) {
 
   const choose = (ref: CheckpointRef | null) => {
     if (!ref) return;
-    if (isComparing) return navigate(withB(lineup, column, ref));
-    // Within a run the same window is worth keeping; another run may be another model.
-    const leaving = ref.run === current?.run ? {} : { ...FRESH_VIEWER, ...reset("scalar") };
-    navigate({ ...leaving, ...ref, series: null });
+    // The other views then open on the checkpoint that was chosen last, here too.
+    const place = { ...ref, series: null, ...(ref.run !== current?.run && reset("scalar")) };
+    if (isComparing) return navigate({ ...place, ...withB(lineup, column, ref) });
+    // Within a series the same window is worth keeping; another may be another model.
+    const isSameModel =
+      ref.run === current?.run &&
+      siblingsOf(runs, current).some(({ name }) => name === ref.checkpoint);
+    navigate(isSameModel ? place : { ...FRESH_VIEWER, ...place });
   };
 
   const line = (entry: Entry) => {

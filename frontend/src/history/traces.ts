@@ -1,0 +1,29 @@
+/** A statistic of one variable through the checkpoints of several runs, as lines. */
+import type { Summary, TracePoint } from "../api/types";
+import { finite } from "../lib/numbers";
+import type { Settings } from "../state/settings";
+
+export type Statistic = Settings["statistic"];
+
+export const STATISTICS: Record<Statistic, string> = {
+  l2: "L2 norm",
+  mean: "mean",
+  std: "standard deviation",
+  min: "minimum",
+  max: "maximum",
+  zeros: "share of zeros",
+};
+
+function statisticOf(summary: Summary, statistic: Statistic): number | null {
+  if (summary.min === null) return null;
+  return statistic === "zeros" ? summary.zeros / summary.size : finite(summary[statistic]);
+}
+
+/** Steps and the numbers of saves cannot share an axis, so by step a point needs a step. */
+export function traceLine(points: TracePoint[], statistic: Statistic, byStep: boolean) {
+  const placed = points.flatMap(({ step, summary }, position) => {
+    const x = byStep ? step : position + 1;
+    return x === null ? [] : { x, y: statisticOf(summary, statistic) };
+  });
+  return { x: placed.map(({ x }) => x), y: placed.map(({ y }) => y) };
+}
