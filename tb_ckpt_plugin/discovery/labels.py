@@ -19,13 +19,13 @@ _EPOCH = re.compile(
     rf"|(?<![^._-]){_NUMBER}[-_][a-z_=-]*(?:{_DECIMAL}|nan|inf)(?![^._-])",
     re.I,
 )
-_SAVE = r"(?<![a-z])(?:model|checkpoint|ckpt|weights|snapshot)"
+SAVE_WORD = r"(?<![a-z])(?:model|checkpoint|ckpt|weights|snapshot)"
 #: Best first. Any other number is part of a name, as in `resnet50` or `fold1`.
 _PLAIN_NUMBERS = [
     re.compile(pattern, re.I)
     for pattern in (
-        rf"(?:^|[-_]|(?<!\d)\.|{_SAVE}){_NUMBER}$",
-        rf"{_SAVE}[-_]?{_NUMBER}[-_]",
+        rf"(?:^|[-_]|(?<!\d)\.|{SAVE_WORD}){_NUMBER}$",
+        rf"{SAVE_WORD}[-_]?{_NUMBER}[-_]",
         rf"^{_NUMBER}_",
     )
 ]
@@ -40,12 +40,6 @@ _INCIDENTAL = re.compile(
 #: After the step, these are a metric or a place in the epoch. Before it they are settings.
 _AFTERTHOUGHT = re.compile(
     rf"(?<=[=_-])-?(?:{_DECIMAL}|nan|inf)(?![a-z])|{_DECIMAL}|(?<=batch)[=_-]?\d+"
-)
-#: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
-_STEP_FOLDER = re.compile(
-    r"(?:(?!lr)[\w-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
-    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
-    re.I,
 )
 #: A number this large is a Unix time, as in the name of a SavedModel's folder.
 _FIRST_TIME = 10**9
@@ -96,20 +90,3 @@ def _number_in(stem: str, pattern: re.Pattern[str]) -> _Number | None:
         return None
     digits = match[match.lastindex].lower().replace("k", "000")
     return _Number(*match.span(match.lastindex), int(digits))
-
-
-def is_step_folder(name: str) -> bool:
-    """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
-    return _STEP_FOLDER.fullmatch(name) is not None
-
-
-def is_numbered_export(name: str) -> bool:
-    """For a SavedModel's folder, which is one save whatever it is called: whether its number counts
-    saves, as in `cp-0001.ckpt`, rather than runs."""
-    label = read_label(name)
-    is_save = re.search(rf"{_SAVE}|(?<![a-z])(cp|export|save|epoch|step)", label.series, re.I)
-    return label.number is not None and is_save is not None
-
-
-def is_number(name: str) -> bool:
-    return re.fullmatch(r"[0-9]{1,18}", name) is not None

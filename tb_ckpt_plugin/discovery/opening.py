@@ -4,9 +4,11 @@ import os
 
 from tb_ckpt_plugin.core import files, names
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BeingWritten, Gone, NotFound, Unsupported
+from tb_ckpt_plugin.core.errors import BeingWritten, CheckpointError, Gone, NotFound, Unsupported
+from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import labels, ordering
 from tb_ckpt_plugin.discovery.placement import Found, place_all
+from tb_ckpt_plugin.discovery.save_folders import may_hold_one_save
 from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.formats import identify
 
@@ -31,14 +33,16 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     """The one checkpoint that `path` names or, for a folder, those of its run, oldest first."""
     wanted = files.normalize(path)
     parent, name = files.split(wanted)
-    if single := _find_single(wanted):
-        return [single]
+    beside = _directly_in(parent)
+    for found in beside:
+        if wanted in (found.source.path, *(file.path for file in found.source.files)):
+            return [_with_step(found, beside)]
     file = files.look_up(wanted)
     if file is None:
         return _in_folder(wanted)
     if source := identify(file):
         found = Found(source, parent, (), names.printable(name), labels.read_label(name))
-        return [_alone(found, [found])]
+        return [_with_step(found, [found])]
     if name in ("checkpoint", "saved_model.pb"):  # These stand for their folders.
         return _in_folder(parent)
     raise NotFound(f"{wanted} is not a checkpoint in any format that we know")
@@ -59,49 +63,60 @@ def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
     return located
 
 
-def _find_single(path: str) -> Checkpoint | None:
-    """The checkpoint that has the normalized `path` as its prefix or as one of its files."""
-    beside = _directly_in(files.split(path)[0])
-    for found in beside:
-        if path in (found.source.path, *(file.path for file in found.source.files)):
-            return _alone(found, beside)
-    return None
-
-
-def _alone(found: Found, beside: list[Found]) -> Checkpoint:
-    """One checkpoint with its step, keeping what was read to learn that."""
+def _with_step(found: Found, beside: list[Found]) -> Checkpoint:
+    """One checkpoint with the step that it has in its run, keeping what was read to learn that."""
     checkpoint = Checkpoint(found.source, found.name, series=found.label.series)
-    own = ordering.stored_in(checkpoint)
-    # Only the rest of the series tells a first save from a counter that nobody advances.
-    series = (
-        [f for f in beside if f.label.series == checkpoint.series] if own.step == 0 else [found]
-    )
-    arranged = ordering.arrange(
-        series, lambda s: own if s is found.source else ordering.read_stored(s)
-    )
-    placed = next(other for other in arranged if other.source is found.source)
-    checkpoint.step, checkpoint.epoch = placed.step, placed.epoch
+
+    def members() -> list[Found]:
+        near = [*beside, *_in_sibling_folders(found)]
+        return [f for f in near if (f.run, f.label.series) == (found.run, found.label.series)]
+
+    def stored(source: Source) -> ordering.Stored:
+        is_own = source is found.source
+        return ordering.stored_in(checkpoint) if is_own else ordering.read_stored(source)
+
+    series = ordering.Series(members, stored)
+    checkpoint.step, checkpoint.epoch = series.step(found), series.epoch(found)
     return checkpoint
 
 
-def _is_one_save(name: str) -> bool:
-    return name == "variables" or labels.is_number(name) or labels.is_step_folder(name)
+def _home(folder: str) -> str | None:
+    """The folder that may be one save among others, and give its name to what `folder` holds."""
+    above, name = files.split(folder)
+    return above if name == "variables" else folder if may_hold_one_save(name) else None
+
+
+def _visit(path: str) -> Visit:
+    try:
+        return Visit(files.list_folder(path), None, ())
+    except CheckpointError:  # A folder may be open to us though the one above it is not.
+        return Visit(files.Folder(path, [], []), None, ())
 
 
 def _directly_in(path: str) -> list[Found]:
-    """What `path` holds, named and numbered after the folders above it where they tell."""
+    """What `path` holds, named and numbered as a scan from further up would have it."""
     try:
-        folder = files.list_folder(path)
+        visits = [Visit(files.list_folder(path), None, ())]
     except Gone:
         return []
-    above, name = files.split(path)
-    parent = None
-    if name == "variables":
-        top = Visit(files.Folder(files.split(above)[0], [], []), None, ())
-        parent = Visit(files.Folder(above, [], [name]), top, ())
-    elif _is_one_save(name):
-        parent = Visit(files.Folder(above, [], []), None, ())
-    return place_all([Visit(folder, parent, ())])
+    if visits[0].sources and (home := _home(path)):
+        visits = [*walk(home, depth=_RUN_DEPTH, above=_visit(files.split(home)[0]))]
+    return [found for found in place_all(visits) if found.folder == path]
+
+
+def _in_sibling_folders(found: Found) -> list[Found]:
+    """For a save with a folder of its own: what the folders that are named like it hold."""
+    home = _home(found.folder)
+    if home is None or found.run:
+        return []
+    parent, own = files.split(home)
+    above, series = _visit(parent), labels.read_label(own).series
+    return place_all(
+        visit
+        for name in above.folder.subfolders
+        if name != own and labels.read_label(name).series == series
+        for visit in walk(files.join(parent, name), depth=_RUN_DEPTH, above=above)
+    )
 
 
 def _in_folder(path: str) -> list[Checkpoint]:
@@ -111,15 +126,20 @@ def _in_folder(path: str) -> list[Checkpoint]:
     except Gone:
         hint = names.suggestion(name, (files.split(f.source.path)[1] for f in _directly_in(parent)))
         raise NotFound(f"there is no checkpoint or folder at {path}{hint}") from None
-    members = _directly_in(path) if _is_one_save(name) else []
+    members = _directly_in(path) if _home(path) else []
     if not members and "variables" in folder.subfolders:
         members = _directly_in(files.join(path, "variables"))
-    return ordering.arrange(members or _only_run(path), ordering.read_stored)
+    if not members or members[0].run:
+        return ordering.arrange(members or _only_run(path), ordering.read_stored)
+    # The folder is one save, so the rest of each series lies in the folders beside it.
+    opened = {found.source.path: _with_step(found, members) for found in members}
+    arranged = ordering.arrange(members, lambda source: ordering.stored_in(opened[source.path]))
+    return [opened[checkpoint.path] for checkpoint in arranged]
 
 
 def _only_run(path: str) -> list[Found]:
     runs: dict[tuple[str, ...], list[Found]] = {}
-    for found in place_all(walk(path, warn=lambda message: None, depth=_RUN_DEPTH)):
+    for found in place_all(walk(path, depth=_RUN_DEPTH)):
         runs.setdefault(found.run, []).append(found)
     if not runs:
         raise NotFound(f"there is no checkpoint in {path}")

@@ -1,8 +1,10 @@
 """Steps and order within a run."""
 
+import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from tb_ckpt_plugin.core import names
@@ -35,17 +37,16 @@ def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Ch
     by_series: dict[str, list[Found]] = defaultdict(list)
     for found in run:
         by_series[found.label.series].append(found)
-    arranged = [_series(members, stored) for members in by_series.values()]
-    stepped = [c for series in arranged for c in series if c.step is not None]
+    arranged = [Series(members.copy, stored).checkpoints() for members in by_series.values()]
+    stepped = sorted((c.modified, c.step) for s in arranged for c in s if c.step is not None)
+    reached = [*itertools.accumulate((step for _, step in stepped), max, initial=-1)]
     keys = {}
     for series in arranged:
         # Keys only grow along a series, so merging the series keeps the order of each.
         step, modified = -1, 0.0
         if all(checkpoint.step is None for checkpoint in series):
             # `final` comes after whatever was saved before it.
-            step = max(
-                (c.step or 0 for c in stepped if c.modified < series[0].modified), default=-1
-            )
+            step = reached[bisect.bisect_left(stepped, (series[0].modified,))]
         for position, checkpoint in enumerate(series):
             step = max(step, -1 if checkpoint.step is None else checkpoint.step)
             modified = max(modified, checkpoint.modified)
@@ -54,40 +55,91 @@ def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Ch
     return sorted(keys, key=keys.__getitem__)
 
 
-def _series(members: list[Found], stored: Callable[[Source], Stored]) -> list[Checkpoint]:
-    members = sorted(members, key=lambda f: (f.label.number or 0, names.natural(f.name)))
-    told = [stored(found.source) for found in members]
-    steps = [each.step for each in told]
-    numbers = [None if found.label.is_time else found.label.number for found in members]
-    numbers = [each.epoch if n is None else n for n, each in zip(numbers, told, strict=True)]
-    # A counter that nobody advances says nothing, though two saves may well be of one step.
-    known = [step for step in steps if step is not None]
-    if len(set(known)) == 1 and len(known) > (2 if known[0] else 1):
-        steps = [None] * len(members)
-    if None not in numbers and _has_restarted(steps, members):
-        steps = numbers
-    # Where names count something else, a save that cannot be read has no known step.
-    if all(step in (None, number) for step, number in zip(steps, numbers, strict=True)):
-        steps = numbers
-    checkpoints = [
-        Checkpoint(
-            found.source,
-            found.name,
-            series=found.label.series,
-            step=step,
-            epoch=each.epoch if found.label.epoch is None else found.label.epoch,
-        )
-        for found, each, step in zip(members, told, steps, strict=True)
-    ]
-    # One without a step stays behind the save whose name comes before its own.
-    keys, last = {}, -1
-    for checkpoint in checkpoints:
-        keys[checkpoint] = last = last if checkpoint.step is None else checkpoint.step
-    return sorted(checkpoints, key=keys.__getitem__)
+class Series:
+    """Tells whether a save's step is the one that it stores, or the number in its name.
+
+    Only the other saves can tell. They are listed and read as late and as little as can be, so
+    that opening one of a thousand stays quick.
+    """
+
+    def __init__(
+        self, members: Callable[[], Iterable[Found]], stored: Callable[[Source], Stored]
+    ) -> None:
+        self._list_members, self._read = members, stored
+        self._told: dict[str, Stored] = {}
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """All of them, oldest first."""
+        # One without a step stays behind the save whose name comes before its own.
+        keys, last = {}, -1
+        for found in self._members:
+            step, epoch = self.step(found), self.epoch(found)
+            checkpoint = Checkpoint(
+                found.source, found.name, series=found.label.series, step=step, epoch=epoch
+            )
+            keys[checkpoint] = last = last if step is None else step
+        return sorted(keys, key=keys.__getitem__)
+
+    def step(self, found: Found) -> int | None:
+        step, number = self._stored(found).step, self._number(found)
+        # Where names count something else, a save that cannot be read has no known step.
+        if step == number or (step is None and self._names_are_steps):
+            return number
+        return step if self._counter_runs else number
+
+    def epoch(self, found: Found) -> int | None:
+        return self._stored(found).epoch if found.label.epoch is None else found.label.epoch
+
+    def _stored(self, found: Found) -> Stored:
+        if found.source.path not in self._told:
+            self._told[found.source.path] = self._read(found.source)
+        return self._told[found.source.path]
+
+    def _number(self, found: Found) -> int | None:
+        number = None if found.label.is_time else found.label.number
+        return self._stored(found).epoch if number is None else number
+
+    @cached_property
+    def _members(self) -> list[Found]:
+        members = self._list_members()
+        return sorted(members, key=lambda f: (f.label.number or 0, names.natural(f.name)))
+
+    def _steps(self, members: list[Found]) -> list[tuple[Found, int]]:
+        return [(f, step) for f in members if (step := self._stored(f).step) is not None]
+
+    @cached_property
+    def _ends(self) -> list[tuple[Found, int]]:
+        return self._steps(self._members[:2] + self._members[2:][-2:])
+
+    @cached_property
+    def _names_are_steps(self) -> bool:
+        return all(step == self._number(found) for found, step in self._ends)
+
+    @cached_property
+    def _counter_runs(self) -> bool:
+        if _keep_one_pace([(found.label.number or 0, step) for found, step in self._ends]):
+            return self._ends[0][1] < self._ends[-1][1]
+        known = self._steps(self._members)
+        # A counter that nobody advances says nothing, though two saves may well be of one step.
+        if len({step for _, step in known}) == 1 and len(known) > (2 if known[0][1] else 1):
+            return False
+        return None in map(self._number, self._members) or not _has_restarted(known)
 
 
-def _has_restarted(steps: list[int | None], members: list[Found]) -> bool:
+def _keep_one_pace(saves: list[tuple[int, int]]) -> bool:
+    """Whether these (number, step) lie on one line, which leaves no room for a restart between."""
+    if len({number for number, _ in saves}) < 3:
+        return False
+    (first, start), (last, end) = saves[0], saves[-1]
+    return end >= start and all(
+        (step - start) * (last - first) == (end - start) * (number - first)
+        for number, step in saves
+    )
+
+
+def _has_restarted(known: list[tuple[Found, int]]) -> bool:
     """Whether the stored steps fall back though time went on, as after compiling a model again."""
-    dates = (found.source.modified_ns for found in members)
-    known = [(step, date) for step, date in zip(steps, dates, strict=True) if step is not None]
-    return any(b < a and later >= earlier for (a, earlier), (b, later) in itertools.pairwise(known))
+    return any(
+        b < a and later.source.modified_ns >= earlier.source.modified_ns
+        for (earlier, a), (later, b) in itertools.pairwise(known)
+    )

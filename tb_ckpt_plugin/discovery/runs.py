@@ -20,7 +20,7 @@ def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
     """
     path = files.normalize(logdir)
     require_folder(path)
-    runs = group_runs([Place(path)], lambda place: walk(place.path, warn=lambda message: None))
+    runs = group_runs([Place(path)], lambda place: walk(place.path))
     return {name: ordering.arrange(found, ordering.read_stored) for name, found in runs.items()}
 
 

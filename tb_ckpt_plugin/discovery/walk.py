@@ -49,10 +49,18 @@ class Visit:
 
 
 def walk(
-    root: str, warn: Callable[[str], None], *, depth: int = limits.SCAN_DEPTH, fresh: bool = True
+    root: str,
+    warn: Callable[[str], None] = lambda message: None,
+    *,
+    depth: int = limits.SCAN_DEPTH,
+    fresh: bool = True,
+    above: Visit | None = None,
 ) -> Iterator[Visit]:
-    """Breadth first, so that a limit or an early exit costs the deepest folders."""
-    waiting: deque[tuple[str, Visit | None, tuple[str, ...]]] = deque([(root, None, ())])
+    """Breadth first, so that a limit or an early exit costs the deepest folders.
+
+    With `above`, the root is visited as one of its subfolders.
+    """
+    waiting = deque([(root, above, (*above.parts, files.split(root)[1]) if above else ())])
     for _ in range(limits.SCAN_FOLDERS):
         if not waiting:
             return
@@ -67,7 +75,7 @@ def walk(
             warn(str(error))
             continue
         # A link back to a folder above is a loop. Any other link is a run, as in TensorBoard.
-        if parent and any(folder.identity == above.folder.identity for above in parent.lineage()):
+        if parent and any(folder.identity == up.folder.identity for up in parent.lineage()):
             continue
         visit = Visit(folder, parent, parts)
         yield visit

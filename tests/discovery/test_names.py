@@ -1,8 +1,9 @@
 import pytest
 
 from tb_ckpt_plugin.discovery.events import scalars_for
-from tb_ckpt_plugin.discovery.labels import is_step_folder, read_label
+from tb_ckpt_plugin.discovery.labels import read_label
 from tb_ckpt_plugin.discovery.places import Place, from_flags
+from tb_ckpt_plugin.discovery.save_folders import is_step_folder
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import os
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ import tensorflow as tf
 
 from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
 from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.discovery.opening import series_around
 from tb_ckpt_plugin.discovery.walk import walk
+from tb_ckpt_plugin.formats.npz import NpzFormat
 from tests.support.bundles import age, save
 
 W = {"w": np.float32([1, 2])}
@@ -69,12 +72,6 @@ def test_a_counter_that_nobody_advances_is_ignored(tmp_path, idle):
         saver.save(str(tmp_path / "ckpt"))
     assert listing(tmp_path)["."] == [("ckpt-1", 1), ("ckpt-2", 2)]
     assert open_checkpoint(tmp_path / "ckpt-2").step == 2
-
-
-def test_a_stored_step_that_starts_again_does_not_shuffle_the_series(tmp_path):
-    for epoch, step in enumerate((20, 40, 60, 20), 1):
-        save(tmp_path / f"cp-{epoch}", {"global_step": np.int64(step)})
-    assert listing(tmp_path)["."] == [(f"cp-{epoch}", epoch) for epoch in (1, 2, 3, 4)]
 
 
 def test_a_saved_model_per_epoch(tmp_path):
@@ -144,6 +141,76 @@ def test_numbered_trials_stay_runs(tmp_path):
         save(tmp_path / path, W)
     log_events(tmp_path / "3/train")
     assert list(listing(tmp_path)) == ["1", "2", "3"]
+
+
+def assert_opens_as_listed(logdir):
+    for run in find_runs(logdir).values():
+        for listed in run:
+            opened = open_checkpoint(listed.path)
+            assert (opened.name, opened.step) == (listed.name, listed.step)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "numbers", "are_steps"),
+    [
+        ("seeds/{}/best", (1, 2), False),
+        ("seeds/{}/model", (100, 200), False),
+        ("resnet/{}/model", (0, 1, 2), False),
+        ("resnet/{}/model", (42, 123, 1234), False),
+        ("resnet/{}/model", (20240110, 20240120), False),
+        ("checkpoints/{}/model_best", (10, 20), False),
+        ("ckpts/{}/model", (100, 200), True),
+        ("ckpts/{}/model", (1, 2), True),
+        ("run/{}/model", (0, 391, 782, 800), True),
+        ("resnet/{}/model", (499, 999), True),
+        ("seeds/checkpoint-{}/model", (1, 2), True),
+    ],
+)
+def test_numbered_folders_are_steps_or_runs(tmp_path, pattern, numbers, are_steps):
+    for number in numbers:
+        save(tmp_path / pattern.format(number), W)
+    steps = [[step for _, step in run] for run in listing(tmp_path).values()]
+    assert steps == ([list(numbers)] if are_steps else [[None]] * len(numbers))
+    assert_opens_as_listed(tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["cp-{}", "epoch_{}/model", "export/{}/variables/variables"])
+@pytest.mark.parametrize(
+    ("stored", "steps"),
+    [
+        ((20, 40, 60, 20, 40, 60), (1, 2, 3, 4, 5, 6)),
+        ((20, 40, 20, 40, 60, 80), (1, 2, 3, 4, 5, 6)),
+        ((70, 70, 70), (1, 2, 3)),
+        ((20, 40, None, 80, 90), (20, 40, None, 80, 90)),
+    ],
+)
+def test_a_checkpoint_has_one_step_however_it_is_opened(tmp_path, pattern, stored, steps):
+    for number, step in enumerate(stored, 1):
+        save(tmp_path / pattern.format(number), {"global_step": np.int64(step)} if step else W)
+    (run,) = find_runs(tmp_path).values()
+    assert tuple(checkpoint.step for checkpoint in run) == steps
+    assert_opens_as_listed(tmp_path)
+    if "/" in pattern:
+        assert open_checkpoint(os.path.dirname(run[1].path)).step == steps[1]
+
+
+@pytest.mark.parametrize(("pace", "step", "reads"), [(1, 9, 1), (None, 9, 5), (50, 450, 5)])
+def test_opening_one_of_a_steady_series_reads_few_others(tmp_path, monkeypatch, pace, step, reads):
+    for number in range(1, 20):
+        np.savez(tmp_path / f"c-{number}", **({"step": number * pace} if pace else W))
+    read = Mock(wraps=NpzFormat().read)
+    monkeypatch.setattr(NpzFormat, "read", read)
+    assert (open_checkpoint(tmp_path / "c-9.npz").step, read.call_count) == (step, reads)
+
+
+def test_ordering_looks_at_each_date_only_a_few_times(tmp_path, monkeypatch):
+    for number in range(50):
+        np.savez(tmp_path / f"c-{number}", **W)
+        np.savez(tmp_path / f"variant{number}b", **W)
+    modified = Mock(wraps=Checkpoint.modified.fget)
+    monkeypatch.setattr(Checkpoint, "modified", property(modified))
+    assert len(find_runs(tmp_path)["."]) == 100
+    assert modified.call_count < 500
 
 
 def test_a_checkpoints_folder_belongs_to_the_run_that_logs_beside_it(tmp_path):

@@ -1,0 +1,85 @@
+"""Tells a folder that holds one save, such as `checkpoint-500`, from a run such as `seeds/1`."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from tb_ckpt_plugin.core import files
+from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
+from tb_ckpt_plugin.discovery.walk import Visit
+
+#: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
+_STEP_FOLDER = re.compile(
+    r"(?:(?!lr)[\w-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
+    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
+    re.I,
+)
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_EXPORT = re.compile(rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)", re.I)
+#: The last word of a folder's name may say what the numbered folders in it count.
+_OF_RUNS = re.compile(
+    r"(?<![a-z])(seed|k?fold|split|trial|(multi)?run|sweep|exp(eriment)?|job|rank)s?$", re.I
+)
+_OF_SAVES = re.compile(r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$", re.I)
+#: Such a save was picked from a whole run.
+_PICKED = re.compile(r"(?<![a-z])(best|last|latest|final)", re.I)
+_LEAST_INTERVAL = 10
+
+
+def is_step_folder(name: str) -> bool:
+    """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
+    return _STEP_FOLDER.fullmatch(name) is not None
+
+
+def may_hold_one_save(name: str) -> bool:
+    return is_step_folder(name) or _NUMBER.fullmatch(name) is not None
+
+
+class SaveFolders:
+    """Goes by listings alone, and judges each folder once however many checkpoints it has."""
+
+    def __init__(self, visits: Iterable[Visit]) -> None:
+        self._above_events = {up for visit in visits if visit.has_events for up in visit.lineage()}
+        self.holds_one_save = cache(self._holds_one_save)
+        self._counts_steps = cache(_counts_steps)
+
+    def _holds_one_save(self, home: Visit, parent: Visit, is_whole_folder: bool) -> bool:
+        """`is_whole_folder` is for a format that writes a folder a save, as SavedModel does."""
+        name = home.folder.name
+        if home in self._above_events or not (may_hold_one_save(name) or _is_export(home)):
+            return False
+        inner = [read_label(files.split(source.path)[1]) for source in home.sources]
+        numbered = [label for label in inner if label.number is not None]
+        if not _NUMBER.fullmatch(name):
+            return len({label.series for label in numbered}) == len(numbered)
+        if any(label.number != int(name) for label in numbered):
+            return False
+        if any(_PICKED.search(label.series) for label in inner):
+            return False
+        if _OF_RUNS.search(parent.folder.name):
+            # `run/500` may well be a step of that run, but `runs/500` is not.
+            is_plural = parent.folder.name.lower().endswith("s")
+            return not is_plural and self._counts_steps(parent)
+        return is_whole_folder or self._counts_steps(parent)
+
+
+def _is_export(home: Visit) -> bool:
+    """A SavedModel's folder is one save. Its number may count saves, as in `cp-0001.ckpt`."""
+    label = read_label(home.folder.name)
+    is_numbered = label.number is not None and _EXPORT.search(label.series) is not None
+    return is_numbered and "variables" in home.folder.subfolders
+
+
+def _counts_steps(parent: Visit) -> bool:
+    """Steps come at an interval, as 500 and 1000 do. Seeds, trials, job ids and dates do not."""
+    if _OF_SAVES.search(parent.folder.name):
+        return True
+    numbered = list(filter(_NUMBER.fullmatch, parent.folder.subfolders))
+    if any(read_label(name).is_time for name in numbered):
+        return False
+    numbers = sorted({int(name) for name in numbered} - {0})
+    # The last save comes whenever training ends, and a loop from 0 saves at 499 and 999.
+    regular = numbers[:-1] if len(numbers) > 2 else numbers
+    interval = max(math.gcd(*regular), math.gcd(*(number + 1 for number in regular)))
+    return interval >= _LEAST_INTERVAL
