@@ -29,6 +29,12 @@ _PLAIN_NUMBERS = [
         rf"^{_NUMBER}_",
     )
 ]
+#: What follows these words tells apart the runs or the parts of one save, and never counts saves.
+_OTHER_COUNT = re.compile(
+    r"(?<![a-z])(?:seed|k?fold|split|trial|run|exp|rank|shard|part|consolidated|layer|expert|client"
+    r"|agent|size|dim|bs|lr)[-_.]$",
+    re.I,
+)
 _DATE = (
     r"(?<!\d)20[1-9]\d[-_]?(?:0[1-9]|1[0-2])[-_]?(?:0[1-9]|[12]\d|3[01])"
     r"(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?(?!\d)"
@@ -65,6 +71,12 @@ def read_label(name: str) -> Label:
             digits = int(re.sub(r"\D", "", date[0]).ljust(14, "0"))
             return rest if rest.number is not None else Label(rest.series, digits, is_time=True)
         step = next(filter(None, (_number_in(stem, pattern) for pattern in _PLAIN_NUMBERS)), None)
+        if step and _OTHER_COUNT.search(stem[: step.start]):
+            # In `model_500_rank_0`, the step is the number before.
+            own = _OTHER_COUNT.split(stem[: step.start])[0].rstrip("-_.")
+            rest = read_label(own)
+            tail = name[len(own) :]
+            return Label(name) if rest.number is None else rest._replace(series=rest.series + tail)
         if step and step.end == len(stem):
             series = re.sub(r"(?<=^checkpoint)_\d+$", "", stem[: step.start].rstrip("-_."))
             return Label(series + ending, step.value, is_time=step.value >= _FIRST_TIME)

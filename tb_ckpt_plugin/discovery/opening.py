@@ -4,12 +4,12 @@ import os
 
 from tb_ckpt_plugin.core import files, names
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BeingWritten, CheckpointError, Gone, NotFound, Unsupported
+from tb_ckpt_plugin.core.errors import BeingWritten, Gone, NotFound, Unsupported
 from tb_ckpt_plugin.core.source import Source
-from tb_ckpt_plugin.discovery import labels, ordering
+from tb_ckpt_plugin.discovery import labels, ordering, surroundings
 from tb_ckpt_plugin.discovery.placement import Found, place_all
-from tb_ckpt_plugin.discovery.save_folders import may_hold_one_save
-from tb_ckpt_plugin.discovery.walk import Visit, walk
+from tb_ckpt_plugin.discovery.save_folders import LEVELS
+from tb_ckpt_plugin.discovery.walk import walk
 from tb_ckpt_plugin.formats import identify
 
 #: Deep enough for `run/checkpoints/123/variables`.
@@ -33,7 +33,7 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     """The one checkpoint that `path` names or, for a folder, those of its run, oldest first."""
     wanted = files.normalize(path)
     parent, name = files.split(wanted)
-    beside = _directly_in(parent)
+    beside = surroundings.directly_in(parent)
     for found in beside:
         if wanted in (found.source.path, *(file.path for file in found.source.files)):
             return [_with_step(found, beside)]
@@ -49,16 +49,16 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
 
 
 def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
-    """Like `locate`, but one checkpoint brings the rest of its series."""
+    """Like `locate`, but one save brings the rest of its series."""
     located = locate(path)
-    if len(located) > 1:
-        return located
-    [own] = located
     # A checkpoint's name begins with what it is called in its run's folder.
-    folder, name = files.split(own.path)
-    for _ in range(_RUN_DEPTH):
-        if names.printable(name) == own.name.partition("/")[0]:
-            return [c for c in _in_folder(folder) if c.series == own.series] or located
+    folder, name = files.split(located[-1].path)
+    for _ in range(LEVELS + 2):
+        if names.printable(name) == located[-1].name.partition("/")[0]:
+            if len(located) > 1 and folder.startswith(files.normalize(path)):
+                break
+            series = {checkpoint.series for checkpoint in located}
+            return [c for c in _in_folder(folder) if c.series in series] or located
         folder, name = files.split(folder)
     return located
 
@@ -68,7 +68,7 @@ def _with_step(found: Found, beside: list[Found]) -> Checkpoint:
     checkpoint = Checkpoint(found.source, found.name, series=found.label.series)
 
     def members() -> list[Found]:
-        near = [*beside, *_in_sibling_folders(found)]
+        near = [*beside, *surroundings.in_sibling_folders(found)]
         return [f for f in near if (f.run, f.label.series) == (found.run, found.label.series)]
 
     def stored(source: Source) -> ordering.Stored:
@@ -80,58 +80,21 @@ def _with_step(found: Found, beside: list[Found]) -> Checkpoint:
     return checkpoint
 
 
-def _home(folder: str) -> str | None:
-    """The folder that may be one save among others, and give its name to what `folder` holds."""
-    above, name = files.split(folder)
-    return above if name == "variables" else folder if may_hold_one_save(name) else None
-
-
-def _visit(path: str) -> Visit:
-    try:
-        return Visit(files.list_folder(path), None, ())
-    except CheckpointError:  # A folder may be open to us though the one above it is not.
-        return Visit(files.Folder(path, [], []), None, ())
-
-
-def _directly_in(path: str) -> list[Found]:
-    """What `path` holds, named and numbered as a scan from further up would have it."""
-    try:
-        visits = [Visit(files.list_folder(path), None, ())]
-    except Gone:
-        return []
-    if visits[0].sources and (home := _home(path)):
-        visits = [*walk(home, depth=_RUN_DEPTH, above=_visit(files.split(home)[0]))]
-    return [found for found in place_all(visits) if found.folder == path]
-
-
-def _in_sibling_folders(found: Found) -> list[Found]:
-    """For a save with a folder of its own: what the folders that are named like it hold."""
-    home = _home(found.folder)
-    if home is None or found.run:
-        return []
-    parent, own = files.split(home)
-    above, series = _visit(parent), labels.read_label(own).series
-    return place_all(
-        visit
-        for name in above.folder.subfolders
-        if name != own and labels.read_label(name).series == series
-        for visit in walk(files.join(parent, name), depth=_RUN_DEPTH, above=above)
-    )
-
-
 def _in_folder(path: str) -> list[Checkpoint]:
     parent, name = files.split(path)
     try:
         folder = files.list_folder(path)
     except Gone:
-        hint = names.suggestion(name, (files.split(f.source.path)[1] for f in _directly_in(parent)))
+        beside = surroundings.directly_in(parent)
+        hint = names.suggestion(name, (files.split(found.source.path)[1] for found in beside))
         raise NotFound(f"there is no checkpoint or folder at {path}{hint}") from None
-    members = _directly_in(path) if _home(path) else []
+    members = surroundings.in_save(path)
     if not members and "variables" in folder.subfolders:
-        members = _directly_in(files.join(path, "variables"))
-    if not members or members[0].run:
-        return ordering.arrange(members or _only_run(path), ordering.read_stored)
-    # The folder is one save, so the rest of each series lies in the folders beside it.
+        members = surroundings.in_save(files.join(path, "variables"))
+    # A folder of steps may itself lie in a save, and is a run all the same.
+    if not members or any(len(found.save or "") > len(path) for found in members):
+        return ordering.arrange(_only_run(path), ordering.read_stored)
+    # The rest of each series lies in the folders beside this one.
     opened = {found.source.path: _with_step(found, members) for found in members}
     arranged = ordering.arrange(members, lambda source: ordering.stored_in(opened[source.path]))
     return [opened[checkpoint.path] for checkpoint in arranged]

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -47,11 +48,13 @@ def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Ch
         if all(checkpoint.step is None for checkpoint in series):
             # `final` comes after whatever was saved before it.
             step = reached[bisect.bisect_left(stepped, (series[0].modified,))]
+        # Of the parts of one step, the model comes last, and so is what its folder stands for.
+        part = re.search("optim(?!al|um)", series[0].name) is None, -series[0].name.count("/")
         for position, checkpoint in enumerate(series):
             step = max(step, -1 if checkpoint.step is None else checkpoint.step)
             modified = max(modified, checkpoint.modified)
             rank = series[0].source.rank if series[0].step is None else 0
-            keys[checkpoint] = step, rank, modified, position, names.natural(checkpoint.name)
+            keys[checkpoint] = step, part, rank, modified, position, names.natural(checkpoint.name)
     return sorted(keys, key=keys.__getitem__)
 
 

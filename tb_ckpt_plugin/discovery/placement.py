@@ -8,7 +8,7 @@ from tb_ckpt_plugin.core import files, names
 from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import labels
 from tb_ckpt_plugin.discovery.labels import Label
-from tb_ckpt_plugin.discovery.save_folders import SaveFolders
+from tb_ckpt_plugin.discovery.save_folders import SaveFolders, is_step_folder
 from tb_ckpt_plugin.discovery.walk import Visit
 
 _HOLDERS = {"checkpoints", "checkpoint", "ckpts", "ckpt"}
@@ -22,6 +22,8 @@ class Found(NamedTuple):
     run: tuple[str, ...]
     name: str
     label: Label
+    #: The folder that holds this save alone, and gave it its name and number.
+    save: str | None = None
 
 
 def place_all(visits: Iterable[Visit]) -> list[Found]:
@@ -40,13 +42,14 @@ def _place(visit: Visit, saves: SaveFolders) -> Iterator[Found]:
             home = visit.parent
         label = labels.read_label(name)
 
-        if home.parent and saves.holds_one_save(home, home.parent, is_folder):
-            outer = labels.read_label(home.folder.name)
-            alone = source.stands_for_folder and has_one_model
-            name = home.folder.name if alone else f"{home.folder.name}/{name}"
-            inner = "" if alone else label.series
-            label = outer._replace(series="/".join(filter(None, (outer.series, inner))))
-            home = home.parent
+        if (save := saves.around(home, is_folder)) and save.parent:
+            outer, between = labels.read_label(save.folder.name), home.parts[len(save.parts) :]
+            path = [save.folder.name, *between]
+            series = [outer.series, *(_without_step(part) for part in between)]
+            if not (source.stands_for_folder and has_one_model):
+                path, series = [*path, name], [*series, label.series]
+            name, label = "/".join(path), outer._replace(series="/".join(filter(None, series)))
+            home = save.parent
         if home.parent and _only_holds_checkpoints(home, home.parent):
             holder = home.folder.name
             if home.parent.sources or len(_HOLDERS.intersection(home.parent.folder.subfolders)) > 1:
@@ -56,7 +59,12 @@ def _place(visit: Visit, saves: SaveFolders) -> Iterator[Found]:
         label = label._replace(series=names.printable(label.series))
         run = tuple(map(names.printable, home.parts))
         # TensorFlow allows an empty prefix.
-        yield Found(source, visit.folder.path, run, names.printable(name) or ".index", label)
+        name = names.printable(name) or ".index"
+        yield Found(source, visit.folder.path, run, name, label, save.folder.path if save else None)
+
+
+def _without_step(folder: str) -> str:
+    return labels.read_label(folder).series if is_step_folder(folder) else folder
 
 
 def _only_holds_checkpoints(home: Visit, parent: Visit) -> bool:

@@ -1,5 +1,6 @@
 """Tells a folder that holds one save, such as `checkpoint-500`, from a run such as `seeds/1`."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable
@@ -11,10 +12,11 @@ from tb_ckpt_plugin.discovery.walk import Visit
 
 #: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
 _STEP_FOLDER = re.compile(
-    r"(?:(?!lr)[\w-]*?[-_.])?(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
+    r"(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
     r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
     re.I,
 )
+_PREFIXED_STEP_FOLDER = re.compile(rf"(?:(?!lr)[\w-]*?[-_.])?{_STEP_FOLDER.pattern}", re.I)
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _EXPORT = re.compile(rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)", re.I)
 #: The last word of a folder's name may say what the numbered folders in it count.
@@ -25,15 +27,22 @@ _OF_SAVES = re.compile(r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoc
 #: Such a save was picked from a whole run.
 _PICKED = re.compile(r"(?<![a-z])(best|last|latest|final)", re.I)
 _LEAST_INTERVAL = 10
+#: A save may have folders for its parts, as in `checkpoint-500/unet` or `step_10/actor/model`.
+LEVELS = 3
 
 
 def is_step_folder(name: str) -> bool:
     """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
-    return _STEP_FOLDER.fullmatch(name) is not None
+    return _PREFIXED_STEP_FOLDER.fullmatch(name) is not None
 
 
-def may_hold_one_save(name: str) -> bool:
-    return is_step_folder(name) or _NUMBER.fullmatch(name) is not None
+def may_hold_one_save(path: str, *, in_parts: bool) -> bool:
+    """By names alone. With `in_parts`, its checkpoints lie in subfolders."""
+    above, name = files.split(path)
+    if _NUMBER.fullmatch(name):
+        return not in_parts or _OF_SAVES.search(above) is not None
+    # What has subfolders and is called `resnet_epoch90` is more likely an experiment.
+    return _STEP_FOLDER.fullmatch(name) is not None if in_parts else is_step_folder(name)
 
 
 class SaveFolders:
@@ -41,27 +50,48 @@ class SaveFolders:
 
     def __init__(self, visits: Iterable[Visit]) -> None:
         self._above_events = {up for visit in visits if visit.has_events for up in visit.lineage()}
-        self.holds_one_save = cache(self._holds_one_save)
+        self.around = cache(self._around)
         self._counts_steps = cache(_counts_steps)
 
-    def _holds_one_save(self, home: Visit, parent: Visit, is_whole_folder: bool) -> bool:
-        """`is_whole_folder` is for a format that writes a folder a save, as SavedModel does."""
-        name = home.folder.name
-        if home in self._above_events or not (may_hold_one_save(name) or _is_export(home)):
+    def _around(self, home: Visit, is_whole_folder: bool) -> Visit | None:
+        """The folder of the one save that the checkpoints in `home` belong to, if there is one.
+
+        `is_whole_folder` is for a format that writes a folder a save, as SavedModel does.
+        """
+        saves = [
+            visit
+            for visit in itertools.islice(home.lineage(), LEVELS)
+            if self._holds_one_save(visit, home, is_whole_folder)
+        ]
+        # DeepSpeed writes `checkpoint-500/global_step500`.
+        alike = (visit for visit in saves[::-1] if _number(visit) == _number(saves[0]))
+        return next(alike, None)
+
+    def _holds_one_save(self, visit: Visit, home: Visit, is_whole_folder: bool) -> bool:
+        parent, name, in_parts = visit.parent, visit.folder.name, visit is not home
+        if parent is None or visit in self._above_events:
+            return False
+        if not (may_hold_one_save(visit.folder.path, in_parts=in_parts) or _is_export(visit)):
             return False
         inner = [read_label(files.split(source.path)[1]) for source in home.sources]
         numbered = [label for label in inner if label.number is not None]
-        if not _NUMBER.fullmatch(name):
+        if not (in_parts or _NUMBER.fullmatch(name)):
             return len({label.series for label in numbered}) == len(numbered)
-        if any(label.number != int(name) for label in numbered):
+        if any(label.number != _number(visit) for label in numbered):
             return False
         if any(_PICKED.search(label.series) for label in inner):
             return False
+        if in_parts:
+            return True
         if _OF_RUNS.search(parent.folder.name):
             # `run/500` may well be a step of that run, but `runs/500` is not.
             is_plural = parent.folder.name.lower().endswith("s")
             return not is_plural and self._counts_steps(parent)
         return is_whole_folder or self._counts_steps(parent)
+
+
+def _number(visit: Visit) -> int | None:
+    return read_label(visit.folder.name).number
 
 
 def _is_export(home: Visit) -> bool:
@@ -79,6 +109,8 @@ def _counts_steps(parent: Visit) -> bool:
     if any(read_label(name).is_time for name in numbered):
         return False
     numbers = sorted({int(name) for name in numbered} - {0})
+    if len(numbers) == 1:
+        numbers.append(numbers[0] + _LEAST_INTERVAL)  # Alone, it has to be a round number.
     # The last save comes whenever training ends, and a loop from 0 saves at 499 and 999.
     regular = numbers[:-1] if len(numbers) > 2 else numbers
     interval = max(math.gcd(*regular), math.gcd(*(number + 1 for number in regular)))

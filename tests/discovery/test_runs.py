@@ -159,6 +159,9 @@ def assert_opens_as_listed(logdir):
         ("resnet/{}/model", (42, 123, 1234), False),
         ("resnet/{}/model", (20240110, 20240120), False),
         ("checkpoints/{}/model_best", (10, 20), False),
+        ("jobs_of_may/{}/model", (4711,), False),
+        ("home/{}/project/model", (1000, 2000), False),
+        ("ckpts/{}/policy/model", (5000, 10000), True),
         ("ckpts/{}/model", (100, 200), True),
         ("ckpts/{}/model", (1, 2), True),
         ("run/{}/model", (0, 391, 782, 800), True),
@@ -174,7 +177,7 @@ def test_numbered_folders_are_steps_or_runs(tmp_path, pattern, numbers, are_step
     assert_opens_as_listed(tmp_path)
 
 
-@pytest.mark.parametrize("pattern", ["cp-{}", "epoch_{}/model", "export/{}/variables/variables"])
+@pytest.mark.parametrize("pattern", ["cp-{}", "epoch_{}/g/model", "export/{}/variables/variables"])
 @pytest.mark.parametrize(
     ("stored", "steps"),
     [
@@ -211,6 +214,25 @@ def test_ordering_looks_at_each_date_only_a_few_times(tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "modified", property(modified))
     assert len(find_runs(tmp_path)["."]) == 100
     assert modified.call_count < 500
+
+
+def test_the_subfolders_of_a_step_are_series_of_its_run(tmp_path):
+    for step in (5, 10):
+        for part in ("model", "unet/model", f"global_step{step}/states", "optimizer"):
+            save(tmp_path / f"run/checkpoint-{step}" / part, W)
+    save(tmp_path / "run/checkpoint-5/tuned/c-1", W)
+    runs = find_runs(tmp_path)
+    assert list(runs) == ["run", "run/checkpoint-5/tuned"]
+    assert sorted((c.series, c.step) for c in runs["run"]) == [
+        (f"checkpoint/{part}", step)
+        for part in ("global_step*/states", "model", "optimizer", "unet/model")
+        for step in (5, 10)
+    ]
+    assert_opens_as_listed(tmp_path)
+    for folder in ("run", "run/checkpoint-10"):
+        assert open_checkpoint(tmp_path / folder).name == "checkpoint-10/model"
+    assert [c.step for c in series_around(tmp_path / "run/checkpoint-5/unet")] == [5, 10]
+    assert len(series_around(tmp_path / "run/checkpoint-10")) == 8
 
 
 def test_a_checkpoints_folder_belongs_to_the_run_that_logs_beside_it(tmp_path):
