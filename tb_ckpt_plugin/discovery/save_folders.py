@@ -27,6 +27,8 @@ _OF_SAVES = re.compile(r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoc
 #: Such a save was picked from a whole run.
 _PICKED = re.compile(r"(?<![a-z])(best|last|latest|final)", re.I)
 _LEAST_INTERVAL = 10
+#: Nobody leaves room for this many runs.
+_PADDED_DIGITS = 5
 #: A save may have folders for its parts, as in `checkpoint-500/unet` or `step_10/actor/model`.
 LEVELS = 3
 
@@ -108,6 +110,8 @@ def _counts_steps(parent: Visit) -> bool:
     numbered = list(filter(_NUMBER.fullmatch, parent.folder.subfolders))
     if any(read_label(name).is_time for name in numbered):
         return False
+    if any(name.startswith("0") and len(name) >= _PADDED_DIGITS for name in numbered):
+        return True
     numbers = sorted({int(name) for name in numbered} - {0})
     if len(numbers) == 1:
         numbers.append(numbers[0] + _LEAST_INTERVAL)  # Alone, it has to be a round number.

@@ -165,6 +165,7 @@ def assert_opens_as_listed(logdir):
         ("ckpts/{}/model", (100, 200), True),
         ("ckpts/{}/model", (1, 2), True),
         ("run/{}/model", (0, 391, 782, 800), True),
+        ("resnet/{:06}/model", (1, 2), True),
         ("resnet/{}/model", (499, 999), True),
         ("seeds/checkpoint-{}/model", (1, 2), True),
     ],
