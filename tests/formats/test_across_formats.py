@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tb_ckpt_plugin import compare, open_checkpoint
 from tests.formats.support.samples import PYTORCH
+from tests.support.models import checkpoint_of, fit
 
 PORTED = np.load(PYTORCH / "convnet-keras-layout.npz")
 
@@ -49,6 +50,33 @@ def test_a_keras_model_in_each_of_its_formats(tmp_path, style):
         rows = [row for row in compare(a, b).rows if (row.a or row.b).role != "other"]
         assert {row.status for row in rows} == {"identical"}, (a, b)
         assert len(rows) == len(model.weights) + len(model.optimizer.variables)
+
+
+class Stack(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.blocks = [keras.layers.Dense(4) for _ in range(3)]
+        self.head = keras.layers.Dense(6)
+
+    def call(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "name"),
+    [
+        ("Adam", {"amsgrad": True}, "m.weights.h5"),
+        ("Adamax", {"use_ema": True, "gradient_accumulation_steps": 2}, "m.keras"),
+    ],
+)
+def test_the_slots_of_a_subclassed_model_pair_across_formats(tmp_path, kind, options, name):
+    model = fit(Stack(), getattr(keras.optimizers, kind)(**options))
+    (model.save if name == "m.keras" else model.save_weights)(tmp_path / name)
+    rows = compare(checkpoint_of(model, tmp_path / "c"), open_checkpoint(tmp_path / name)).rows
+    statuses = [row.status for row in rows if (row.a or row.b).role == "optimizer"]
+    assert statuses == ["identical"] * len(model.optimizer.variables)
 
 
 @pytest.mark.parametrize("name", ["m.weights.h5", "ckpt"])

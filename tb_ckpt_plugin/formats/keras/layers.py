@@ -16,6 +16,7 @@ from tb_ckpt_plugin.formats import documents
 from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import snake_case, without_number
+from tb_ckpt_plugin.formats.keras.weight_order import Turn, Way
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
 _NOT_MODEL = {"metrics", "_metrics", "seed_generator", "_loss_tracker", "_compile_metrics"}
@@ -51,12 +52,9 @@ def name_variables(
         if repeats[variable.name] > 1:
             variable.name = full_name
     weights = [variable for variable in walk.full_names if variable.role == "weight"]
-    trained = [variable for variable in weights if variable.trainable is not False]
     declared = optimizers.declared(model)
     steps = [
-        optimizers.name_state(
-            group, declared if group.path == "optimizer" else {}, trained, walk.in_order
-        )
+        optimizers.name_state(group, declared if group.path == "optimizer" else {}, walk.trained)
         for group in walk.optimizers
     ]
     state = [variable for group in walk.optimizers for variable in group.all_variables()]
@@ -76,13 +74,13 @@ class _Walk:
         #: Each variable of a layer -> its name under all the layers around it.
         self.full_names: dict[Variable, str] = {}
         self.optimizers: list[Group] = []
-        #: Whether the layers are known to come in the order of the model's list of weights.
-        self.in_order = True
+        #: The weights with an axis that an optimizer may have, by the way to their layer.
+        self.trained: dict[Way, list[Variable]] = {}
         self._keras_2 = keras_2
-        self._visit(Layer(_with_slashes(root), "", "", config), (), (), True)
+        self._visit(Layer(_with_slashes(root), "", "", config), (), (), (), True)
 
     def _visit(
-        self, layer: Layer, scope: tuple[str, ...], full: tuple[str, ...], is_model: bool
+        self, layer: Layer, scope: tuple[str, ...], full: tuple[str, ...], way: Way, is_model: bool
     ) -> None:
         own = layer.group.groups.get("vars")
         weights = own.all_variables() if own else []
@@ -99,7 +97,12 @@ class _Walk:
                 weight.trainable = False
             elif name and layer.config.get("trainable") is True:
                 weight.trainable = True
-        for attribute, child in self._children(layer):
+        trained = [
+            w for w in weights if w.role == "weight" and w.shape and w.trainable is not False
+        ]
+        if trained:
+            self.trained[way] = trained
+        for number, (attribute, child, in_order) in enumerate(_children(layer)):
             if optimizers.is_optimizer(attribute, child.group):
                 self.optimizers.append(child.group)
                 continue
@@ -108,27 +111,27 @@ class _Walk:
             is_silent = is_list or child.kind == "functional"
             inner = scope if is_silent else (*scope, child.name)
             whole = full if attribute in _LAYER_LISTS else (*full, child.name)
-            self._visit(child, inner, whole, is_model and attribute not in _NOT_MODEL)
+            onward = (*way, Turn(number, in_order))
+            self._visit(child, inner, whole, onward, is_model and attribute not in _NOT_MODEL)
 
-    def _children(self, layer: Layer) -> Iterator[tuple[str, Layer]]:
-        groups = {name: group for name, group in layer.group.groups.items() if name != "vars"}
-        if "vars" not in layer.group.groups and layer.group.path:
-            self.in_order &= layer.group.in_order
-            yield from _in_list(layer, groups)
-            return
-        rank = {attribute: place for place, attribute in enumerate(_PARTS)}
-        holders = [
-            name
-            for name, group in groups.items()
-            if name not in _NOT_MODEL and not optimizers.is_optimizer(name, group)
-            if group.has_variables()
-        ]
-        if len(holders) > 1 and not all(name.lstrip("_") in rank for name in holders):
-            self.in_order = False
-        for name in sorted(
-            groups, key=lambda n: (rank.get(n.lstrip("_"), len(rank)), names.natural(n))
-        ):
-            yield name, _in_attribute(layer, name, groups[name])
+
+def _children(layer: Layer) -> Iterator[tuple[str, Layer, bool]]:
+    """Each with its attribute, and whether they are known to come in the model's order."""
+    groups = {name: group for name, group in layer.group.groups.items() if name != "vars"}
+    if "vars" not in layer.group.groups and layer.group.path:
+        yield from (("", child, layer.group.in_order) for child in _in_list(layer, groups))
+        return
+    rank = {attribute: place for place, attribute in enumerate(_PARTS)}
+    in_order = all(
+        name.lstrip("_") in rank
+        for name, group in groups.items()
+        if group.has_variables()
+        if name not in _NOT_MODEL and not optimizers.is_optimizer(name, group)
+    )
+    for name in sorted(
+        groups, key=lambda n: (rank.get(n.lstrip("_"), len(rank)), names.natural(n))
+    ):
+        yield name, _in_attribute(layer, name, groups[name]), in_order
 
 
 def _author_name(group: Group) -> str | None:
@@ -140,7 +143,7 @@ def _listed(config: dict[str, Any]) -> list[Any]:
     return listed if isinstance(listed, list) else []
 
 
-def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[tuple[str, Layer]]:
+def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[Layer]:
     """The members of a list are called after their classes, and numbered within each class."""
     declared = defaultdict(list)
     for entry in _listed(holder.config):
@@ -157,7 +160,7 @@ def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[tuple[str, Lay
     for name, group in groups.items():
         config = configs.get(name, {})
         given = _author_name(group) or _text(config.get("name")) or name
-        yield "", Layer(group, without_number(name), given, config)
+        yield Layer(group, without_number(name), given, config)
 
 
 def _in_attribute(holder: Layer, attribute: str, group: Group) -> Layer:

@@ -4,11 +4,11 @@ A key is only the shortest route to a variable. In Keras 3 that often runs throu
 list of weights, which shifts whenever a layer is frozen, so keys say little.
 """
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 from tb_ckpt_plugin.core import validation
 from tb_ckpt_plugin.core.variable import ROLES, Variable
+from tb_ckpt_plugin.formats.tensorflow import attribute_names
 from tb_ckpt_plugin.formats.tensorflow.object_graph import ObjectGraph, Route
 from tb_ckpt_plugin.formats.tensorflow.object_slots import Slots, find_slots
 
@@ -25,7 +25,6 @@ _LISTS = {
 }
 #: What these hold is state, but no part of the model.
 _NOT_MODEL = {"metrics", "_metrics", "layer_metrics", "_loss_tracker", "seed_generator"}
-_UNNAMED = re.compile(r"(.*/)?[Vv]ariable(_\d+)?|")
 
 
 def apply(variables: list[Variable], graph: ObjectGraph) -> list[Variable]:
@@ -87,52 +86,35 @@ def _name(
     weights: set[int],
 ) -> None:
     given = {node: graph.variables[node][1] for node in nodes}
-    _tell_twins_apart(
-        given, {n: routes[n].names[0] for n in weights if n in routes and routes[n].names}
-    )
-    # Weights are counted apart, so that their names do not change once an optimizer has state.
-    weight_repeats = Counter(given[node] for node in weights)
-    repeats = Counter(given.values())
+    paths = {node: routes[node].names for node in nodes if node in weights and node in routes}
+    chosen = attribute_names.choose(given, paths)
+    for node, name in chosen.items():
+        nodes[node].name = name or nodes[node].name
+
+    # Keras 3 saves the layers in a list only as far as the optimizer has their weights.
+    listed = [node for node in nodes if node in weights and node not in paths and given[node]]
     slot_names = {weight: given[slot] for slot, (weight, _) in sorted(slots.items())}
+    for node in listed:
+        nodes[node].name = _name_in_slot(given[node], slot_names.get(node, ""))
+    validation.make_names_unique([nodes[node] for node in listed])
+    taken = set(chosen.values())
+    for node in listed:
+        if nodes[node].name in taken:
+            nodes[node].name += "#1of1"
 
-    for node, variable in nodes.items():
-        name = given[node]
-        unnamed = _UNNAMED.fullmatch(name) is not None
-        if not unnamed and (weight_repeats if node in weights else repeats)[name] == 1:
-            variable.name = name
+    repeats = Counter(given.values())
+    for node in (node for node in nodes if node not in weights):
+        if repeats[given[node]] == 1 and not attribute_names.UNNAMED.fullmatch(given[node]):
+            nodes[node].name = given[node]
         elif node in slots:
-            variable.name = f"{nodes[slots[node][0]].name}/{slots[node][1]}"
+            nodes[node].name = f"{nodes[slots[node][0]].name}/{slots[node][1]}"
         elif node in routes:
-            variable.name = "/".join(part.lstrip("_") for part in routes[node].names) or name
-        elif node in weights and name:
-            variable.name = _name_in_slot(name, slot_names.get(node, "")) or name
+            nodes[node].name = attribute_names.spelled(routes[node].names) or given[node]
 
 
-def _tell_twins_apart(given: dict[int, str], holders: dict[int, str]) -> None:
-    """`sequential` and `sequential_1` say only which model was built first. Where such twins were
-    saved side by side, their names begin with the attributes that their author chose."""
-    scopes = {node: given[node].partition("/")[0] for node in holders if "/" in given[node]}
-    stems = {scope: re.sub(r"_\d+$", "", scope) for scope in set(scopes.values())}
-    kin: dict[str, set[tuple[str, str]]] = defaultdict(set)
-    for node, scope in scopes.items():
-        kin[stems[scope]].add((holders[node], scope))
-    twins = {
-        stem
-        for stem, seen in kin.items()
-        if all(len(set(column)) > 1 for column in zip(*seen, strict=True))
-    }
-    for node, scope in scopes.items():
-        if (
-            stems[scope] in twins
-            and holders[node] != scope
-            and not re.match(r"layer(_with_weights)?-\d|_", holders[node])
-        ):
-            given[node] = f"{holders[node]}/{given[node]}"
-
-
-def _name_in_slot(name: str, slot_name: str) -> str | None:
+def _name_in_slot(name: str, slot_name: str) -> str:
     """Keras 3 may call every kernel `net/kernel`, yet a slot `adam/net_dense_1_kernel_momentum`."""
-    scope, _, leaf = name.rpartition("/")
-    flat = slot_name.rpartition("/")[2].removeprefix(scope.replace("/", "_") + "_")
-    layer, found, _ = flat.rpartition(f"_{leaf}_")
-    return f"{scope}/{layer}/{leaf}".lstrip("/") if found else None
+    scope, slash, leaf = name.rpartition("/")
+    flat, start = slot_name.rpartition("/")[2], f"{scope}{slash}".replace("/", "_")
+    layer, found, _ = flat.removeprefix(start).rpartition(f"_{leaf}_")
+    return f"{scope}{slash}{layer}/{leaf}" if found and flat.startswith(start) else name

@@ -35,7 +35,15 @@ def _by_list(graph: ObjectGraph, optimizer: int) -> Iterator[tuple[int, tuple[in
             name = re.sub("ies$", "y", name) if name.endswith("ies") else name.removesuffix("s")
             for position, slot in graph.members(optimizer, attribute).items():
                 if position in weights:
-                    yield slot, (weights[position], name)
+                    weight = weights[position]
+                    yield slot, (weight, _kind_in_name(graph, slot, weight) or name)
+
+
+def _kind_in_name(graph: ObjectGraph, slot: int, weight: int) -> str | None:
+    """`average` in `adam/fc_kernel_average`, which is all that Keras's other formats know it by."""
+    slot_name, weight_name = (graph.variables.get(node, ("", ""))[1] for node in (slot, weight))
+    _, found, kind = slot_name.rpartition(weight_name.rpartition("/")[2] + "_")
+    return kind if len(found) > 1 and "/" not in kind and not kind.isdigit() else None
 
 
 def _by_name(

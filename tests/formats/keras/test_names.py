@@ -125,10 +125,10 @@ def twin_layers():
         *[(kind, {}, True) for kind in ("Adamax", "Ftrl", "RMSprop")],
         ("SGD", {"momentum": 0.9}, True),
         ("Adam", {"learning_rate": keras.optimizers.schedules.CosineDecay(0.1, 9)}, True),
-        ("Adam", {"amsgrad": True}, False),
-        ("Adam", {"use_ema": True}, False),
-        ("SGD", {"momentum": 0.9, "gradient_accumulation_steps": 2}, False),
-        ("RMSprop", {"momentum": 0.9}, False),
+        ("Adam", {"amsgrad": True}, True),
+        ("Adam", {"use_ema": True}, True),
+        ("SGD", {"momentum": 0.9, "gradient_accumulation_steps": 2}, True),
+        ("RMSprop", {"momentum": 0.9}, True),
         ("Adafactor", {}, False),
     ],
 )
@@ -139,7 +139,10 @@ def test_a_slot_has_its_right_name_or_none(tmp_path, name, kind, options, is_cer
     for number, original in enumerate(model.optimizer.variables):
         variable = checkpoint[f"optimizer/vars/{number}"]
         assert variable.role == "optimizer"
-        if variable.slot:
+        if variable.slot and variable.slot.startswith("slot_"):
+            assert name == "m.weights.h5"
+            assert original.name.startswith(f"net_{variable.slot_of.replace('/', '_')}_")
+        elif variable.slot:
             assert original.name == f"net_{variable.slot_of.replace('/', '_')}_{variable.slot}"
         else:
             assert not (is_certain and variable.shape)
@@ -147,7 +150,7 @@ def test_a_slot_has_its_right_name_or_none(tmp_path, name, kind, options, is_cer
 
 def test_an_archives_config_tells_averages_from_momentum(tmp_path):
     model = randomized(twin_layers(), keras.optimizers.SGD(use_ema=True))
-    assert not any(variable.slot for variable in saved(model, tmp_path / "m.keras"))
+    assert {v.slot for v in saved(model, tmp_path / "m.keras")} == {None, "average"}
 
 
 def test_the_rest_of_a_layer_that_lost_a_shard_is_not_misnamed(tmp_path):
@@ -195,6 +198,32 @@ def test_a_weight_whose_name_is_not_certain_keeps_its_position(tmp_path):
         *("listed/kernel", "listed/bias", "custom/0", "renamed/0", "renamed/1"),
         *("dense_7/kernel", "dense_7/bias"),
     ]
+
+
+class Interleaved(keras.Model):
+    """Its file lists the attributes by name, which is not the order of the optimizer's list."""
+
+    def __init__(self):
+        super().__init__(name="net")
+        self.stem = keras.layers.Dense(3)
+        self.hidden, self.bounds = [], []
+        for _ in range(2):
+            self.hidden.append(keras.layers.Dense(3))
+            self.bounds.append(keras.layers.LayerNormalization())
+        self.b, self.a = (keras.layers.Dense(3, use_bias=False) for _ in range(2))
+
+    def call(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
+def test_a_subclassed_models_slots_go_under_the_layers_that_can_be_told_apart(tmp_path):
+    model = Interleaved()
+    model(np.ones((1, 2)))
+    checkpoint = saved(randomized(model, keras.optimizers.Lion()), tmp_path / "m.weights.h5")
+    owners = [checkpoint[f"optimizer/vars/{n + 2}"].slot_of for n in range(len(model.weights))]
+    assert owners == [w.path.removeprefix("net/") for w in model.weights[:-2]] + [None, None]
 
 
 def test_only_the_config_tells_which_half_a_normalization_has(tmp_path):

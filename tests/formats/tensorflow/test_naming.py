@@ -32,7 +32,7 @@ def test_keras_3_weights_stored_under_the_optimizer(tmp_path):
     for weight in model.weights:
         assert_same(checkpoint[weight.path][...], weight.numpy())
     found = slots(checkpoint, "second/kernel")
-    assert found.keys() == {"momentum", "velocity", "moving_average"}
+    assert found.keys() == {"momentum", "velocity", "average"}
     assert_same(found["velocity"][...], model.optimizer._velocities[4].numpy())
 
 
@@ -82,6 +82,43 @@ def test_repeated_names_become_unique_and_stay_so_when_a_layer_is_frozen(tmp_pat
     assert set(weights(first)) == set(weights(later))
     assert_same(later["model/encoder/kernel"][...], model.encoder.kernel.numpy())
     assert_same(later["net/two/kernel"][...], model.blocks[1].kernel.numpy())
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_a_name_does_not_depend_on_the_optimizer(tmp_path, optimizer):
+    model = Subclassed()
+    model(np.ones((1, 6)))
+    # Without an optimizer, Keras saves nothing of the layers in a list.
+    alone = weights(checkpoint_of(model, tmp_path / "a"))
+    as_root = weights(open_checkpoint(tf.train.Checkpoint(model).write(str(tmp_path / "b"))))
+    assert alone == ["model/encoder/kernel", "model/encoder/bias"]
+    fit(model, optimizer, steps=1)
+    assert weights(checkpoint_of(model, tmp_path / "c"))[:2] == alone
+    later = open_checkpoint(tf.train.Checkpoint(model).write(str(tmp_path / "d")))
+    assert weights(later)[:2] == as_root
+
+
+class Block(keras.layers.Layer):
+    def __init__(self):
+        super().__init__(name="block")
+        self.fc = keras.layers.Dense(6, use_bias=False)
+        self.norm = keras.layers.LayerNormalization(center=False)
+
+    def call(self, x):
+        return self.norm(self.fc(x))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_name_holds_a_layers_position_in_a_functional_model(tmp_path):
+    def network():
+        inputs = keras.Input((6,))
+        return keras.Model(inputs, keras.layers.Dense(1, None, False, name="out")(Block()(inputs)))
+
+    names = ["block/fc/kernel", "block/norm/gamma", "out/kernel"]
+    assert weights(checkpoint_of(network(), tmp_path / "a")) == names
+    assert weights(checkpoint_of(network(), tmp_path / "b", target=network())) == [
+        f"{model}/{name}" for model in ("model", "target") for name in names
+    ]
 
 
 def test_unnamed_and_repeated_variables_go_by_their_attributes(tmp_path):
