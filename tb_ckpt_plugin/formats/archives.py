@@ -1,151 +1,27 @@
-"""Zip archives: where each member's bytes lie, and how to read the compressed ones."""
+"""Zip archives: where each member's bytes lie."""
 
 from __future__ import annotations
 
 import struct
-import zlib
-from dataclasses import dataclass
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, limits, ranges, strided
-from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.checksums import Checksum
-from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core import limits, ranges
+from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
 from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
 
 _STORED, _DEFLATED = 0, 8
 _ENCRYPTED, _UTF_8 = 0x1, 0x800
 _COMPARED_NAME_BYTES = 256
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _END, _END_MAGIC = struct.Struct("<10xH10x"), b"PK\x05\x06"
-#: Deflate cannot do better.
-GREATEST_RATIO = 1032
-_STEP_BYTES = 1 << 20
-
-
-class Member(NamedTuple):
-    """A stretch of a file that holds `size` bytes, as they are or compressed."""
-
-    file: File
-    name: str
-    offset: int
-    size: int
-    stored_size: int
-    compressed: bool = False
-    crc: int | None = None
-    #: Why its bytes cannot be had.
-    problem: CheckpointError | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.file.path} ({self.name})" if self.name else self.file.path
-
-    @property
-    def checksum(self) -> Checksum | None:
-        """That of a compressed member is over the decompressed bytes, so its decoder checks it."""
-        if self.crc is None:
-            return None
-        return Checksum(self.file, self.offset, self.stored_size, "crc32", self.crc)
-
-    def require_readable(self) -> None:
-        if self.problem:
-            raise type(self.problem)(str(self.problem))
-
-    def read(self, limit: int) -> bytes:
-        """All of its bytes, checked against their checksum."""
-        limits.require(self.size, limit, f"{self.label}: the size")
-        with ranges.stream(self.file) as stream:
-            return self.head(stream, self.size)
-
-    def head(self, stream: IO[bytes], size: int) -> bytes:
-        """Its first `size` bytes, or all of them if it has fewer. `stream` is the whole file."""
-        self.require_readable()
-        size = min(size, self.size)
-        stream.seek(self.offset)
-        data = self._inflate(stream, size) if self.compressed else stream.read(size)
-        if size == self.size and self.crc is not None and zlib.crc32(data) != self.crc:
-            raise Damaged(f"{self.label} does not match its checksum")
-        return data
-
-    def _inflate(self, stream: IO[bytes], size: int) -> bytes:
-        inflater, parts = zlib.decompressobj(-zlib.MAX_WBITS), []
-        unread = self.stored_size
-        try:
-            while size and unread and not inflater.eof:
-                step = min(unread, size + 256, _STEP_BYTES)
-                parts.append(inflater.decompress(stream.read(step), size))
-                size, unread = size - len(parts[-1]), unread - step
-        except zlib.error as error:
-            raise Damaged(f"{self.label} cannot be decompressed: {error}") from None
-        if size:
-            raise Damaged(f"{self.label} decompresses to fewer bytes than it should")
-        return b"".join(parts)
-
-    def piece(
-        self,
-        shape: Shape,
-        dtype: DType,
-        start: int = 0,
-        strides: Shape | None = None,
-        swapped: bool = False,
-    ) -> Piece:
-        """A whole tensor that lies `start` bytes into this member. Raises if it does not fit."""
-        self.require_readable()
-        origin = (0,) * len(shape)
-        at = self.offset + start
-        piece = Piece(origin, shape, self.file, at, strides, swapped, checksum=self.checksum)
-        extent = piece.extent(dtype.itemsize)
-        if extent and not 0 <= start <= self.size - extent:
-            raise Damaged(f"{self.label} is too small for a tensor that is said to lie in it")
-        if not self.compressed:
-            ranges.require_within(self.file, at, extent)
-            return piece
-        limits.require(self.size, limits.DECODED_BYTES, f"{self.label}: the decompressed size")
-        strides = strides or boxes.row_major_strides(shape, dtype.itemsize)
-        decoder = _InflatedTensor(_Inflated(self), shape, dtype, start, strides, swapped)
-        return Piece(origin, shape, self.file, self.offset, decoder=decoder, checksum=self.checksum)
-
-
-def whole(file: File) -> Member:
-    """A plain file, for code that takes either that or a member."""
-    return Member(file, "", 0, file.size, file.size)
-
-
-@dataclass(frozen=True)
-class _Inflated(WholeDecoder):
-    """A member's bytes, which all the tensors in it share."""
-
-    member: Member
-
-    def decode_all(self) -> Array:
-        return np.frombuffer(self.member.read(limits.DECODED_BYTES), np.uint8)
-
-
-@dataclass(frozen=True)
-class _InflatedTensor:
-    inflated: _Inflated
-    shape: Shape
-    dtype: DType
-    start: int
-    strides: Shape
-    swapped: bool
-
-    def decode(self, box: Box) -> Array:
-        end = self.start + strided.span(self.shape, self.strides, self.dtype.itemsize)
-        data = self.inflated.decode((range(self.start, end),))
-        values: Array = np.ndarray(self.shape, self.dtype, data, 0, self.strides)
-        chosen = np.asarray(values[boxes.as_slices(box)])
-        return chosen.byteswap() if self.swapped else chosen
-
-
-def bytes_of(member: Member) -> Array:
-    """A compressed member's bytes, from the cache that its tensors use."""
-    return _Inflated(member).decode((range(member.size),))
 
 
 class _Capped:
@@ -182,7 +58,7 @@ def members(file: File, expected: str) -> dict[str, Member]:
     return {name: m for name, m in found.items() if m.problem or not name.endswith("/")}
 
 
-def _directory(file: File, expected: str) -> list[Any]:
+def _directory(file: File, expected: str) -> list[ZipInfo]:
     import zipfile
 
     with ranges.stream(file) as stream:
@@ -211,11 +87,11 @@ def _member_count(stream: IO[bytes], file: File) -> int:
     raise Incomplete(f"{file.path} is cut short: it does not end in a zip directory")
 
 
-def _stored_name(entry: Any) -> bytes:
+def _stored_name(entry: ZipInfo) -> bytes:
     return bytes(entry.orig_filename, "utf-8" if entry.flag_bits & _UTF_8 else "cp437")
 
 
-def _member(file: File, entry: Any, header: Array, next_start: int) -> Member:
+def _member(file: File, entry: ZipInfo, header: Array, next_start: int) -> Member:
     magic, name_size, extra_size = _LOCAL_HEADER.unpack_from(header.data)
     name = header[_LOCAL_HEADER.size :][:name_size].tobytes()
     is_same = name_size == len(_stored_name(entry)) and _stored_name(entry).startswith(name)

@@ -5,10 +5,15 @@ from typing import Any
 
 from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.errors import Damaged, TooLarge
+from tb_ckpt_plugin.formats.members import Member
 
 
 class _Repeated(ValueError):
     pass
+
+
+def read_object(member: Member) -> dict[str, Any]:
+    return parse_object(member.read(limits.HEADER_BYTES), member.label)
 
 
 def parse_object(data: bytes, where: str, *, unique_keys: bool = False) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
 from tb_ckpt_plugin.core.source import Parsed, Source
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import archives, details, recognition, variables
-from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats.members import Member
 
 #: NumPy itself refuses a longer header. Nearly all fit in the shorter read.
 _HEADER_BYTES = 10_012

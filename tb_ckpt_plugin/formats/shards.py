@@ -13,7 +13,8 @@ from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, 
 from tb_ckpt_plugin.core.files import File, Folder
 from tb_ckpt_plugin.core.source import Format, Parsed, Source
 from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.formats import archives, details, documents, recognition, variables
+from tb_ckpt_plugin.formats import details, documents, recognition, variables
+from tb_ckpt_plugin.formats.members import Member
 
 _NUMBERED = re.compile(r"(.*)-(\d{5,6})-of-(\d{5,6})((?:\.\w+)*)", re.DOTALL)
 #: The names that libraries give to the one model of a folder.
@@ -36,7 +37,7 @@ class Index(NamedTuple):
 
 
 def read_index(file: File) -> Index:
-    document = documents.parse_object(archives.whole(file).read(limits.HEADER_BYTES), file.path)
+    document = documents.read_object(Member.whole(file))
     weight_map = documents.object_at(document, "weight_map")
     limits.require(len(weight_map), limits.VARIABLES, f"{file.path}: the number of variables")
     keys = defaultdict(list)

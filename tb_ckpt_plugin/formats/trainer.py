@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tb_ckpt_plugin.core import limits, validation
+from tb_ckpt_plugin.core import validation
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone
 from tb_ckpt_plugin.core.files import File, Folder
 from tb_ckpt_plugin.core.source import Contents, Format, Parsed, Source
 from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.formats import archives, details, documents, variables
+from tb_ckpt_plugin.formats import details, documents, variables
+from tb_ckpt_plugin.formats.members import Member
 
 _OPTIMIZERS = ("optimizer.pt", "optimizer.bin", "optimizer.pth")
 _PROGRESS = "trainer_state.json"
@@ -61,11 +62,8 @@ class _Save:
     def _plain_values(self, name: str) -> dict[str, object]:
         if name not in self._companions:
             return {}
-        file = self._companions[name]
         try:
-            values = documents.parse_object(
-                archives.whole(file).read(limits.HEADER_BYTES), file.path
-            )
+            values = documents.read_object(Member.whole(self._companions[name]))
         except Damaged as error:
             self._damage.append(error.with_traceback(None))
             return {}

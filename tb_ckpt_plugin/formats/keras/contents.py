@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tb_ckpt_plugin.core import limits, validation
+from tb_ckpt_plugin.core import validation
 from tb_ckpt_plugin.core.errors import (
     Changed,
     CheckpointError,
@@ -15,9 +15,9 @@ from tb_ckpt_plugin.core.errors import (
 from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.source import Parsed
 from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
-from tb_ckpt_plugin.formats.archives import Member
 from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
+from tb_ckpt_plugin.formats.members import Member
 
 _WEIGHTS = "model.weights.h5"
 
@@ -28,7 +28,7 @@ def read(members: Sequence[File]) -> Parsed:
         return _read_shards(members)
     # Keras 2.11 and before wrote HDF5 to a name ending in .keras.
     if not recognition.read_head(file).startswith(recognition.ZIP_MAGIC):
-        return _parsed(hdf5.survey(archives.whole(file)), file)
+        return _parsed(hdf5.survey(Member.whole(file)), file)
     inside = archives.members(file, "a .keras archive")
     if _WEIGHTS not in inside:
         raise Unsupported(f"{file.path} is a zip archive without {_WEIGHTS}")
@@ -39,9 +39,7 @@ def read(members: Sequence[File]) -> Parsed:
 
 def _document(member: Member | None, problems: list[CheckpointError]) -> dict[str, Any]:
     try:
-        return (
-            documents.parse_object(member.read(limits.HEADER_BYTES), member.label) if member else {}
-        )
+        return documents.read_object(member) if member else {}
     except Damaged as error:
         problems.append(error.with_traceback(None))
         return {}
@@ -55,7 +53,7 @@ def _read_shards(members: Sequence[File]) -> Parsed:
         try:
             if name not in present:
                 raise shards.absence(members[0], name)
-            root.absorb(hdf5.survey(archives.whole(present[name])))
+            root.absorb(hdf5.survey(Member.whole(present[name])))
         except (Changed, Gone):
             raise
         except CheckpointError as error:

@@ -10,7 +10,8 @@ from tb_ckpt_plugin.core import ranges
 from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.core.files import File, Folder
 from tb_ckpt_plugin.core.source import Parsed, Source
-from tb_ckpt_plugin.formats import archives, recognition, shards
+from tb_ckpt_plugin.formats import recognition, shards
+from tb_ckpt_plugin.formats.members import Member
 
 _INDEX = re.compile(r"(.*)\.weights\.json")
 _WEIGHTS = (".weights.h5", ".weights.hdf5")
@@ -47,7 +48,7 @@ def _holds_model(file: File) -> bool:
     from tb_ckpt_plugin.formats.keras import hdf5
 
     try:
-        return hdf5.holds_model(archives.whole(file))
+        return hdf5.holds_model(Member.whole(file))
     except (Damaged, Unsupported):  # The library cannot tell, or is not installed.
         start = ranges.read_bytes(file, 0, min(file.size, _MARKED_BYTES))
         return recognition.has_model_name(file.name) or _MARKS.search(start) is not None

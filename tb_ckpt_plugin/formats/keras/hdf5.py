@@ -16,9 +16,9 @@ from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.core.pieces import Piece
 from tb_ckpt_plugin.core.variable import Variable, default_role
-from tb_ckpt_plugin.formats import archives, recognition, variables
-from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats import recognition, variables
 from tb_ckpt_plugin.formats.keras import isolation
+from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
 
 _REFUSED = {"link": "a link", "external": "in external storage"}
 
@@ -71,7 +71,7 @@ class Group:
 def _ask(member: Member, question: str, *arguments: object, answer_bytes: int = 0) -> Any:
     member.require_readable()
     if member.compressed:
-        opened: Any = io.BytesIO(archives.bytes_of(member).data)
+        opened: Any = io.BytesIO(member.inflated().data)
     else:
         opened = ranges.stream(member.file, member.offset, member.size)
     with opened as stream:
@@ -158,7 +158,7 @@ class _Datasets:
             decoder = _ByLibrary(member, key, dtype)
             piece = Piece((0,) * len(shape), shape, member.file, decoder=decoder)
             piece = piece._replace(checksum=member.checksum)
-            claimed = size // archives.GREATEST_RATIO
+            claimed = size // GREATEST_RATIO
         # Chunks that were never written, or shared bytes, would let a tiny file claim any size.
         if claimed > self._unclaimed:
             raise Damaged(f"{where} claims more values than the file can hold")

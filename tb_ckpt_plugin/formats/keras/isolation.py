@@ -20,7 +20,7 @@ from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Uns
 
 _MOST_PROCESSES = 4
 _MOST_REPEATED_READS = 10_000
-#: How the watchdog in `library` ends its process.
+#: How the watchdog in `worker` ends its process.
 _STALLED = 1
 _LOST = (EOFError, pickle.UnpicklingError, BrokenPipeError)
 
@@ -30,7 +30,7 @@ class _Process:
         self.is_used = False
         try:
             self._popen = subprocess.Popen(
-                [sys.executable, str(Path(__file__).with_name("library.py"))],
+                [sys.executable, str(Path(__file__).with_name("worker.py"))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

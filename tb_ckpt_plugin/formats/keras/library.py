@@ -1,20 +1,12 @@
-"""A program that asks h5py about a file on behalf of `isolation`, and answers in plain values.
-
-It never learns a path: it asks for each stretch of bytes. So it takes no lock, follows no link to
-another file, and works for URLs. To start quickly, it imports nothing from this package.
-"""
+"""What `worker` asks h5py about an open file. Only that process imports this module."""
 
 import contextlib
-import faulthandler
-import functools
-import io
 import math
-import os
-import pickle
-import signal
 import struct
-import sys
 from typing import IO, Any
+
+import h5py
+import numpy as np
 
 #: The attributes that Keras writes. A long list is split over `layer_names0`, `layer_names1`...
 _ATTRIBUTES = (
@@ -23,51 +15,11 @@ _ATTRIBUTES = (
 )
 _GROUP_HEADER, _HEAP_HEADER = struct.Struct("<B15xH14xQ"), struct.Struct("<4s4xQ8xQ")
 _SYMBOL_TABLE = 0x11
-_STEP_BYTES = 8 << 20
 _MARKS = ("layer_names", "layer_names0", "model_config", "keras_version")
-
-
-def _send(*message: object) -> None:
-    pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-    sys.stdout.buffer.flush()
-
-
-def _receive() -> Any:
-    return pickle.load(sys.stdin.buffer)
-
-
-class _Bytes(io.RawIOBase):
-    """The file. Asking for bytes is the sign of life that keeps the watchdog away."""
-
-    def __init__(self, size: int, seconds: float) -> None:
-        self._size, self._seconds, self._position = size, seconds, 0
-        faulthandler.dump_traceback_later(seconds, exit=True)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        count = min(len(buffer), self._size - self._position, _STEP_BYTES)
-        if count <= 0 or self._position < 0:
-            return 0
-        faulthandler.cancel_dump_traceback_later()
-        _send("read", self._position, count)
-        buffer[:count] = _receive()
-        faulthandler.dump_traceback_later(self._seconds, exit=True)
-        self._position += count
-        return count
 
 
 def holds_model(root: Any) -> bool:
     """Whether Keras wrote the file, rather than someone who keeps data in it."""
-    import h5py
 
     def has_group(name: str) -> bool:
         is_plain = isinstance(root.get(name, getlink=True), h5py.HardLink)
@@ -83,8 +35,6 @@ def holds_model(root: Any) -> bool:
 
 def outline(stream: IO[bytes], root: Any, deepest: int, most: int) -> list[dict[str, Any]]:
     """Each object after its parent. It stops once it is past `deepest` levels or `most` objects."""
-    import h5py
-
     found: list[dict[str, Any]] = [{"kind": "group", "attributes": _attributes(root)}]
     waiting, seen = [(0, 1, root.id, _links(root.id))], set()
     while waiting and len(found) <= most:
@@ -116,8 +66,6 @@ def outline(stream: IO[bytes], root: Any, deepest: int, most: int) -> list[dict[
 
 
 def _links(group: Any) -> list[tuple[bytes, bool, int]]:
-    import h5py
-
     links = []
 
     def note(name: bytes, link: Any) -> None:
@@ -132,8 +80,8 @@ def _links(group: Any) -> list[tuple[bytes, bool, int]]:
 def _sort_as_written(links: list[tuple[bytes, bool, int]], stream: IO[bytes], group: int) -> bool:
     """Sort a list of layers into the model's order, if that can be told.
 
-    HDF5 lists links by name and h5py offers no other order, but a classic group adds each new name
-    to the end of a heap. The first message in the group's header says where that heap is.
+    HDF5 gives the order of creation only for a file that asked for it, which Keras's do not. But a
+    classic group adds each new name to the end of a heap, which its header's first message locates.
     """
     try:
         stream.seek(group)
@@ -152,8 +100,6 @@ def _sort_as_written(links: list[tuple[bytes, bool, int]], stream: IO[bytes], gr
 
 
 def _dataset(dataset: Any) -> dict[str, Any]:
-    import h5py
-
     settings = dataset.get_create_plist()
     layout = settings.get_layout()
     # Asking a virtual dataset for its shape may already open its sources.
@@ -176,8 +122,6 @@ def _dataset(dataset: Any) -> dict[str, Any]:
 
 
 def _attributes(group: Any) -> dict[str, list[bytes]]:
-    import numpy as np
-
     found: dict[str, list[bytes]] = {}
     # They only give better names, so their loss must not hide the values.
     with contextlib.suppress(Exception):
@@ -194,44 +138,5 @@ def _attributes(group: Any) -> dict[str, list[bytes]]:
 
 
 def values(root: Any, key: str, selection: tuple[slice, ...]) -> Any:
-    import numpy as np
-
     dataset = root[key]
     return np.array(dataset[selection], object if dataset.dtype.kind in "OS" else dataset.dtype.str)
-
-
-def _cap_memory(size: int) -> None:
-    with contextlib.suppress(ImportError, ValueError, OSError):  # Not every system can.
-        import resource
-
-        resource.setrlimit(
-            resource.RLIMIT_DATA, (size, resource.getrlimit(resource.RLIMIT_DATA)[1])
-        )
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The end of its input is what stops it.
-    sys.path[:] = _receive()
-    import h5py
-
-    _send("ready")
-    while True:
-        question, arguments, size, seconds, memory = _receive()
-        _cap_memory(memory)
-        stream = io.BufferedReader(_Bytes(size, seconds))
-        questions: dict[str, Any] = {
-            "holds_model": holds_model,
-            "outline": functools.partial(outline, stream),
-            "values": values,
-        }
-        try:
-            with h5py.File(stream, "r") as root:
-                reply = "answer", questions[question](root, *arguments)
-        except Exception as error:
-            reply = "failure", str(error) or type(error).__name__
-        faulthandler.cancel_dump_traceback_later()
-        _send(*reply)
-
-
-if __name__ == "__main__":
-    _serve()

@@ -11,7 +11,7 @@ from tb_ckpt_plugin.core import boxes, validation
 from tb_ckpt_plugin.core.boxes import Box
 from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import Damaged, Unsupported
-from tb_ckpt_plugin.formats.pytorch.pickles import Instance
+from tb_ckpt_plugin.formats.pytorch.records import Instance
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from tb_ckpt_plugin.core import limits, ranges
 from tb_ckpt_plugin.core.errors import Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.formats import archives, recognition
-from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles, tar
 from tb_ckpt_plugin.formats.pytorch.storages import Saved, reference
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
@@ -46,7 +46,7 @@ def _load_zip(file: File) -> Saved:
 def _load_legacy(file: File) -> Saved:
     """Five pickles (a magic number, a version, the machine, the object, a list of keys), then the
     storages in the order of that list, always little-endian."""
-    stream = Stream(archives.whole(file))
+    stream = Stream(Member.whole(file))
     *_, loaded, listed = (stream.pickle() for _ in range(5))
     known = {found.key: found for found in map(reference, loaded.references) if found}
     keys = listed.value

@@ -8,7 +8,7 @@ from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.boxes import Shape
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, slots
-from tb_ckpt_plugin.formats.pytorch.pickles import as_dict
+from tb_ckpt_plugin.formats.pytorch.records import as_dict
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
 
 _BUFFERS = ("running_mean", "running_var")

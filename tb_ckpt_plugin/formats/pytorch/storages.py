@@ -6,8 +6,8 @@ from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.dtypes import DType
 from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.formats.archives import Member
-from tb_ckpt_plugin.formats.pytorch.pickles import Global, Persistent
+from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.pytorch.records import Global, Persistent
 
 _TYPES = {
     "BoolStorage": "bool",

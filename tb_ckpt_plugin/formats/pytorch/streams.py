@@ -4,7 +4,7 @@ import struct
 
 from tb_ckpt_plugin.core import limits, ranges
 from tb_ckpt_plugin.core.errors import Incomplete
-from tb_ckpt_plugin.formats.archives import Member
+from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.pickles import Loaded
 

@@ -9,8 +9,8 @@ from tb_ckpt_plugin.core import limits, ranges
 from tb_ckpt_plugin.core.errors import Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.formats import details
-from tb_ckpt_plugin.formats.archives import Member
-from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, Persistent
+from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Reference, Saved
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
 

@@ -14,7 +14,7 @@ from tb_ckpt_plugin.core.pieces import Piece
 from tb_ckpt_plugin.core.variable import Variable, default_role
 from tb_ckpt_plugin.formats import details, variables
 from tb_ckpt_plugin.formats.pytorch import arrays, storages
-from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, Persistent
+from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
 
 _STRIDED = {"_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor"}

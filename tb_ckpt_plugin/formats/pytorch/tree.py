@@ -10,7 +10,8 @@ from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, documents
 from tb_ckpt_plugin.formats.pytorch import arrays, tensors
-from tb_ckpt_plugin.formats.pytorch.pickles import Global, Instance, as_dict, step_limit
+from tb_ckpt_plugin.formats.pytorch.pickles import step_limit
+from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, as_dict
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
 
 _PLAIN = (str, int, float, bytes, type(None), Global)

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.errors import Damaged, Unsupported
 from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.formats.details import EPOCH_NAMES, STEP_NAMES
+from tb_ckpt_plugin.formats.details import EPOCH_NAMES, STEP_NAMES, scalar_count
 
 _SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
 
@@ -31,16 +29,9 @@ def _counter(names: tuple[str, ...], keys: Iterable[bytes], lookup: Lookup) -> i
                 candidates.append((wanted.index(leaf.lstrip(b"_")), len(scopes), key))
     found = None
     for _, _, key in sorted(candidates)[:16]:
-        variable = lookup(key)
-        if variable.size != 1 or dtypes.kind(variable.dtype) not in ("int", "float"):
-            continue
-        try:
-            value = dtypes.plain(variable.read_all()).item()
-        except (Damaged, Unsupported):
-            continue
         # A counter that nobody advanced holds 0 or -1, and another may know better.
-        if value >= 0 and float(value).is_integer():
-            found = int(value)
-            if found:
-                break
+        count = scalar_count(lookup(key))
+        if count:
+            return count
+        found = found if count is None else count
     return found
