@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import blocks
+from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.deltas import subtract, would_round
-from tb_ckpt_plugin.analysis.scanning import Measure
+from tb_ckpt_plugin.analysis.measures import Stackable
 from tb_ckpt_plugin.core import boxes, dtypes
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array
@@ -60,7 +61,7 @@ class Difference(NamedTuple):
         return {**numbers, "max_index": self.max_index}
 
 
-class Differ(Measure[Difference]):
+class Differ(Stackable[Difference]):
     def __init__(self, a: Tensor, b: Tensor, tolerance: Tolerance = EXACT) -> None:
         self.tensors = (a, b)
         self._tolerance = tolerance
@@ -86,14 +87,15 @@ class Differ(Measure[Difference]):
             changed = int(np.count_nonzero(a != b))
             return Difference(len(a), changed, changed)
         parts = []
-        for start in range(0, len(a), blocks.CHUNK):
-            chunk = slice(start, start + blocks.CHUNK)
-            part, position = _of_chunks(a[chunk], b[chunk], self._tolerance)
-            parts.append(part._replace(max_index=(start + position,)) if part.max_abs else part)
-        total = reduce(self.merge, parts)
-        if total.max_index is None:
-            return total
-        return total._replace(max_index=boxes.index_in(box, total.max_index[0]))
+        for start in range(0, len(a), chunks.CHUNK):
+            chunk = np.s_[None, start : start + chunks.CHUNK]
+            [(part, position)] = _of_stacks(a[chunk], b[chunk], self._tolerance)
+            parts.append(_located(part, start + position, box))
+        return reduce(self.merge, parts)
+
+    def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[Difference]:
+        a, b = stacks
+        return [_located(*found, box) for found in _of_stacks(a, b, self._tolerance)]
 
     def merge(self, first: Difference, second: Difference) -> Difference:
         l2_a, l2_b = math.hypot(first.l2_a, second.l2_a), math.hypot(first.l2_b, second.l2_b)
@@ -122,55 +124,88 @@ def _clipped(cosine: float) -> float:
     return max(-1.0, min(1.0, cosine))
 
 
-def _of_chunks(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
-    """The difference, and the position of its largest element."""
-    if a.dtype.kind != "c" and b.dtype.kind != "c" and not (would_round(a) or would_round(b)):
-        ordinary = _of_ordinary(a, b, tolerance)
-        if ordinary is not None:
-            return ordinary
-    return _of_any(a, b, tolerance)
+def _located(found: Difference, position: int, box: Box) -> Difference:
+    return Difference(*found[:-1], boxes.index_in(box, position)) if found.max_abs else found
 
 
-def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int] | None:
+def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int]]:
+    """For each row, the difference and the position of its largest element."""
+    if "c" in (a.dtype.kind, b.dtype.kind):
+        return [_of_any(*rows, tolerance) for rows in zip(a, b, strict=True)]
+    is_doubtful = would_round(a) or would_round(b)
+    return [
+        _of_any(a[row], b[row], tolerance)
+        if found is None or (is_doubtful and (would_round(a[row]) or would_round(b[row])))
+        else found
+        for row, found in enumerate(_of_ordinary(a, b, tolerance))
+    ]
+
+
+class _Sums(NamedTuple):
+    """Of one row, with d = b - a. The defaults are those of a row that has not changed."""
+
+    aa: float
+    changed: int = 0
+    beyond: int = 0
+    bb: float = 0.0
+    ab: float = 0.0
+    dd: float = 0.0
+    largest: float = 0.0
+    position: int = 0
+
+
+def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int] | None]:
     """The fast path. It gives up on NaN, Inf, and squares too large or small for a float64."""
-    wide_a = blocks.widened(a, 0)
-    aa = blocks.dot(wide_a, wide_a)
-    is_double = 8 in (a.itemsize, b.itemsize)
-    smallest = 1e-200 if is_double else 0.0
-    if not smallest <= aa < 1e300:
-        return None
-    l2_a = math.sqrt(aa)
+    size = a.shape[1]
+    smallest = 1e-200 if 8 in (a.itemsize, b.itemsize) else 0.0
+    number = float if "float" in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)) else int
+
+    def conclude(sums: _Sums) -> tuple[Difference, int] | None:
+        aa, changed, beyond, bb, ab, dd, largest, position = sums
+        if not smallest <= aa < 1e300:
+            return None
+        l2_a = math.sqrt(aa)
+        if not changed:
+            return Difference(size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number()), 0
+        if not (smallest <= bb < 1e300 and smallest <= dd):
+            return None
+        l2_b = math.sqrt(bb)
+        cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
+        norms = l2_a, l2_b, math.sqrt(dd)
+        return Difference(size, changed, beyond, 0, *norms, cosine, number(largest)), position
+
+    return list(map(conclude, _sums(a, b, tolerance)))
+
+
+def _sums(a: Array, b: Array, tolerance: Tolerance) -> list[_Sums]:
+    wide_a = chunks.widened(a, 0)
+    aa = chunks.dots(wide_a, wide_a)
     is_native = a.dtype == b.dtype and a.itemsize > 2
-    changed = int(np.count_nonzero(a != b)) if is_native else -1
-    if changed:
-        wide_b = blocks.widened(b, 1)
-        changed = changed if is_native else int(np.count_nonzero(wide_a != wide_b))
-    if not changed:
-        zero = 0 if dtypes.kind(a.dtype) != "float" else 0.0
-        return Difference(len(a), 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, zero), 0
-
-    bb = blocks.dot(wide_b, wide_b)
+    if a.dtype == b.dtype:
+        # NumPy compares narrow floats slowly, but equal bits are enough to show a frozen layer.
+        stored = a.dtype if is_native else f"u{a.itemsize}"
+        changed = chunks.counts(a.view(stored) != b.view(stored))
+        if not any(changed):
+            return list(map(_Sums, aa))
+    wide_b = chunks.widened(b, 1)
+    if not is_native:
+        changed = chunks.counts(wide_a != wide_b)
+    bb = chunks.dots(wide_b, wide_b)
     delta = np.subtract(wide_b, wide_a, out=wide_b)
-    dd = blocks.dot(delta, delta)
-    if not (smallest <= bb < 1e300 and smallest <= dd):
-        return None
-    ab = (aa + bb - dd) / 2
-    if abs(ab) < 1e-3 * (aa + bb):  # Too much has cancelled.
-        ab = blocks.dot(wide_a, blocks.widened(b, 2))
+    dd = chunks.dots(delta, delta)
     np.abs(delta, out=delta)
-    position = int(delta.argmax())
-    largest = float(delta[position])
-    if "float" not in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)):
-        largest = int(largest)
-    beyond = changed if tolerance == EXACT else _count_beyond(delta, wide_a, tolerance)
-    l2_b = math.sqrt(bb)
-    cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
-    found = Difference(len(a), changed, beyond, 0, l2_a, l2_b, math.sqrt(dd), cosine, largest)
-    return found, position
+    positions = delta.argmax(axis=1)
+    largest = delta[np.arange(len(delta)), positions].tolist()
+    beyond = changed if tolerance == EXACT else chunks.counts(_is_beyond(delta, wide_a, tolerance))
+    both = np.add(aa, bb)
+    ab = (both - dd) / 2
+    if (cancelled := np.abs(ab) < 1e-3 * both).any():
+        ab = np.where(cancelled, chunks.dots(wide_a, chunks.widened(b, 1)), ab)
+    return list(map(_Sums, aa, changed, beyond, bb, ab.tolist(), dd, largest, positions.tolist()))
 
 
-def _count_beyond(distance: Array, a: Array, tolerance: Tolerance) -> int:
-    return int(np.count_nonzero(distance > tolerance.atol + tolerance.rtol * np.abs(a)))
+def _is_beyond(distance: Array, a: Array, tolerance: Tolerance) -> Array:
+    return np.asarray(distance > tolerance.atol + tolerance.rtol * np.abs(a))
 
 
 def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
@@ -189,11 +224,11 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     (l2_a, unit_a), (l2_b, unit_b) = _norm(wide_a), _norm(wide_b)
     cosine = None
     if l2_a and l2_b:
-        cosine = _clipped(blocks.dot(unit_a, unit_b)) if changed else 1.0
+        cosine = _clipped(chunks.dots(unit_a, unit_b)[0]) if changed else 1.0
     found = Difference(
         len(a),
         changed + odd_changed,
-        _count_beyond(distance.astype(float), wide_a, tolerance) + odd_changed,
+        int(_is_beyond(distance.astype(float), wide_a, tolerance).sum()) + odd_changed,
         len(odd_a),
         l2_a,
         l2_b,
@@ -205,9 +240,9 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
 
 
 def _norm(values: Array) -> tuple[float, Array]:
-    """The length of a vector, and its direction. Complex numbers count as pairs of reals."""
-    parts = values.view(float)
-    scale = blocks.safe_scale(float(np.abs(parts).max()))
+    """The length of a vector, and its direction as a stack. A complex number is two reals."""
+    parts = values.view(float)[None]
+    scale = chunks.safe_scale(float(np.abs(parts).max()))
     parts = parts / scale
-    length = math.sqrt(blocks.dot(parts, parts))
+    length = math.sqrt(chunks.dots(parts, parts)[0])
     return length * scale, parts / (length or 1)

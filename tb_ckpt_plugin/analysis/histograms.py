@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import blocks
-from tb_ckpt_plugin.analysis.scanning import Measure, Scanner
+from tb_ckpt_plugin.analysis import chunks
+from tb_ckpt_plugin.analysis.measures import Measure
+from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.analysis.summaries import Summary, real_values, summarize
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin.core import dtypes, limits
 from tb_ckpt_plugin.core.boxes import Box
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import BadRequest
 from tb_ckpt_plugin.core.tensor import Tensor
 
-#: Slices of a bin in the fast count. Values in the outermost two are placed by comparison.
+#: Slices of a bin in the fast count. The first straddles an edge, so its values are compared.
 _SLICES = 256
+_WORTH_ARITHMETIC = 1 << 15
 
 
 def histogram(variable: Tensor, bins: int = 64) -> tuple[Array, Array]:
@@ -47,13 +49,13 @@ class Count(Measure[list[int]]):
 
     def measure(self, box: Box) -> list[int]:
         flat = real_values(self.tensors[0].read(box)).ravel("K")
-        if counted := blocks.distinct(flat):
+        is_single = dtypes.label(flat.dtype) in ("float32", "bfloat16")
+        if counted := chunks.distinct(flat):
             counts = self._by_comparison(*counted)
-        elif flat.dtype == np.float32 and len(flat) >= blocks.CHUNK and self._is_well_spaced():
+        elif is_single and len(flat) >= _WORTH_ARITHMETIC and self._is_well_spaced():
             counts = self._by_arithmetic(flat)
         else:
-            starts = range(0, len(flat), blocks.CHUNK)
-            counts = np.sum([self._by_sorting(flat[i : i + blocks.CHUNK]) for i in starts], axis=0)
+            counts = np.sum(list(map(self._by_sorting, chunks.in_any_order(flat))), axis=0)
         result: list[int] = counts.tolist()
         return result
 
@@ -69,42 +71,41 @@ class Count(Measure[list[int]]):
         return np.diff(np.searchsorted(ordered, self.edges[1:-1]), prepend=first, append=last)
 
     def _is_well_spaced(self) -> bool:
-        """Whether float32 arithmetic puts every value within one slice of its true place."""
+        """Whether float32 arithmetic puts every value within half a slice of its true place."""
         low, high = float(self.edges[0]), float(self.edges[-1])
         slices = (len(self.edges) - 1) * _SLICES
         reach = max(-low, high, high - low)
         return (
-            1e-20 < high - low < 1e20 and slices < 1 << 16 and slices * reach < (high - low) * 2**20
+            1e-20 < high - low < 1e20 and slices < 1 << 16 and slices * reach < (high - low) * 2**19
         )
 
     def _by_arithmetic(self, values: Array) -> Array:
-        bins = len(self.edges) - 1
-        low = np.float32(self.edges[0])
-        scale = np.float32(bins * _SLICES / (float(self.edges[-1]) - float(low)))
-        counts = np.zeros(256, np.int64)
-        guesses = np.zeros(len(values) + len(values) % 2, np.uint8)
-        doubtful = []
-        for start in range(0, len(values), blocks.CHUNK):
-            chunk = values[start : start + blocks.CHUNK]
-            scaled = blocks.scratch(0, len(chunk)).view(np.float32)[: len(chunk)]
-            slices = blocks.scratch(1, len(chunk)).view(np.uint16)[: len(chunk)]
-            np.subtract(chunk, low, out=scaled)
-            np.multiply(scaled, scale, out=slices, casting="unsafe")
-            guess = guesses[start : start + len(chunk)]
-            np.right_shift(slices, 8, out=guess, casting="unsafe")
-            within = slices.astype(np.uint8)
-            within += 1
-            is_near_edge = np.less(within, 2, out=within.view(bool))
-            if self._has_non_finite:
-                is_near_edge |= ~np.isfinite(chunk)
-            near = np.flatnonzero(is_near_edge)
-            counts -= np.bincount(guess[near], minlength=256)
-            doubtful.append(chunk[near])
-        # Counting is the slow part, and two bytes are counted as fast as one.
-        pairs = blocks.count_patterns(guesses.view(np.uint16)).reshape(256, 256)
-        counts += pairs.sum(axis=0) + pairs.sum(axis=1)
-        counts[0] -= len(values) % 2
-        return np.asarray(counts[:bins] + self._by_sorting(np.concatenate(doubtful)))
+        places = len(self.edges)  # The largest values are first put in a bin past the last.
+        scale = (places - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
+        start = np.float32(float(self.edges[0]) - 0.5 / scale)
+        counts, pairs = np.zeros(places, np.int64), np.zeros(places * places, np.int64)
+        for chunk in map(self._finite, chunks.in_any_order(values)):
+            scaled = np.subtract(chunk, start, out=chunks.scratch(0, chunk.shape, np.float32))
+            scaled *= np.float32(scale)
+            guesses = chunks.scratch(1, chunk.shape, np.uint16)
+            np.copyto(guesses, scaled, casting="unsafe")
+            near = np.flatnonzero(guesses.astype(np.uint8) == 0)
+            guesses >>= 8
+            guesses[near] -= chunk[near] < self.edges.take(guesses[near], mode="clip")
+            # Counting is the slow part, so two bins are counted as one number.
+            half = len(chunk) // 2
+            first, second, odd = guesses[:half], guesses[half : 2 * half], guesses[2 * half :]
+            first *= places
+            first += second
+            chunks.tally(first, pairs)
+            chunks.tally(odd, counts)
+        square = pairs.reshape(places, places)
+        counts += square.sum(axis=0) + square.sum(axis=1)
+        counts[-2] += counts[-1]
+        return counts[:-1]
+
+    def _finite(self, values: Array) -> Array:
+        return values[np.isfinite(values)] if self._has_non_finite else values
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis.scanning import Measure
+from tb_ckpt_plugin.analysis.measures import Measure
 from tb_ckpt_plugin.analysis.summaries import real_values
 from tb_ckpt_plugin.core import boxes
 from tb_ckpt_plugin.core.boxes import Box

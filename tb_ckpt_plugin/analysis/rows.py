@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tb_ckpt_plugin.analysis import blocks
+from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.deltas import subtract
-from tb_ckpt_plugin.analysis.scanning import Measure, Scanner
+from tb_ckpt_plugin.analysis.measures import Measure
+from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.analysis.summaries import real_values
 from tb_ckpt_plugin.core import boxes, limits
 from tb_ckpt_plugin.core.boxes import Box
@@ -106,7 +107,7 @@ class _ByRow(Measure[_Tally]):
 
 def _norms(matrix: Array) -> Array:
     finite = np.where(np.isfinite(matrix), matrix, 0)
-    scale = blocks.safe_scale(max(finite.max(), -finite.min()))
+    scale = chunks.safe_scale(max(finite.max(), -finite.min()))
     finite /= scale
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", finite, finite)) * scale)
 
@@ -150,7 +151,7 @@ def _projection(by_row: _ByRow, top: list[int]) -> dict[str, Any]:
         for chosen in (spread, *(range(row, row + 1) for row in extra))
     ]
     data = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
-    scale = blocks.safe_scale(float(np.abs(data).max()))
+    scale = chunks.safe_scale(float(np.abs(data).max()))
     data /= scale
     data -= data.mean(axis=0)
     # The Gram matrix is small however long the rows are.

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import copy
 import os
-import threading
-from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-
-from tb_ckpt_plugin.analysis import blocks
-from tb_ckpt_plugin.core import boxes, dtypes, read_ahead
-from tb_ckpt_plugin.core.boxes import Box
-from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.tensor import Tensor
+from tb_ckpt_plugin.analysis import tasks
+from tb_ckpt_plugin.analysis.measures import Measure
+from tb_ckpt_plugin.analysis.tasks import Task
+from tb_ckpt_plugin.core import boxes
+from tb_ckpt_plugin.core.errors import CheckpointError
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -30,71 +24,7 @@ THREADS = min(
     6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
 #: What opening a tensor costs, in elements.
-_OVERHEAD = 20_000
-_SMALL_ELEMENTS = 1 << 18
-#: A task with more blocks is mostly Python, and two at once would only fight over the GIL.
-_FEW_BLOCKS = 50
-_one_at_a_time = threading.Lock()
-
-
-class Measure(ABC, Generic[R]):
-    """A question about tensors of one shape, which can be answered block by block."""
-
-    tensors: tuple[Tensor, ...]
-    #: With the tensors' identities, what to cache the result under. None is not cached.
-    recipe: str | None = None
-
-    def require_possible(self) -> None:
-        for tensor in self.tensors:
-            tensor.require_readable()
-            if not dtypes.is_numeric(tensor.dtype):
-                raise Unsupported("this needs numbers, and the variable holds text")
-
-    def boxes(self) -> Iterator[Box]:
-        return blocks.blocks(self.tensors)
-
-    @abstractmethod
-    def empty(self) -> R: ...
-
-    @abstractmethod
-    def measure(self, box: Box) -> R: ...
-
-    @abstractmethod
-    def merge(self, first: R, second: R) -> R: ...
-
-    def revive(self, stored: Any) -> R:
-        """A cached result, from the JSON that it was stored as."""
-        raise NotImplementedError
-
-
-#: Blocks of one measure after another.
-Task = list[tuple[Measure[Any], Box]]
-
-
-def run_task(task: Task) -> list[Any]:
-    """Runs on a thread or on a cluster's worker. An error spoils only its own block."""
-    results: list[Any] = []
-    is_fine_grained = len(task) > _FEW_BLOCKS
-    with (
-        read_ahead.holding(_whole_pieces(task) if len(task) > 1 else ()),
-        _one_at_a_time if is_fine_grained else nullcontext(),
-        np.errstate(all="ignore"),
-    ):
-        for measure, box in task:
-            try:
-                results.append(measure.measure(box))
-            except CheckpointError as error:
-                results.append(type(error)(str(error)))  # A traceback would keep blocks alive.
-    return results
-
-
-def _whole_pieces(task: Task) -> Iterator[tuple[File, int, int]]:
-    for measure, box in task:
-        size = boxes.size_of(box)
-        for tensor in measure.tensors if size == measure.tensors[0].size else ():
-            for piece, itemsize in tensor.stored_pieces():
-                if piece.decoder is None and piece.extent(1) <= size <= _SMALL_ELEMENTS:
-                    yield piece.file, piece.offset, piece.extent(itemsize)
+_OVERHEAD = 8000
 
 
 @cache
@@ -199,14 +129,14 @@ class Scanner:
             yield owners, task
 
     def _completed(
-        self, tasks: Iterator[tuple[list[int], Task]]
+        self, planning: Iterator[tuple[list[int], Task]]
     ) -> Iterator[tuple[list[int], Task, list[Any]]]:
         # Merging in the order of submission makes every sum the same from run to run.
         running: deque[tuple[list[int], Task, Future[list[Any]]]] = deque()
         try:
             while True:
-                while len(running) < self._in_flight and (planned := next(tasks, None)):
-                    running.append((*planned, self._executor.submit(run_task, planned[1])))
+                while len(running) < self._in_flight and (planned := next(planning, None)):
+                    running.append((*planned, self._executor.submit(tasks.run, planned[1])))
                 if not running:
                     return
                 owners, task, future = running.popleft()

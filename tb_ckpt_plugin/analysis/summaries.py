@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import blocks
-from tb_ckpt_plugin.analysis.scanning import Measure, Scanner
+from tb_ckpt_plugin.analysis import chunks
+from tb_ckpt_plugin.analysis.measures import Stackable
+from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.core import boxes, dtypes
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array
@@ -57,7 +58,7 @@ def summarize(variable: Tensor) -> Summary:
     return _known[variable]
 
 
-class Summarize(Measure[Summary]):
+class Summarize(Stackable[Summary]):
     recipe = "summary"
 
     def __init__(self, tensor: Tensor) -> None:
@@ -69,14 +70,16 @@ class Summarize(Measure[Summary]):
     def measure(self, box: Box) -> Summary:
         values = real_values(self.tensors[0].read(box))
         flat = values.ravel("K")
-        if dtypes.label(flat.dtype) != "bfloat16" and (counted := blocks.distinct(flat)):
+        if counted := chunks.distinct(flat):
             summary = _of_counts(*counted, exact=dtypes.kind(flat.dtype) != "float")
         else:
-            summary = reduce(self.merge, map(_of_chunk, _chunks(flat)))
-        if summary.finite < summary.size:
-            first = int(np.isfinite(values).argmin())
-            summary = summary._replace(first_non_finite=boxes.index_in(box, first))
-        return summary
+            parts = (_of_stack(chunk[None])[0] for chunk in chunks.in_any_order(flat))
+            summary = reduce(self.merge, parts)
+        return _located(summary, values, box)
+
+    def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[Summary]:
+        stack = real_values(stacks[0])
+        return [_located(*found, box) for found in zip(_of_stack(stack), stack, strict=True)]
 
     def merge(self, first: Summary, second: Summary) -> Summary:
         spots = [s.first_non_finite for s in (first, second) if s.first_non_finite is not None]
@@ -119,44 +122,39 @@ def _merged_moments(first: Summary, second: Summary) -> tuple[Any, Any, Any, Any
     return min(a.min, b.min), max(a.max, b.max), mean, std
 
 
-def _chunks(values: Array) -> Iterator[Array]:
-    if dtypes.label(values.dtype) == "bfloat16" and len(values) > 1:
-        # Each is the top half of a float32, and widening two at a time beats counting patterns.
-        even = len(values) // 2 * 2
-        for pairs in _chunks(values[:even].view(np.uint32)):
-            yield (pairs << np.uint32(16)).view(np.float32)
-            yield (pairs & np.uint32(0xFFFF0000)).view(np.float32)
-        values = values[even:]
-    for start in range(0, len(values), blocks.CHUNK):
-        yield values[start : start + blocks.CHUNK]
+def _located(summary: Summary, values: Array, box: Box) -> Summary:
+    if not (summary.nans or summary.infs):
+        return summary
+    first = int(np.isfinite(values).argmin())
+    return summary._replace(first_non_finite=boxes.index_in(box, first))
 
 
-def _of_chunk(values: Array) -> Summary:
-    size, nans = len(values), 0
-    if values.itemsize <= 2:
-        values = values.astype(np.float32 if dtypes.kind(values.dtype) == "float" else np.int32)
-    low, high = values.min().item(), values.max().item()
-    if not (math.isfinite(low) and math.isfinite(high)):
-        nans = int(np.count_nonzero(np.isnan(values)))
-        values = values[np.isfinite(values)]
-        if not len(values):
-            return Summary(size, nans=nans, infs=size - nans)
-        low, high = values.min().item(), values.max().item()
-    count = len(values)
-    zeros = int(np.count_nonzero(values == 0)) if low <= 0 <= high else 0
+def _of_stack(stack: Array) -> list[Summary]:
+    if stack.itemsize <= 2:
+        stack = stack.astype(np.float32 if dtypes.kind(stack.dtype) == "float" else np.int32)
+    lows, highs = stack.min(axis=1).tolist(), stack.max(axis=1).tolist()
+    if not all(map(math.isfinite, lows + highs)):
+        return [_of_spoiled(row) for row in stack]
+    size, zeros = stack.shape[1], chunks.counts(stack == 0)
 
-    wide = blocks.widened(values, 0)
-    scale = blocks.safe_scale(max(abs(low), abs(high)))
-    if scale != 1:
-        wide /= scale
-    mean = float(wide[0]) if low == high else float(np.einsum("i->", wide)) / count
-    squares = blocks.dot(wide, wide)
-    spread = squares - count * mean * mean
-    if spread < 1e-3 * squares:  # Too much has cancelled, so pay for centring the values.
-        wide -= mean
-        spread = blocks.dot(wide, wide)
-    std, l2 = math.sqrt(spread / count) * scale, math.sqrt(squares) * scale
-    return Summary(size, low, high, mean * scale, std, l2, zeros, nans, size - count - nans)
+    wide = chunks.widened(stack, 0)
+    scales = [chunks.safe_scale(max(-low, high)) for low, high in zip(lows, highs, strict=True)]
+    if set(scales) != {1}:
+        wide /= np.array(scales)[:, None]
+    means = np.where(np.equal(lows, highs), wide[:, 0], np.einsum("ij->i", wide) / size)
+    squares = np.array(chunks.dots(wide, wide))
+    spreads = squares - size * means * means
+    if (cancelled := spreads < 1e-3 * squares).any():  # Only then pay for centring the values.
+        wide -= means[:, None]
+        spreads = np.where(cancelled, chunks.dots(wide, wide), spreads)
+    moments = (np.array([means, np.sqrt(spreads / size), np.sqrt(squares)]) * scales).tolist()
+    return [Summary(size, *numbers) for numbers in zip(lows, highs, *moments, zeros, strict=True)]
+
+
+def _of_spoiled(values: Array) -> Summary:
+    finite, nans = values[np.isfinite(values)], int(np.count_nonzero(np.isnan(values)))
+    summary = _of_stack(finite[None])[0] if len(finite) else Summary()
+    return summary._replace(size=len(values), nans=nans, infs=len(values) - len(finite) - nans)
 
 
 def _of_counts(values: Array, counts: Array, *, exact: bool) -> Summary:

@@ -21,6 +21,8 @@ from tb_ckpt_plugin.core.files import File
 
 _PAGE = 4096
 _ALIGNED_FROM = 128 << 10
+#: macOS refuses to read 2 GiB at once.
+_LONGEST_READ = 1 << 30
 
 
 class Reader(Protocol):
@@ -31,11 +33,10 @@ class Reader(Protocol):
         """Fill each row of the uint8 matrix `rows` from its offset, or raise."""
 
 
-def _read_at(handle: io.FileIO, into: memoryview, offset: int) -> int | None:
-    if hasattr(os, "preadv"):
-        return os.preadv(handle.fileno(), [into[: 1 << 30]], offset)  # macOS takes no more.
-    handle.seek(offset)
-    return handle.readinto(into)
+def _read_by_seeking(descriptor: int, buffers: Sequence[memoryview], offset: int) -> int:
+    with io.FileIO(descriptor, closefd=False) as handle:
+        handle.seek(offset)
+        return handle.readinto(buffers[0]) or 0
 
 
 class _LocalReader:
@@ -46,14 +47,14 @@ class _LocalReader:
         self._handle = handle
 
     def fill(self, offsets: Sequence[int], rows: Array) -> None:
-        width = rows.shape[1]
-        flat = rows.reshape(-1).data
-        done = 0
+        read_at = getattr(os, "preadv", _read_by_seeking)  # Windows has no preadv.
+        descriptor, width = self._handle.fileno(), rows.shape[1]
+        flat, done = rows.reshape(-1).data, 0
         for offset in offsets:
-            end = done + width
+            end, shift = done + width, offset - done
             while done < end:
-                count = _read_at(self._handle, flat[done:end], offset + width - (end - done))
-                if not count:
+                into = flat[done:end][:_LONGEST_READ]
+                if not (count := read_at(descriptor, (into,), done + shift)):
                     self.check()
                     raise Incomplete(f"{self._file.path} ends before byte {offset + width:,}")
                 done += count

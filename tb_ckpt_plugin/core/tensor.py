@@ -27,6 +27,9 @@ class Tensor(ABC):
     def read(self, box: Box) -> Array:
         """A new array of the values in `box`."""
 
+    def read_into(self, box: Box, out: Array) -> None:
+        out[...] = self.read(box)
+
     def read_all(self) -> Array:
         return self.read(boxes.whole(self.shape))
 

@@ -85,13 +85,17 @@ class Variable(Tensor):
                 f"{boxes.describe(boxes.shape_of(box))} of {self.name} does not fit in memory;"
                 " select less"
             ) from None
+        self.read_into(box, out)
+        return out
+
+    def read_into(self, box: Box, out: Array) -> None:
+        self.require_readable()
         if len(self.pieces) == 1 and out.size:
             self.pieces[0].read(box, out)
-            return out
+            return
         for piece in self.pieces:
             if met := boxes.overlap(box, piece.origin, piece.shape):
                 piece.read(met[1], boxes.part(out, met[0]))
-        return out
 
     def identity(self) -> str:
         return f"{self.dtype.str}{self.dtype.type}{self.shape}{self.pieces}"

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
-from tb_ckpt_plugin.analysis.scanning import THREADS, Measure, Scanner
+from tb_ckpt_plugin.analysis.measures import Measure
+from tb_ckpt_plugin.analysis.scanning import THREADS, Scanner
 from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 

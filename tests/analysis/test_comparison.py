@@ -35,7 +35,17 @@ def assert_agrees(row, a, b):
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.float32, np.float64, ml_dtypes.bfloat16, np.int8, np.uint8, np.complex64]
+    "dtype",
+    [
+        np.float32,
+        np.float64,
+        np.float16,
+        ml_dtypes.bfloat16,
+        ml_dtypes.float8_e5m2,
+        np.int8,
+        np.uint8,
+        np.complex64,
+    ],
 )
 @pytest.mark.usefixtures("any_block_size")
 def test_every_metric_agrees_with_numpy(row_of, dtype):

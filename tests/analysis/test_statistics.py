@@ -27,6 +27,8 @@ CASES = {
     "float16": lambda: spoiled(normal(700, 500, dtype=np.float16)),
     "float8": lambda: normal(700, 500, dtype=ml_dtypes.float8_e4m3fn),
     "int8": lambda: (normal(700, 500) * 30).astype(np.int8),
+    "int8 of odd length": lambda: (normal(701, 501) * 30).astype(np.int8),
+    "bfloat16 on the edges": lambda: (np.arange(350_001) % 65).astype(ml_dtypes.bfloat16),
     "int4": lambda: (normal(70, 50) * 2).astype(np.int8).astype(ml_dtypes.int4),
     "uint32": lambda: np.abs(normal(700, 500) * 1e8).astype(np.uint32),
     "bool": lambda: normal(700, 500) > 1,
@@ -52,13 +54,27 @@ def test_agreement_with_numpy(tmp_path, case):
         np.isinf(wide).sum(),
     )
     assert summary.first_non_finite == ((2, 9) if summary.nans else None)
-    for bins in (1, 64, 1000):
+    for bins in (1, 64, 255, 1000):
         counts, edges = histogram(variable, bins)
         expected = np.histogram(
             finite.astype(np.float32 if values.dtype == np.float32 else float), bins
         )
         np.testing.assert_array_equal(counts, expected[0])
         np.testing.assert_array_equal(edges, expected[1])
+
+
+@pytest.mark.parametrize("bins", [3, 64, 255])
+def test_values_within_a_rounding_of_an_edge_fall_in_numpys_bin(tmp_path, bins):
+    random, tensors = np.random.default_rng(bins), {}
+    for case in range(40):
+        width = 10 ** random.uniform(-8, 8)
+        low = width * random.uniform(-1, 1) * 2**19 / 256 / bins  # Up to where arithmetic is used.
+        edges = np.histogram_bin_edges(np.float32([low, low + width]), bins)
+        around = (edges.view(np.int32) + np.arange(-40, 41, dtype=np.int32)[:, None]).view("f4")
+        tensors[f"w{case}"] = np.resize(around.clip(edges[0], edges[-1]), 40_001)
+    for variable in opened(tmp_path / "c", tensors):
+        expected = np.histogram(tensors[variable.name], bins)[0]
+        np.testing.assert_array_equal(histogram(variable, bins)[0], expected)
 
 
 @pytest.mark.parametrize("scale", [1e300, 1e-300])
