@@ -11,6 +11,7 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.deltas import subtract, would_round
+from tb_ckpt_plugin.analysis.difference_sums import Sums, sums_of
 from tb_ckpt_plugin.analysis.measures import Stackable
 from tb_ckpt_plugin.core import boxes, dtypes
 from tb_ckpt_plugin.core.boxes import Box, Shape
@@ -25,6 +26,9 @@ class Tolerance(NamedTuple):
 
     rtol: float = 0.0
     atol: float = 0.0
+
+    def is_exceeded(self, distance: Array, a: Array) -> Array:
+        return np.asarray(distance > self.atol + self.rtol * np.abs(a))
 
 
 EXACT = Tolerance()
@@ -141,26 +145,13 @@ def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Differenc
     ]
 
 
-class _Sums(NamedTuple):
-    """Of one row, with d = b - a. The defaults are those of a row that has not changed."""
-
-    aa: float
-    changed: int = 0
-    beyond: int = 0
-    bb: float = 0.0
-    ab: float = 0.0
-    dd: float = 0.0
-    largest: float = 0.0
-    position: int = 0
-
-
 def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int] | None]:
     """The fast path. It gives up on NaN, Inf, and squares too large or small for a float64."""
     size = a.shape[1]
     smallest = 1e-200 if 8 in (a.itemsize, b.itemsize) else 0.0
     number = float if "float" in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)) else int
 
-    def conclude(sums: _Sums) -> tuple[Difference, int] | None:
+    def conclude(sums: Sums) -> tuple[Difference, int] | None:
         aa, changed, beyond, bb, ab, dd, largest, position = sums
         if not smallest <= aa < 1e300:
             return None
@@ -174,38 +165,7 @@ def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Differe
         norms = l2_a, l2_b, math.sqrt(dd)
         return Difference(size, changed, beyond, 0, *norms, cosine, number(largest)), position
 
-    return list(map(conclude, _sums(a, b, tolerance)))
-
-
-def _sums(a: Array, b: Array, tolerance: Tolerance) -> list[_Sums]:
-    wide_a = chunks.widened(a, 0)
-    aa = chunks.dots(wide_a, wide_a)
-    is_native = a.dtype == b.dtype and a.itemsize > 2
-    if a.dtype == b.dtype:
-        # NumPy compares narrow floats slowly, but equal bits are enough to show a frozen layer.
-        stored = a.dtype if is_native else f"u{a.itemsize}"
-        changed = chunks.counts(a.view(stored) != b.view(stored))
-        if not any(changed):
-            return list(map(_Sums, aa))
-    wide_b = chunks.widened(b, 1)
-    if not is_native:
-        changed = chunks.counts(wide_a != wide_b)
-    bb = chunks.dots(wide_b, wide_b)
-    delta = np.subtract(wide_b, wide_a, out=wide_b)
-    dd = chunks.dots(delta, delta)
-    np.abs(delta, out=delta)
-    positions = delta.argmax(axis=1)
-    largest = delta[np.arange(len(delta)), positions].tolist()
-    beyond = changed if tolerance == EXACT else chunks.counts(_is_beyond(delta, wide_a, tolerance))
-    both = np.add(aa, bb)
-    ab = (both - dd) / 2
-    if (cancelled := np.abs(ab) < 1e-3 * both).any():
-        ab = np.where(cancelled, chunks.dots(wide_a, chunks.widened(b, 1)), ab)
-    return list(map(_Sums, aa, changed, beyond, bb, ab.tolist(), dd, largest, positions.tolist()))
-
-
-def _is_beyond(distance: Array, a: Array, tolerance: Tolerance) -> Array:
-    return np.asarray(distance > tolerance.atol + tolerance.rtol * np.abs(a))
+    return list(map(conclude, sums_of(a, b, None if tolerance == EXACT else tolerance.is_exceeded)))
 
 
 def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
@@ -228,7 +188,7 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     found = Difference(
         len(a),
         changed + odd_changed,
-        int(_is_beyond(distance.astype(float), wide_a, tolerance).sum()) + odd_changed,
+        int(tolerance.is_exceeded(distance.astype(float), wide_a).sum()) + odd_changed,
         len(odd_a),
         l2_a,
         l2_b,

@@ -1,4 +1,4 @@
-"""A matrix row by row, as one looks at an embedding: norms, what moved, and a projection."""
+"""A matrix row by row, as one looks at an embedding: norms, and what moved."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.deltas import subtract
 from tb_ckpt_plugin.analysis.measures import Measure
+from tb_ckpt_plugin.analysis.projections import projection
 from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.analysis.summaries import real_values
-from tb_ckpt_plugin.core import boxes, limits
+from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.boxes import Box
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import BadRequest
@@ -25,8 +26,6 @@ from tb_ckpt_plugin.core.text import json_number
 _TOP = 50
 _LISTED = 100
 _PROFILE_BINS = 1024
-_SAMPLE_ROWS = 400
-_SAMPLE_ELEMENTS = 2 << 20
 
 
 class _Rows(NamedTuple):
@@ -134,38 +133,5 @@ def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> dict[str, Any]:
             {"row": row, **dict(zip(fields, map(json_number, norms), strict=False))}
             for _, row, *norms in tally.top
         ],
-        "projection": _projection(by_row, [entry[1] for entry in tally.top]),
-    }
-
-
-def _projection(by_row: _ByRow, top: list[int]) -> dict[str, Any]:
-    """One PCA of both sides' sampled rows together, so that a row's two points can be compared."""
-    room = max(2, min(_SAMPLE_ROWS, _SAMPLE_ELEMENTS // by_row.width))
-    top, spread = top[: room // 2], range(0, by_row.count, -(-by_row.count // (room - room // 8)))
-    extra = [row for row in top if row not in spread]
-    rows = [*spread, *extra]
-    rest = boxes.whole(by_row.tensors[0].shape[1:])
-    parts = [
-        real_values(tensor.read((chosen, *rest))).reshape(-1, by_row.width).astype(np.float64)
-        for tensor in by_row.tensors
-        for chosen in (spread, *(range(row, row + 1) for row in extra))
-    ]
-    data = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
-    scale = chunks.safe_scale(float(np.abs(data).max()))
-    data /= scale
-    data -= data.mean(axis=0)
-    # The Gram matrix is small however long the rows are.
-    variances, vectors = np.linalg.eigh(data @ data.T)
-    variances = np.pad(variances[::-1].clip(0), (0, 1))
-    vectors = np.pad(vectors[:, ::-1], ((0, 0), (0, 1)))[:, :2]
-    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # A steady orientation.
-    with np.errstate(over="ignore"):
-        points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
-    sides = points.reshape(len(by_row.tensors), len(rows), 2).tolist()
-    return {
-        "points": [
-            {"row": row, **dict(zip("ab", (side[i] for side in sides), strict=False))}
-            for i, row in enumerate(rows)
-        ],
-        "explained": (variances[:2] / (variances.sum() or 1)).tolist(),
+        "projection": projection(tensors, [entry[1] for entry in tally.top]),
     }
