@@ -34,6 +34,13 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     arguments, rest = parser.parse_known_args(words)
+    if arguments.version:
+        from importlib.metadata import version  # Too slow to load for every command.
+
+        print(parser.prog, version("tb-ckpt-plugin"))
+        parser.exit()
+    if not (arguments.command or rest):
+        parser.exit(2, parser.format_help())
     # Before Python 3.13, argparse drops variables that are named after an option.
     if rest and (arguments.command != "show" or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
@@ -49,8 +56,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 fine, 1 diff found a difference or check an error, 2 failed.",
         allow_abbrev=False,
     )
+    top.add_argument("--version", action="store_true", help="print the version")
     _add_common(top, None)
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
 
     def add(name: str, purpose: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
@@ -73,7 +81,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="VARIABLE",
         help="a name or key, with a selection if you like: 'emb[500:520, :8]'; by default all",
     )
-    show.add_argument("--all", action="store_true", help="every variable, as with none named")
     show.add_argument("--full", action="store_true", help="every value, not only the edges")
     show.add_argument("--bins", type=int, default=64, help="of the histogram (default 64)")
     show.add_argument(

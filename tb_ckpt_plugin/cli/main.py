@@ -1,5 +1,6 @@
 """Runs one command. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import io
 import os
 import sys
@@ -31,6 +32,8 @@ def main(words: Sequence[str] | None = None) -> int:
 def run() -> None:
     # Scans have their own threads, and starting OpenBLAS's slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and long lists of variables make many objects and no garbage.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -51,9 +51,9 @@ def run(arguments: Namespace) -> int:
         raise BadRequest(f"--bins must be from 1 to {limits.HISTOGRAM_BINS:,}")
     checkpoint = open_checkpoint(arguments.path)
     requests = [_request(checkpoint, spelling) for spelling in arguments.variables]
-    if arguments.all or not requests:
+    if not requests:
         variables = common.chosen_variables(arguments, checkpoint)
-        requests += [_Request(v, "", selection.resolve((), v.shape)) for v in variables]
+        requests = [_Request(v, "", selection.resolve((), v.shape)) for v in variables]
 
     results = []
     with common.scanning(arguments, "Reading") as scanner:

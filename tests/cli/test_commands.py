@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -30,6 +31,15 @@ def prefix(tmp_path):
     return save(
         tmp_path / "model.ckpt-7", {"emb": EMB, "odd[0]": np.float32([np.nan, 2]), "words": ["a"]}
     )
+
+
+def test_the_version_and_a_bare_call(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"tb-ckpt {version('tb-ckpt-plugin')}\n"
+    with pytest.raises(SystemExit, match="2"):
+        main([])
+    assert "compare two checkpoints" in capsys.readouterr().err
 
 
 def test_runs(tb_ckpt, demo_logdir, tmp_path):
@@ -79,7 +89,7 @@ def test_show_prints_the_edges_as_numpy_would(tb_ckpt, prefix):
 
 
 def test_show_all_and_names_with_brackets(tb_ckpt, prefix):
-    shown = tb_ckpt("show", prefix, "--all", "--json")[1]["variables"]
+    shown = tb_ckpt("show", prefix, "--json")[1]["variables"]
     assert [v.get("values") for v in shown] == [None, ["NaN", 2], ["a"]]
     shown = tb_ckpt("show", prefix, "odd[0]", "odd[0][-1]", "--json")[1]["variables"]
     assert [v["values"] for v in shown] == [["NaN", 2], 2]
