@@ -143,7 +143,10 @@ class Catalog:
         members = [f for f in self._members(run).values() if series in (None, f.label.series)]
         if not members:
             raise NotFound(f"run {run!r} has no series {series!r}")
-        return self._arranged(run, list(filter(None, map(self._current, members)))).checkpoints
+        left = self._arranged(run, list(filter(None, map(self._current, members)))).checkpoints
+        if not left:
+            raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
+        return left
 
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""

@@ -1,0 +1,23 @@
+import pytest
+
+from tb_ckpt_plugin.core.errors import Gone
+from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.workspace.catalog import Catalog
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tests.support.bundles import save
+
+
+def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_path):
+    def delete(name):
+        for file in tmp_path.glob(f"{name}.*"):
+            file.unlink()
+
+    for name in ("c-1", "c-2"):
+        save(tmp_path / name, {"w": [1.0]})
+    catalog = Catalog([Place(str(tmp_path))], DiskCache())
+    catalog.scan()
+    delete("c-1")
+    assert [checkpoint.name for checkpoint in catalog.run(".")] == ["c-2"]
+    delete("c-2")
+    with pytest.raises(Gone, match="deleted"):
+        catalog.run(".")
