@@ -78,7 +78,11 @@ class Survey:
                 self._enter(reading, column)
             except CheckpointError as error:
                 column.problem = error.with_traceback(None)
-            if not column.problem and (earlier is None or self._baseline == "previous"):
+            if (
+                not column.problem
+                and self.subjects
+                and (earlier is None or self._baseline == "previous")
+            ):
                 earlier = opened
             self.columns.append(column)
             yield column

@@ -74,6 +74,11 @@ class Checkpoint:
         """What to call it in a sentence."""
         return self.name if self.step is None else f"step {self.step}"
 
+    @property
+    def moment(self) -> str:
+        """When something was seen in it, for a sentence."""
+        return f"in {self.name}" if self.step is None else f"at step {self.step}"
+
     def unread(self) -> Checkpoint:
         """The same checkpoint without its contents, for a pass that must not keep them all."""
         return copy.copy(self)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tb_ckpt_plugin import find_runs
 from tb_ckpt_plugin.analysis.scanning import Scanner
+from tb_ckpt_plugin.analysis.survey import Survey
 from tb_ckpt_plugin.workspace.history import Examination
 from tests.support.bundles import age, normal, save
 from tests.support.models import fit, functional
@@ -189,6 +190,21 @@ def test_variables_that_appear_vanish_or_change_shape(series):
         "old vanished at step 300.",
         "emb changed shape from [5, 2] to [6, 2] at step 500.",
     ]
+
+
+def test_a_save_from_before_the_model_was_built_is_passed_over(tmp_path):
+    model = tf.Module()
+    saver = tf.train.Checkpoint(model=model)
+    for _ in range(2):
+        saver.save(str(tmp_path / "c"))
+    model.still, model.moving = tf.Variable(1.0, name="still"), tf.Variable(1.0, name="moving")
+    for _ in range(2):
+        model.moving.assign_add(0.1)
+        saver.save(str(tmp_path / "c"))
+    [finding] = findings_in(tmp_path)
+    assert (finding.kind, finding.variables) == ("never_changed", ["still"])
+    survey = Survey(find_runs(tmp_path)["."], "weight", "first").finish(Scanner())
+    assert survey.columns[-1].against.name == "c-3"
 
 
 def test_a_model_built_again_in_one_process_is_no_alarm(series):

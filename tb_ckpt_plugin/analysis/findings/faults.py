@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity
+from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity, as_subject
 from tb_ckpt_plugin.analysis.findings.timeline import Timeline
 from tb_ckpt_plugin.analysis.integrity import Verified
 from tb_ckpt_plugin.analysis.survey import Column
@@ -72,8 +72,10 @@ def _first_non_finite(
         return  # It may yet prove to be a constant mask.
     what = "NaN or Inf" if cell["nans"] and cell["infs"] else "NaN" if cell["nans"] else "Inf"
     place = name + (boxes.describe(index) if index else "")
-    where = f"in {checkpoint.name}" if checkpoint.step is None else f"at {checkpoint.title}"
-    phrases: list[str | Link] = [f"First {what} {where}, in ", Link(place, checkpoint, name, index)]
+    phrases: list[str | Link] = [
+        f"First {what} {checkpoint.moment}, in ",
+        Link(place, checkpoint, name, index),
+    ]
     if len(hits) > 1:
         phrases.append(f" and {text.count(len(hits) - 1, 'other variable')}")
     earlier = set(order[: order.index(checkpoint)])
@@ -102,7 +104,7 @@ def _not_whole(
             names = list(state.damaged)
             within = f" in {text.listed(names)}" if names and not state.problem else ""
             phrases: list[str | Link] = [
-                Link(state.checkpoint.name, state.checkpoint, names[0] if names else None),
+                Link(as_subject(state.checkpoint), state.checkpoint, names[0] if names else None),
                 f" {verb}." if kind == "being_written" else f" {verb}{within}: {cause}.",
             ]
             if len(alike) > _MOST_ALIKE:

@@ -13,6 +13,11 @@ Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
+def as_subject(checkpoint: Checkpoint) -> str:
+    """Its name at the start of a sentence, where a bare number would read as a count."""
+    return f"Checkpoint {checkpoint.name}" if checkpoint.name.isdigit() else checkpoint.name
+
+
 class Link(NamedTuple):
     """Leads to `checkpoint` or, with `against`, to the comparison of that with this."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity
+from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity, as_subject
 from tb_ckpt_plugin.analysis.findings.timeline import Timeline
 from tb_ckpt_plugin.core import text
 from tb_ckpt_plugin.core.dtypes import Array
@@ -68,9 +68,9 @@ def _repeated_saves(timeline: Timeline, repeated: Array) -> Iterator[Finding]:
     # Saving once more as training ends is harmless.
     odd = [(a, b) for a, b in saves if a.step != b.step or a.step is None]
     before, after = (odd or saves)[0]
-    more = f", and so do {text.count(len(saves) - 1, 'other save')}" if len(saves) > 1 else ""
+    more = f"; the same goes for {text.count(len(saves) - 1, 'other save')}" if saves[1:] else ""
     phrases: list[str | Link] = [
-        Link(after.name, after, against=before),
+        Link(as_subject(after), after, against=before),
         f" has weights identical to the save before it, {before.name}{more}.",
     ]
     yield Finding("identical_save", "warning" if odd else "info", phrases, after)
@@ -133,11 +133,12 @@ def _all_zero(timeline: Timeline) -> Iterator[Finding]:
     zero = (cells["zeros"][-1] == 1) & timeline.is_float & ~timeline.frozen & ~timeline.is_statistic
     if zero.any():
         names = timeline.names(zero)
-        still = "still " if ((cells["zeros"] == 1) | ~cells["present"])[:, zero].all() else ""
+        always = len(cells) > 1 and ((cells["zeros"] == 1) | ~cells["present"])[:, zero].all()
+        still = "still " if always else ""
         verb = "is" if len(names) == 1 else "are"
         phrases: list[str | Link] = [
             Link(timeline.describe(zero), last, names[0]),
-            f" {verb} {still}all zero at {last.title}.",
+            f" {verb} {still}all zero {last.moment}.",
         ]
         is_odd = len(cells) > 1 and (zero & timeline.trainable).any()
         yield Finding("all_zero", "warning" if is_odd else "info", phrases, last, names)
@@ -170,7 +171,7 @@ def _norm_jumps(timeline: Timeline) -> Iterator[Finding]:
         "The norm of ",
         Link(name, later, name, against=earlier),
         f" {'jumped' if grew[step, row] else 'fell'} from {cells['norm'][step, row]:.3g}"
-        f" to {cells['norm'][step + 1, row]:.3g} at {later.title}",
+        f" to {cells['norm'][step + 1, row]:.3g} {later.moment}",
         f"; {text.count(len(others), 'other weight')} jumped then or later." if others else ".",
     ]
     yield Finding("norm_jump", "warning", phrases, later, [name, *others])

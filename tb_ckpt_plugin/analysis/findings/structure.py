@@ -39,7 +39,7 @@ def find(timeline: Timeline) -> Iterator[Finding]:
         )
         phrases: list[str | Link] = [
             Link(timeline.describe(first), column.checkpoint, names[0], against=before),
-            f" {verb} at {column.checkpoint.title}{again}.",
+            f" {verb} {column.checkpoint.moment}{again}.",
         ]
         every = dict.fromkeys(names + timeline.names(happened.any(axis=0)))
         yield Finding(

@@ -17,7 +17,9 @@ class Timeline:
         table = survey.table()
         self.all_columns = survey.columns[: len(table)]
         self.subjects = survey.subjects[: table.shape[1]]
-        readable = [i for i, column in enumerate(self.all_columns) if not column.problem]
+        # A model that is built by its first batch may be saved before that, with no weights.
+        is_built = np.logical_or.accumulate(table["present"].any(axis=1))
+        readable = [i for i, c in enumerate(self.all_columns) if is_built[i] and not c.problem]
         self.columns = [self.all_columns[i] for i in readable]
         self.cells = table[readable]
         self.is_float = np.array([subject.is_float for subject in self.subjects], bool)
