@@ -69,17 +69,26 @@ def _value_of_each_byte(dtype: DType) -> Array:
 
 def dots(left: Array, right: Array) -> list[float]:
     """The dot product of each row of one stack with that row of another."""
-    rows, length = left.shape
-    body = length - length % _DOT_LENGTH
-    totals = np.zeros(rows)
-    if body < length:
-        totals += (left[:, None, body:] @ right[:, body:, None])[:, 0, 0]
-    if body:
-        across = left[:, :body].reshape(rows, -1, 1, _DOT_LENGTH)
-        down = right[:, :body].reshape(rows, -1, _DOT_LENGTH, 1)
-        totals += (across @ down).reshape(rows, -1).sum(axis=1)
-    result: list[float] = totals.tolist()
-    return result
+    (body, tail), (other_body, other_tail) = _cut(left), _cut(right)
+    return _total(body[..., None, :] @ other_body[..., None], tail[:, None] @ other_tail[..., None])
+
+
+def sums(stack: Array) -> list[float]:
+    body, tail = _cut(stack)
+    return _total(np.einsum("ijk->ij", body), tail.sum(axis=1))
+
+
+def _cut(stack: Array) -> tuple[Array, Array]:
+    pieces = stack.shape[1] // _DOT_LENGTH
+    end = pieces * _DOT_LENGTH
+    return stack[:, :end].reshape(len(stack), pieces, _DOT_LENGTH), stack[:, end:]
+
+
+def _total(of_body: Array, of_tail: Array) -> list[float]:
+    totals: list[float] = (
+        of_body.reshape(of_body.shape[:2]).sum(axis=1) + of_tail.ravel()
+    ).tolist()
+    return totals
 
 
 def counts(stack: Array) -> list[int]:

@@ -141,7 +141,7 @@ def _of_stack(stack: Array) -> list[Summary]:
     scales = [chunks.safe_scale(max(-low, high)) for low, high in zip(lows, highs, strict=True)]
     if set(scales) != {1}:
         wide /= np.array(scales)[:, None]
-    means = np.where(np.equal(lows, highs), wide[:, 0], np.einsum("ij->i", wide) / size)
+    means = np.where(np.equal(lows, highs), wide[:, 0], np.divide(chunks.sums(wide), size))
     squares = np.array(chunks.dots(wide, wide))
     spreads = squares - size * means * means
     if (cancelled := spreads < 1e-3 * squares).any():  # Only then pay for centring the values.

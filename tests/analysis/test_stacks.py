@@ -31,7 +31,7 @@ def neighbours(shape, dtype, seed):
     return {name: np.asarray(each).astype(dtype) for name, each in kinds.items()}
 
 
-@pytest.mark.parametrize("shape", [(), (7,), (33, 41)], ids=str)
+@pytest.mark.parametrize("shape", [(), (7,), (181, 181)], ids=str)
 @pytest.mark.parametrize(
     "dtype",
     [
