@@ -66,7 +66,8 @@ def counter(
     wanted: Sequence[str], values: Mapping[str, object], variables: Iterable[Variable] = ()
 ) -> int | None:
     """The first of the `wanted` counters, whether it was saved as a plain value or a tensor."""
-    tensors = {variable.name: variable for variable in variables if variable.name in wanted}
+    names = set(wanted)
+    tensors = {variable.name: variable for variable in variables if variable.name in names}
     for name in wanted:
         count = scalar_count(tensors[name]) if name in tensors else whole_number(values.get(name))
         if count is not None:

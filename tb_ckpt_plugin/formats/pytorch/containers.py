@@ -33,14 +33,28 @@ def _load_zip(file: File) -> Saved:
     if main is None:
         raise Unsupported(f"{file.path} is a zip archive without the data.pkl of torch.save")
     root = main.removesuffix("data.pkl")
-    data = members[main].read(limits.HEADER_BYTES)
-    loaded = pickles.load(data, members[main].label, file.size)
+    loaded = _unpickled(members[main])
     order = members[f"{root}byteorder"].read(16) if f"{root}byteorder" in members else b"little"
     if order not in (b"little", b"big"):
         raise Damaged(f"{file.path} names an unknown byte order")
-    prefix = f"{root}data/"
-    storages = {name[len(prefix) :]: m for name, m in members.items() if name.startswith(prefix)}
-    return Saved(file, loaded.value, storages, order.decode() != sys.byteorder)
+    inside = {name.removeprefix(root): m for name, m in members.items() if name.startswith(root)}
+    storages = {name.removeprefix("data/"): member for name, member in inside.items()}
+    constants = _constants(inside["constants.pkl"]) if "constants.pkl" in inside else None
+    return Saved(file, loaded.value, storages, order.decode() != sys.byteorder, None, constants)
+
+
+def _unpickled(member: Member) -> pickles.Loaded:
+    return pickles.load(member.read(limits.HEADER_BYTES), member.label, member.file.size)
+
+
+def _constants(member: Member) -> object:
+    """Their storages are numbered like the model's, but lie in a folder of their own."""
+    loaded = _unpickled(member)
+    for persistent in loaded.references:
+        if found := reference(persistent):
+            record = persistent.record
+            persistent.record = (*record[:2], f"constants/{found.key}", *record[3:5])
+    return loaded.value
 
 
 def _load_legacy(file: File) -> Saved:

@@ -17,6 +17,12 @@ _WRAPPERS = (
     *("state_dict", "model_state_dict", "model", "model_state", "module", "net", "network"),
     *("net_state_dict", "model_dict", "model_weights", "weights", "params"),
 )
+#: Where trainers such as MMEngine keep their counters, if not at the top.
+_PROGRESS = ("", "meta/", "state/", "train_state/", "trainer_state/", "training_state/")
+_STEP_KEYS, _EPOCH_KEYS = (
+    [holder + name for holder in _PROGRESS for name in names]
+    for names in (details.STEP_NAMES, details.EPOCH_NAMES)
+)
 _LAYER_PARTS = ("weight", "bias")
 _AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
 #: Positions in lists and Lightning's counters of every loop, which would bury the rest.
@@ -44,11 +50,11 @@ def read(file: File, prefix: str = "") -> TorchFile:
     _name_ties(tree)  # Again, as slots may be tied too and have new names.
 
     values = {key: value for key, value in tree.values.items() if not _NOISE.search(key)}
-    step = details.counter(details.STEP_NAMES, values, found)
+    step = details.counter(_STEP_KEYS, values, found)
     parsed = Parsed(
         found,
         optimizers.stored_step(tree) if step is None else step,
-        details.counter(details.EPOCH_NAMES, values, found),
+        details.counter(_EPOCH_KEYS, values, found),
         details.shown(dict(sorted(values.items(), key=lambda item: "/" in item[0]))),
         saved.problem or variables.first_damage(found),
     )

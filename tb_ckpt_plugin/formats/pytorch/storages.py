@@ -61,3 +61,5 @@ class Saved(NamedTuple):
     storages: dict[str, Member]
     swapped: bool
     problem: CheckpointError | None = None
+    #: The tensors that TorchScript's code refers to.
+    constants: Any = None

@@ -9,16 +9,12 @@ from typing import Any, NamedTuple
 from tb_ckpt_plugin.core import limits
 from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, documents
-from tb_ckpt_plugin.formats.pytorch import arrays, tensors
+from tb_ckpt_plugin.formats.pytorch import arrays, objects, tensors
 from tb_ckpt_plugin.formats.pytorch.pickles import step_limit
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, as_dict
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
 
 _PLAIN = (str, int, float, bytes, type(None), Global)
-#: Objects that are no more than a dict or a list.
-_COLLECTIONS = {"OrderedDict", "defaultdict", "Counter", "deque"}
-#: Objects whose attributes are settings, and worth showing as details.
-_SETTINGS = ("Namespace", "Config", "Arguments", "Args", "Options", "Dict")
 
 
 class Place(NamedTuple):
@@ -70,6 +66,9 @@ class Tree:
         self._steps = self._name_bytes = 0
         self._most_steps = step_limit(saved.file.size)
         self._visit(Place(), saved.root, 0)
+        # Freezing turns all weights into constants. Otherwise these are only part of the code.
+        constants = Place(("constants",), stray=bool(self.leaves), shown=False)
+        self._later.append((constants, saved.constants))
         while self._later:
             place, node = self._later.popleft()
             self._visit(place._replace(foreign=True), node, 0)
@@ -95,7 +94,11 @@ class Tree:
             return self._add(place, node, inner, trainable)
         if isinstance(inner, Instance) and (number := arrays.scalar(inner)) is not None:
             return self._note(place, number)
-        is_known = not isinstance(node, Instance) or node.kind in _COLLECTIONS or _is_module(node)
+        is_known = (
+            not isinstance(node, Instance)
+            or node.kind in objects.COLLECTIONS
+            or objects.module_attributes(node) is not None
+        )
         if depth and not (is_known and (depth < limits.NESTING or not place.foreign)):
             return self._later.append((place, node))
         limits.require(depth, limits.NESTING, f"{self._path}: the nesting of its containers")
@@ -130,10 +133,12 @@ class Tree:
                 self._note(place, node)
             else:
                 yield from _numbered(place, node)
-        elif isinstance(node, Instance) and _is_module(node):
-            yield from self._module_children(place, node)
         elif isinstance(node, Instance):
-            yield from self._object_children(place, node)
+            attributes = objects.module_attributes(node)
+            if attributes is None:
+                yield from self._object_children(place, node)
+            else:
+                yield from self._module_children(place, attributes)
 
     def _items(self, place: Place, items: dict[Any, Any]) -> Iterator[tuple[Place, object]]:
         if len(items) > limits.DETAILS and place.parts:
@@ -157,8 +162,9 @@ class Tree:
         keys = enumerate(as_dict(optimizer["state"]))
         return {key: _label(key if isinstance(key, int | str) else n) for n, key in keys}
 
-    def _module_children(self, place: Place, module: Instance) -> Iterator[tuple[Place, object]]:
-        attributes = module.attributes
+    def _module_children(
+        self, place: Place, attributes: dict[Any, Any]
+    ) -> Iterator[tuple[Place, object]]:
         unsaved = attributes.get("_non_persistent_buffers_set")
         unsaved = unsaved.args[0] if isinstance(unsaved, Instance) and unsaved.args else unsaved
         unsaved = unsaved if isinstance(unsaved, list) else []
@@ -176,37 +182,24 @@ class Tree:
                 self._later.append((child._replace(stray=True), value))
 
     def _object_children(self, place: Place, made: Instance) -> Iterator[tuple[Place, object]]:
-        if made.kind.endswith("Path") and made.module.startswith("pathlib"):
-            parts = (part for part in made.args[:100] if isinstance(part, str))
-            return self._note(place, "/".join(map(details.describe, parts)).replace("//", "/"))
         if made.module.startswith("omegaconf"):  # Hydra wraps every setting in a node.
             yield place, made.attributes.get("_content", made.attributes.get("_val"))
-            return None
-        match made.args:
-            case (_, (indices, values, Instance(args=(lengths,)) as size, *_)) if (
-                made.kind == "_rebuild_sparse_tensor" and size.kind == "Size"
-            ):
-                yield from self._items(place, {"indices": indices, "values": values})
-                return self._note(place, f"sparse, of shape {details.describe(lengths)}")
+            return
+        if summary := objects.summary(made):
+            yield from self._items(place, summary.parts)
+            if summary.text is not None:
+                self._note(place, summary.text)
+            return
         yield from self._items(place, made.items)
         yield from _numbered(place, made.elements)
-        if not (made.items or made.elements or made.kind in _COLLECTIONS):
-            if made.kind.endswith(_SETTINGS) and isinstance(made.state, dict):
-                yield from self._items(place, made.state)
-                return None
-            simple = len(made.args) == 1 and isinstance(made.args[0], str | int | tuple | list)
-            self._note(place, details.describe(made.args[0]) if simple else made)
         hidden = place._replace(shown=False)
         yield from _numbered(hidden, made.args)
-        if made.kind not in _COLLECTIONS:
-            yield hidden, made.state
-        return None
-
-
-def _is_module(made: Instance) -> bool:
-    is_scripted = made.module.startswith("__torch__") and isinstance(made.state, dict)
-    state = as_dict(made.state)
-    return is_scripted or ("_modules" in state and "_parameters" in state)
+        if made.kind not in objects.COLLECTIONS:
+            if not (made.items or made.elements):
+                simple = len(made.args) == 1 and isinstance(made.args[0], str | int | tuple | list)
+                self._note(place, details.describe(made.args[0]) if simple else made)
+            # An object that was saved by itself, such as a dataclass, stands for the usual dict.
+            yield hidden if place.parts else place, made.state
 
 
 def _numbered(place: Place, items: Iterable[object]) -> Iterator[tuple[Place, object]]:
