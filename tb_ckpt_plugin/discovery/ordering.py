@@ -20,13 +20,14 @@ class Stored(NamedTuple):
 
     step: int | None = None
     epoch: int | None = None
+    is_unreadable: bool = False
 
 
 def stored_in(checkpoint: Checkpoint) -> Stored:
     try:
         return checkpoint.ask(lambda contents: Stored(contents.step, contents.epoch))
     except CheckpointError:
-        return Stored()
+        return Stored(is_unreadable=True)
 
 
 def read_stored(source: Source) -> Stored:
@@ -85,8 +86,10 @@ class Series:
 
     def step(self, found: Found) -> int | None:
         step, number = self._stored(found).step, self._number(found)
-        # Where names count something else, a save that cannot be read has no known step.
-        if step == number or (step is None and self._names_are_steps):
+        if step == number or (number is not None and not self._stores_steps):
+            return number
+        # Where names count something else, a save that does not tell has no known step.
+        if step is None and self._names_are_steps:
             return number
         return step if self._counter_runs else number
 
@@ -109,6 +112,13 @@ class Series:
 
     def _steps(self, members: list[Found]) -> list[tuple[Found, int]]:
         return [(f, step) for f in members if (step := self._stored(f).step) is not None]
+
+    @cached_property
+    def _stores_steps(self) -> bool:
+        """The second save speaks for all, as the first may be from before training."""
+        told = map(self._stored, self._members[1:] + self._members[:1])
+        readable = (each for each in told if not each.is_unreadable)
+        return next(readable, Stored()).step is not None
 
     @cached_property
     def _ends(self) -> list[tuple[Found, int]]:

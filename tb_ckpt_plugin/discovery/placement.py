@@ -8,7 +8,7 @@ from tb_ckpt_plugin.core import files, names
 from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import labels
 from tb_ckpt_plugin.discovery.labels import Label
-from tb_ckpt_plugin.discovery.save_folders import SaveFolders, is_step_folder
+from tb_ckpt_plugin.discovery.save_folders import SaveFolders, has_numbered_parts, is_step_folder
 from tb_ckpt_plugin.discovery.walk import Visit
 
 _HOLDERS = {"checkpoints", "checkpoint", "ckpts", "ckpt"}
@@ -47,7 +47,8 @@ def _place(visit: Visit, saves: SaveFolders) -> Iterator[Found]:
             path = [save.folder.name, *between]
             series = [outer.series, *(_without_step(part) for part in between)]
             if not (source.stands_for_folder and has_one_model):
-                path, series = [*path, name], [*series, label.series]
+                path.append(name)
+                series.append(name if has_numbered_parts(save) else label.series)
             name, label = "/".join(path), outer._replace(series="/".join(filter(None, series)))
             home = save.parent
         if home.parent and _only_holds_checkpoints(home, home.parent):

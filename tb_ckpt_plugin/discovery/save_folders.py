@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _EXPORT = re.compile(rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)", re.I)
 #: The last word of a folder's name may say what the numbered folders in it count.
 _OF_RUNS = re.compile(
-    r"(?<![a-z])(seed|k?fold|split|trial|(multi)?run|sweep|exp(eriment)?|job|rank)s?$", re.I
+    r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp|experiment|job|sweep)s)$", re.I
 )
 _OF_SAVES = re.compile(r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$", re.I)
 #: Such a save was picked from a whole run.
@@ -75,6 +75,8 @@ class SaveFolders:
             return False
         if not (may_hold_one_save(visit.folder.path, in_parts=in_parts) or _is_export(visit)):
             return False
+        if has_numbered_parts(visit):
+            return True
         inner = [read_label(files.split(source.path)[1]) for source in home.sources]
         numbered = [label for label in inner if label.number is not None]
         if not (in_parts or _NUMBER.fullmatch(name)):
@@ -86,10 +88,13 @@ class SaveFolders:
         if in_parts:
             return True
         if _OF_RUNS.search(parent.folder.name):
-            # `run/500` may well be a step of that run, but `runs/500` is not.
-            is_plural = parent.folder.name.lower().endswith("s")
-            return not is_plural and self._counts_steps(parent)
+            return False
         return is_whole_folder or self._counts_steps(parent)
+
+
+def has_numbered_parts(visit: Visit) -> bool:
+    """Accelerate calls the other models of one save `model_1` and `model_2`."""
+    return "random_states_0.pkl" in visit.folder and is_step_folder(visit.folder.name)
 
 
 def _number(visit: Visit) -> int | None:

@@ -56,10 +56,11 @@ def test_a_stored_step_beats_the_save_counter(tmp_path):
         ("ckpt-4", 750),
     ]
     assert [open_checkpoint(tmp_path / f"ckpt-{n}").step for n in (1, 2)] == [0, 250]
+    os.truncate(tmp_path / "ckpt-2.data-00000-of-00001", 0)
     os.truncate(tmp_path / "ckpt-3.index", 10)
     assert listing(tmp_path)["."] == [
         ("ckpt-1", 0),
-        ("ckpt-2", 250),
+        ("ckpt-2", None),
         ("ckpt-3", None),
         ("ckpt-4", 750),
     ]
@@ -185,6 +186,7 @@ def test_numbered_folders_are_steps_or_runs(tmp_path, pattern, numbers, are_step
         ((20, 40, 60, 20, 40, 60), (1, 2, 3, 4, 5, 6)),
         ((20, 40, 20, 40, 60, 80), (1, 2, 3, 4, 5, 6)),
         ((70, 70, 70), (1, 2, 3)),
+        ((None, None, 60, None, None), (1, 2, 3, 4, 5)),
         ((20, 40, None, 80, 90), (20, 40, None, 80, 90)),
     ],
 )
@@ -198,7 +200,7 @@ def test_a_checkpoint_has_one_step_however_it_is_opened(tmp_path, pattern, store
         assert open_checkpoint(os.path.dirname(run[1].path)).step == steps[1]
 
 
-@pytest.mark.parametrize(("pace", "step", "reads"), [(1, 9, 1), (None, 9, 5), (50, 450, 5)])
+@pytest.mark.parametrize(("pace", "step", "reads"), [(1, 9, 1), (None, 9, 2), (50, 450, 5)])
 def test_opening_one_of_a_steady_series_reads_few_others(tmp_path, monkeypatch, pace, step, reads):
     for number in range(1, 20):
         np.savez(tmp_path / f"c-{number}", **({"step": number * pace} if pace else W))
@@ -234,6 +236,18 @@ def test_the_subfolders_of_a_step_are_series_of_its_run(tmp_path):
         assert open_checkpoint(tmp_path / folder).name == "checkpoint-10/model"
     assert [c.step for c in series_around(tmp_path / "run/checkpoint-5/unet")] == [5, 10]
     assert len(series_around(tmp_path / "run/checkpoint-10")) == 8
+
+
+def test_accelerates_numbered_models_are_parts_of_one_save(tmp_path):
+    for step in (3, 4):
+        for model in ("model", "model_1", "model_2"):
+            save(tmp_path / f"checkpoint_{step}" / model, W)
+        (tmp_path / f"checkpoint_{step}/random_states_0.pkl").touch()
+    assert sorted((c.series, c.step) for c in find_runs(tmp_path)["."]) == [
+        (f"checkpoint/{model}", step)
+        for model in ("model", "model_1", "model_2")
+        for step in (3, 4)
+    ]
 
 
 def test_a_checkpoints_folder_belongs_to_the_run_that_logs_beside_it(tmp_path):

@@ -97,7 +97,7 @@ class BundleIndex:
 
     @cached_property
     def step(self) -> int | None:
-        return steps.stored_step(self._keys, self._variable)
+        return steps.stored_step(self._keys, self._present)
 
     @cached_property
     def epoch(self) -> int | None:
@@ -113,6 +113,13 @@ class BundleIndex:
         if len({variable.key for variable in variables}) < len(variables):
             raise Damaged(f"{self._path} has two keys that read the same")
         return naming.named(variables, self._files.get(f"{self._prefix}.meta"))
+
+    def _present(self, key: bytes) -> Variable:
+        """A step whose file is lost must not pass for none having been stored."""
+        variable = self._variable(key)
+        if isinstance(variable.problem, Damaged):
+            variable.require_readable()
+        return variable
 
     def _variable(self, key: bytes) -> Variable:
         entry, text = self._entry(key), names.text_of(key)
