@@ -10,22 +10,20 @@ from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
 from tb_ckpt_plugin.discovery.walk import Visit
 
+# Most commands need few of these patterns, so each is compiled on first use.
 #: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
-_STEP_FOLDER = re.compile(
+_STEP_FOLDER = (
     r"(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
-    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*",
-    re.I,
+    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*"
 )
-_PREFIXED_STEP_FOLDER = re.compile(rf"(?:(?!lr)[\w-]*?[-_.])?{_STEP_FOLDER.pattern}", re.I)
+_PREFIX = r"(?:(?!lr)[\w-]*?[-_.])?"
 _NUMBER = re.compile(r"[0-9]{1,18}")
-_EXPORT = re.compile(rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)", re.I)
+_EXPORT = rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)"
 #: The last word of a folder's name may say what the numbered folders in it count.
-_OF_RUNS = re.compile(
-    r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp|experiment|job|sweep)s)$", re.I
-)
-_OF_SAVES = re.compile(r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$", re.I)
+_OF_RUNS = r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp(eriment)?|job|sweep)s)$"
+_OF_SAVES = r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$"
 #: Such a save was picked from a whole run.
-_PICKED = re.compile(r"(?<![a-z])(best|last|latest|final)", re.I)
+_PICKED = r"(?<![a-z])(best|last|latest|final)"
 _LEAST_INTERVAL = 10
 #: Nobody leaves room for this many runs.
 _PADDED_DIGITS = 5
@@ -35,16 +33,16 @@ LEVELS = 3
 
 def is_step_folder(name: str) -> bool:
     """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
-    return _PREFIXED_STEP_FOLDER.fullmatch(name) is not None
+    return _has(rf"^{_PREFIX}{_STEP_FOLDER}\Z", name)
 
 
 def may_hold_one_save(path: str, *, in_parts: bool) -> bool:
     """By names alone. With `in_parts`, its checkpoints lie in subfolders."""
     above, name = files.split(path)
     if _NUMBER.fullmatch(name):
-        return not in_parts or _OF_SAVES.search(above) is not None
+        return not in_parts or _has(_OF_SAVES, above)
     # What has subfolders and is called `resnet_epoch90` is more likely an experiment.
-    return _STEP_FOLDER.fullmatch(name) is not None if in_parts else is_step_folder(name)
+    return _has(rf"^{_STEP_FOLDER}\Z", name) if in_parts else is_step_folder(name)
 
 
 class SaveFolders:
@@ -83,11 +81,11 @@ class SaveFolders:
             return len({label.series for label in numbered}) == len(numbered)
         if any(label.number != _number(visit) for label in numbered):
             return False
-        if any(_PICKED.search(label.series) for label in inner):
+        if any(_has(_PICKED, label.series) for label in inner):
             return False
         if in_parts:
             return True
-        if _OF_RUNS.search(parent.folder.name):
+        if _has(_OF_RUNS, parent.folder.name):
             return False
         return is_whole_folder or self._counts_steps(parent)
 
@@ -97,20 +95,25 @@ def has_numbered_parts(visit: Visit) -> bool:
     return "random_states_0.pkl" in visit.folder and is_step_folder(visit.folder.name)
 
 
+def _has(pattern: str, name: str) -> bool:
+    return re.search(pattern, name, re.IGNORECASE) is not None
+
+
 def _number(visit: Visit) -> int | None:
     return read_label(visit.folder.name).number
 
 
 def _is_export(home: Visit) -> bool:
     """A SavedModel's folder is one save. Its number may count saves, as in `cp-0001.ckpt`."""
+    if "variables" not in home.folder.subfolders:
+        return False
     label = read_label(home.folder.name)
-    is_numbered = label.number is not None and _EXPORT.search(label.series) is not None
-    return is_numbered and "variables" in home.folder.subfolders
+    return label.number is not None and _has(_EXPORT, label.series)
 
 
 def _counts_steps(parent: Visit) -> bool:
     """Steps come at an interval, as 500 and 1000 do. Seeds, trials, job ids and dates do not."""
-    if _OF_SAVES.search(parent.folder.name):
+    if _has(_OF_SAVES, parent.folder.name):
         return True
     numbered = list(filter(_NUMBER.fullmatch, parent.folder.subfolders))
     if any(read_label(name).is_time for name in numbered):

@@ -16,7 +16,7 @@ from tb_ckpt_plugin.core.files import Folder
 from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
 from tb_ckpt_plugin.core.source import Parsed, Source
 from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.formats import archives, details, recognition, variables
+from tb_ckpt_plugin.formats import details, recognition, variables
 from tb_ckpt_plugin.formats.members import Member
 
 #: NumPy itself refuses a longer header. Nearly all fit in the shorter read.
@@ -34,6 +34,8 @@ class NpzFormat:
             yield Source(self, file.path, (file,))
 
     def read(self, source: Source) -> Parsed:
+        from tb_ckpt_plugin.formats import archives
+
         members = archives.members(source.files[0], "a NumPy archive")
         found = []
         with ranges.stream(source.files[0]) as stream:
