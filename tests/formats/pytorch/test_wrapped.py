@@ -1,4 +1,4 @@
-"""Files that PyTorch wrote: see make_wrapped.py."""
+"""Files that PyTorch wrote: see tests/fixtures/make_wrapped.py."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pytest
 
 from tb_ckpt_plugin import open_checkpoint
 
-WRAPPED = Path(__file__).with_name("wrapped")
+WRAPPED = Path(__file__).parents[2] / "fixtures" / "wrapped"
 
 
 @pytest.mark.parametrize(
