@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tb_ckpt_plugin.analysis.scopes import is_statistic, whole_scopes
-from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.variable import Variable
 
 _OTHER_STATUSES = {
@@ -21,7 +21,7 @@ def verdict(rows: Sequence[tuple[Variable, str | None]]) -> str:
         return "There is nothing to compare."
     noun = "weight" if all(variable.role == "weight" for variable, _ in rows) else "variable"
     counts = Counter(status for _, status in rows)
-    total = text.count(len(rows), noun)
+    total = words.count(len(rows), noun)
     if counts["identical"] == len(rows):
         return f"The one {noun} is identical." if len(rows) == 1 else f"All {total} are identical."
 
@@ -40,9 +40,9 @@ def verdict(rows: Sequence[tuple[Variable, str | None]]) -> str:
         parts = [f"{len(changed):,} of {total} changed", *others]
     else:
         parts = [f"Of {total}, {others[0]}", *others[1:]]
-    sentence = text.listed(parts, most=len(parts))
+    sentence = words.listed(parts, most=len(parts))
     if same:
         scopes = whole_scopes(same, (variable.name for variable, _ in rows))
-        subject = text.listed(scopes) if len(scopes) <= 3 else f"{len(same):,}"
+        subject = words.listed(scopes) if len(scopes) <= 3 else f"{len(same):,}"
         sentence += f"; {subject} {'is' if len(scopes) == 1 else 'are'} identical"
     return f"{sentence}."

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tb_ckpt_plugin.analysis import integrity
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.errors import CheckpointError, NotFound
 from tb_ckpt_plugin.discovery.opening import locate
@@ -42,8 +42,8 @@ def run(arguments: Namespace) -> int:
             terminal.say(f"{finding.severity}: {'' if run == '.' else f'{run}: '}{finding.message}")
         unchecked = sum(bool(s.whole and s.variables and not s.checksummed) for _, s in states)
         caveat = f" ({unchecked:,} with no checksums to verify)" if unchecked else ""
-        total = text.count(len(states), "checkpoint")
-        terminal.say(f"{whole:,} of {total} whole{caveat}; {text.count(errors, 'error')}.")
+        total = words.count(len(states), "checkpoint")
+        terminal.say(f"{whole:,} of {total} whole{caveat}; {words.count(errors, 'error')}.")
     return int(errors > 0)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from tb_ckpt_plugin.analysis import maps
 from tb_ckpt_plugin.analysis.survey import Baseline, Survey
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.errors import BadRequest, NotFound
 from tb_ckpt_plugin.discovery.opening import series_around
@@ -66,7 +66,7 @@ def _series(path: str, name: str | None) -> list[Checkpoint]:
         return max(groups.values(), key=len)
     if name not in groups:
         raise NotFound(
-            f"{path} has no series {name!r}, only {text.listed(list(map(repr, groups)), 10)}"
+            f"{path} has no series {name!r}, only {words.listed(list(map(repr, groups)), 10)}"
         )
     return groups[name]
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import boxes, text
+from tb_ckpt_plugin.core import boxes, words
 from tb_ckpt_plugin.core.variable import ROLES, Variable
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 
@@ -51,9 +51,9 @@ def run(arguments: Namespace) -> int:
     )
     for role, total in totals.items():
         terminal.say(
-            f"{role}: {text.count(total['elements'], 'element')}, {terminal.size(total['bytes'])}"
+            f"{role}: {words.count(total['elements'], 'element')}, {terminal.size(total['bytes'])}"
         )
-    terminal.say(f"total: {text.count(sum(v.size for v in counted), 'element')}")
+    terminal.say(f"total: {words.count(sum(v.size for v in counted), 'element')}")
     return 0
 
 

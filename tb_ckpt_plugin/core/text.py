@@ -1,7 +1,6 @@
 """Values as exact text, as strict JSON, and as cells that a spreadsheet leaves alone."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -68,17 +67,3 @@ def inert_cell(text: str) -> str:
         if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r")
         else text
     )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: Sequence[str], most: int = 3) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
-    shown = (
-        list(items)
-        if len(items) <= most
-        else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    )
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

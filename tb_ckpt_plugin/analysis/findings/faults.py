@@ -9,7 +9,7 @@ from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity, as
 from tb_ckpt_plugin.analysis.findings.timeline import Timeline
 from tb_ckpt_plugin.analysis.integrity import Verified
 from tb_ckpt_plugin.analysis.survey import Column
-from tb_ckpt_plugin.core import boxes, text
+from tb_ckpt_plugin.core import boxes, words
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.core.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone
 
@@ -77,7 +77,7 @@ def _first_non_finite(
         Link(place, checkpoint, name, index),
     ]
     if len(hits) > 1:
-        phrases.append(f" and {text.count(len(hits) - 1, 'other variable')}")
+        phrases.append(f" and {words.count(len(hits) - 1, 'other variable')}")
     earlier = set(order[: order.index(checkpoint)])
     if clean := [c for c in whole if c in earlier]:
         phrases += [". The last clean checkpoint is ", Link(clean[-1].name, clean[-1]), "."]
@@ -102,14 +102,14 @@ def _not_whole(
         severity, verb = _NOT_WHOLE[kind]
         for state, cause in alike[:1] if len(alike) > _MOST_ALIKE else alike:
             names = list(state.damaged)
-            within = f" in {text.listed(names)}" if names and not state.problem else ""
+            within = f" in {words.listed(names)}" if names and not state.problem else ""
             phrases: list[str | Link] = [
                 Link(as_subject(state.checkpoint), state.checkpoint, names[0] if names else None),
                 f" {verb}." if kind == "being_written" else f" {verb}{within}: {cause}.",
             ]
             if len(alike) > _MOST_ALIKE:
                 others = [other.checkpoint.name for other, _ in alike[1:]]
-                phrases.append(f" The same goes for {text.listed(others)}.")
+                phrases.append(f" The same goes for {words.listed(others)}.")
             if whole and kind == "damaged":
                 newest = Link(whole[-1].name, whole[-1])
                 caveat = ", but it holds NaN or Inf." if whole[-1] in spoiled else "."

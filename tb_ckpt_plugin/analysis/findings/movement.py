@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.findings.finding import Finding, Link, Severity, as_subject
 from tb_ckpt_plugin.analysis.findings.timeline import Timeline
-from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.names import scope_and_leaf
 
@@ -68,7 +68,7 @@ def _repeated_saves(timeline: Timeline, repeated: Array) -> Iterator[Finding]:
     # Saving once more as training ends is harmless.
     odd = [(a, b) for a, b in saves if a.step != b.step or a.step is None]
     before, after = (odd or saves)[0]
-    more = f"; the same goes for {text.count(len(saves) - 1, 'other save')}" if saves[1:] else ""
+    more = f"; the same goes for {words.count(len(saves) - 1, 'other save')}" if saves[1:] else ""
     phrases: list[str | Link] = [
         Link(as_subject(after), after, against=before),
         f" has weights identical to the save before it, {before.name}{more}.",
@@ -92,7 +92,7 @@ def _never_changed(timeline: Timeline, never: Array, moved_statistics: Array) ->
     still -= {layers[row] for row in np.flatnonzero(~never & ~moved_statistics & timeline.is_float)}
     drifting = moved_statistics & np.array([layer in still for layer in layers])
     if drifting.any():
-        where = text.listed(list(dict.fromkeys(layers[row] for row in np.flatnonzero(drifting))))
+        where = words.listed(list(dict.fromkeys(layers[row] for row in np.flatnonzero(drifting))))
         subject = f"In {where}, only normalisation statistics moved"
         yield _span(
             "only_statistics",
@@ -172,6 +172,6 @@ def _norm_jumps(timeline: Timeline) -> Iterator[Finding]:
         Link(name, later, name, against=earlier),
         f" {'jumped' if grew[step, row] else 'fell'} from {cells['norm'][step, row]:.3g}"
         f" to {cells['norm'][step + 1, row]:.3g} {later.moment}",
-        f"; {text.count(len(others), 'other weight')} jumped then or later." if others else ".",
+        f"; {words.count(len(others), 'other weight')} jumped then or later." if others else ".",
     ]
     yield Finding("norm_jump", "warning", phrases, later, [name, *others])

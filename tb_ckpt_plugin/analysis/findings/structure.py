@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.findings.finding import Finding, Link
 from tb_ckpt_plugin.analysis.findings.timeline import Timeline
-from tb_ckpt_plugin.core import boxes, text
+from tb_ckpt_plugin.core import boxes, words
 
 
 def find(timeline: Timeline) -> Iterator[Finding]:
@@ -35,7 +35,7 @@ def find(timeline: Timeline) -> Iterator[Finding]:
             then, now = map(boxes.describe, column.shapes[names[0]])
             verb = f"changed shape from {then} to {now}" if len(names) == 1 else "changed shape"
         again = (
-            f", and others at {text.count(len(steps) - 1, 'later save')}" if len(steps) > 1 else ""
+            f", and others at {words.count(len(steps) - 1, 'later save')}" if len(steps) > 1 else ""
         )
         phrases: list[str | Link] = [
             Link(timeline.describe(first), column.checkpoint, names[0], against=before),

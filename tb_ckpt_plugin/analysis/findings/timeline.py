@@ -8,7 +8,7 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.scopes import is_statistic, whole_scopes
 from tb_ckpt_plugin.analysis.survey import Survey
-from tb_ckpt_plugin.core import text
+from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.dtypes import Array
 
 
@@ -58,5 +58,5 @@ class Timeline:
         names = self.names(chosen)
         scopes = whole_scopes(names, (subject.name for subject in self.subjects))
         if scopes == names:
-            return text.listed(names)
-        return f"{text.listed(scopes)} ({text.count(len(names), 'weight')})"
+            return words.listed(names)
+        return f"{words.listed(scopes)} ({words.count(len(names), 'weight')})"

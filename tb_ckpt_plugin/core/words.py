@@ -1,0 +1,17 @@
+"""Counts and lists for a sentence."""
+
+from collections.abc import Sequence
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = (
+        list(items)
+        if len(items) <= most
+        else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    )
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
