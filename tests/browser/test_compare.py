@@ -81,6 +81,12 @@ def test_pairing_by_hand_and_by_rule(relatives):
     tab.frame.get_by_label("Regular expression").fill("old_(.*)")
     tab.enter("Replacement", r"new_\1")
     expect(tab.row("old_gate")).to_contain_text("%")
+
+    tab.frame.get_by_label("Variable in A").fill("nowhere")
+    tab.enter("Variable in B", "new_gate")
+    tab.press("Close")
+    tab.press("Compare without your pairs and rules")
+    expect(tab.row("old_gate")).to_contain_text("only in A")
     tab.allow_refusals()
 
 
@@ -123,3 +129,8 @@ def test_the_step_slider_moves_b(tab, known):
     tab.role("slider", "step of B").press("ArrowRight")
     expect(tab.readout).to_contain_text(f"B = {(MATRIX * 100)[3, 4]!s}")
     expect(tab.role("slider", "step of B")).to_be_focused()
+
+    tab.checkpoint("large", 1).click()
+    expect(tab.text("Nothing pairs up")).to_be_visible()
+    tab.follow("Inspect")
+    expect(tab.checkpoint("large", 1)).to_have_attribute("aria-current", "true")

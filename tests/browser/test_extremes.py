@@ -49,7 +49,7 @@ def test_hostile_names_stay_text(tab, known):
         expect(tab.frame.locator("img")).to_have_count(0)
         assert tab.frame.locator("body").evaluate("body => body.scrollWidth <= body.clientWidth")
     assert tab.page.evaluate("window.hacked") is None
-    # Compare met the damaged run, which is the first.
+    # Compare may have met the damaged run.
     tab.allow_refusals()
 
 

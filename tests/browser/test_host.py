@@ -116,6 +116,13 @@ def test_a_run_that_is_being_trained(tab, tmp_path):
         expect(tab.values).to_have_text(["4.0", "5.0"])
         expect(tab.figure("max")).to_have_text("5")
 
+        # Nor may an export hold other values than the screen.
+        save(run / "model-1", {"w": [6.0, 7.0, 8.0, 9.0]})
+        with tab.page.expect_response(re.compile("/slice")) as export:
+            tab.press("Export the selection as CSV")
+        assert export.value.json()["error"]["code"] == "changed"
+        expect(tab.values).to_have_text(["7.0", "8.0", "9.0"])
+
         for path in run.glob("model-1.*"):
             path.unlink()
         tab.reload_data()
@@ -127,10 +134,13 @@ def test_a_run_that_is_being_trained(tab, tmp_path):
         tab.allow_refusals()
 
 
-def test_a_failed_request_can_be_tried_again(tab, known):
-    tab.page.route("**/checkpoints/variables?*", lambda route: route.abort(), times=1)
-    tab.open(known, run="kinds")
-    expect(tab.role("alert")).to_contain_text("TensorBoard does not answer")
-    assert tab.complaints.pop().startswith("Failed to load resource")
+def test_one_click_tries_all_failed_requests_again(tab, known):
+    failing = re.compile(r"/checkpoints/(summary|layout)\?")
+    tab.page.route(failing, lambda route: route.abort())
+    tab.open(known, run="kinds", checkpoint="model-1")
+    expect(tab.text("TensorBoard does not answer")).to_have_count(2)
+    tab.page.unroute(failing)
     tab.press("Try again")
-    expect(tab.title).to_have_text("dense/matrix")
+    expect(tab.figure("max")).to_have_text(f"{MATRIX.max():.4g}")
+    expect(tab.picture).to_be_visible()
+    tab.complaints[:] = [text for text in tab.complaints if "ERR_FAILED" not in text]

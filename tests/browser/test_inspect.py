@@ -40,6 +40,7 @@ def test_the_size_of_a_checkpoint_is_explained(tab, demo):
     tab.row("conv1/kernel").get_by_role("button", name="+2 slots").click()
     expect(tab.names).to_contain_text(["kernel", "momentum", "velocity", "bias"])
     tab.press("Details")
+    expect(tab.role("dialog")).to_contain_text("3 times the size of its weights")
     optimizer = tab.role("dialog").get_by_role("row", name="Optimizer")
     expect(optimizer).to_contain_text(re.compile(r"947 kB\s*66\.\d %"))
 
@@ -160,6 +161,7 @@ def test_values_that_are_not_a_float_matrix(kinds):
     tab.press("Values")
     expect(tab.values).to_have_text(["9223372036854775807", "-9007199254740993"])
     expect(tab.figure("max")).to_have_text("9223372036854775807")
+    assert tab.values.locator(".clip").first.evaluate("e => e.scrollWidth <= e.clientWidth")
 
 
 def test_the_step_slider_keeps_the_variable_window_and_colours(tab, known):
@@ -178,6 +180,22 @@ def test_the_step_slider_keeps_the_variable_window_and_colours(tab, known):
     assert tab.settings["window"] == place["window"]
     tab.press("fixed ×")
     expect(tab.role("textbox", "Colour limit")).not_to_have_value(limit)
+
+
+def test_the_step_slider_keeps_no_colour_limit_from_a_step_without_numbers(tab, demo, demo_logdir):
+    kernel = open_checkpoint(demo_logdir / "high_lr/ckpt-20")["conv1/kernel"][...]
+    tab.open(demo, run="high_lr", variable="conv1/kernel", mode="values")
+    expect(tab.figure("NaN / Inf")).to_contain_text("288")
+    tab.role("slider", "step").press("Home")
+    limit = min(abs(kernel).max(), 3 * np.sqrt(np.mean(kernel**2)))
+    expect(tab.role("textbox", "Colour limit")).to_have_value(f"{limit:.3g}")
+
+
+def test_copying_works_over_plain_http(kinds):
+    # Browsers give this only to HTTPS and to localhost.
+    kinds.role("main").evaluate("() => delete Navigator.prototype.clipboard")
+    kinds.page.evaluate("navigator.clipboard.writeText('')")
+    assert '["dense/matrix"][...]' in kinds.copied_python()
 
 
 def test_mistakes_get_a_message_that_names_the_cause(tab, known):

@@ -46,6 +46,9 @@ export function checkpointLabel({ name, step, epoch }: CheckpointInfo): string {
   return epoch === null ? name : `epoch ${epoch}`;
 }
 
+/** Says which run something is in, unless that is the logdir itself. */
+export const inRun = (run: string, what: string) => (run === "." ? what : `${run} · ${what}`);
+
 export const sameCheckpoint = (a: CheckpointRef, b: CheckpointRef) =>
   a.run === b.run && a.checkpoint === b.checkpoint;
 

@@ -8,13 +8,14 @@ import { Link } from "../state/Link";
 import { useSettings } from "../state/location";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
-import { Awaiting, Notice } from "../ui/Notice";
+import { Notice } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
 import { Letter } from "./Letter";
 import { LineDetail } from "./LineDetail";
 import { columnTitles, LineupBar } from "./LineupBar";
 import { activeColumn } from "./lineup";
+import { NoComparison } from "./NoComparison";
 import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
 import { findLine, LINE_NAMING, type Line, showpieceRank } from "./pairs";
@@ -54,9 +55,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         {comparison?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
       </h2>
       {isMeasured && lines.length > 0 && !comparison?.rows.some(({ a, b }) => a && b) && (
-        <p class="banner">
-          Nothing pairs up. Choose another A or B on the left, or add a rule in Options.
-        </p>
+        <p class="banner">Nothing pairs up. Choose another A or B, or see Options.</p>
       )}
       <div class="toolbar">
         <RoleFilter value={options.role} />
@@ -75,14 +74,14 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
           failures={answers.map(({ error }) => error?.message ?? null)}
         />
       ) : (
-        <Awaiting answer={answer} doing="Pairing the variables" />
+        <NoComparison answer={answer} />
       )}
     </>
   );
 
   const detail = () => {
     if (!results.some(Boolean)) return null;
-    if (answer && !comparison) return <Awaiting answer={answer} doing="Pairing the variables" />;
+    if (answer && !comparison) return <NoComparison answer={answer} />;
     if (!selected)
       return (
         lines.length > 0 && <Notice title="Choose a variable to see A, B and their difference" />

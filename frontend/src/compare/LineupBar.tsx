@@ -1,6 +1,6 @@
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { checkpointLabel, findCheckpoint, type Runs } from "../catalog/runs";
+import { checkpointLabel, findCheckpoint, inRun, type Runs } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { formatInteger } from "../lib/format";
 import { navigate, useSettings } from "../state/location";
@@ -14,7 +14,7 @@ function stepOf(runs: Runs, ref: CheckpointRef): string {
   return checkpoint ? checkpointLabel(checkpoint) : ref.checkpoint;
 }
 
-const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => `${ref.run} · ${stepOf(runs, ref)}`;
+const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => inRun(ref.run, stepOf(runs, ref));
 
 /** Just enough of each description to tell the columns apart. */
 export function columnTitles(runs: Runs, columns: CheckpointRef[]): string[] {

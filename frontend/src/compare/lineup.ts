@@ -27,7 +27,7 @@ function neighbours(current: CheckpointRef, among: CheckpointInfo[]) {
 
 /**
  * What the URL names. Else the inspected checkpoint with what is likeliest to be the same model:
- * the newest of a related run, then a neighbouring step, then anything.
+ * the newest of a related run, then a neighbour in its own run, then anything.
  */
 export function comparedCheckpoints(runs: Runs, named: TextPair[], current: CheckpointRef | null) {
   if (named.length > 0) return named.map(([run, checkpoint]) => ({ run, checkpoint }));
@@ -45,8 +45,8 @@ export function comparedCheckpoints(runs: Runs, named: TextPair[], current: Chec
   if (across && other && isRelated(own, other)) return across;
   return (
     neighbours(current, siblingsOf(runs, current)) ??
-    across ??
-    neighbours(current, checkpointsOf(runs, current.run)) ?? [current]
+    neighbours(current, checkpointsOf(runs, current.run)) ??
+    across ?? [current]
   );
 }
 

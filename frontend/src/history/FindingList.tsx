@@ -67,7 +67,9 @@ export function FindingList({ run, answer }: { run: string; answer: Answer<Findi
             {answer.done ? "✓" : "…"}
           </span>
           <p>
-            {answer.done ? "Nothing unusual was found, and no NaN." : "Reading the checkpoints…"}
+            {answer.done
+              ? "Nothing unusual was found, and no NaN in the weights or the optimizer's state."
+              : "Reading the checkpoints…"}
           </p>
         </li>
       )}

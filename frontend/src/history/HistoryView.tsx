@@ -1,7 +1,7 @@
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
-import { findCheckpoint, newest, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { findCheckpoint, inRun, newest, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { plural } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { usePinned, useSettings } from "../state/location";
@@ -23,7 +23,7 @@ export function HistoryView({ at }: { at: CheckpointRef }) {
   return (
     <>
       <ViewBar>
-        <Name text={hasSeveral ? `${at.run} · ${name}` : at.run} />
+        <Name text={name && (hasSeveral || at.run === ".") ? inRun(at.run, name) : at.run} />
         {series && (
           <>
             · <span>{plural(seriesCheckpoints(runs, series).length, "checkpoint")}</span>

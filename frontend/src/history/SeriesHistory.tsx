@@ -3,7 +3,7 @@ import { useAnswer, useHeld } from "../api/queries";
 import type { History, SeriesRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { likeliestFirst } from "../catalog/relatives";
-import { type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
@@ -24,7 +24,7 @@ function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
       seriesNames(run).map((series, _, all) => ({
         run: run.name,
         series,
-        label: all.length > 1 ? `${run.name} · ${series}` : run.name,
+        label: all.length > 1 ? inRun(run.name, series) : run.name,
       })),
     )
     .filter(({ run, series }) => run !== own.run || series !== own.series);

@@ -80,10 +80,19 @@ export function InspectView({ at }: { at: CheckpointRef }) {
   return (
     <>
       <ViewBar>
-        <Name text={at.run} /> · <Name text={at.checkpoint} />
+        {at.run !== "." && (
+          <>
+            <Name text={at.run} /> ·{" "}
+          </>
+        )}
+        <Name text={at.checkpoint} />
         {shown && checkpoint && (
           <>
-            · <span>{formatCount(parameters)} parameters</span>
+            {" "}
+            ·{" "}
+            <span>
+              {parameters === 1 ? "1 parameter" : `${formatCount(parameters)} parameters`}
+            </span>
             <button type="button" class="button" onClick={() => setShowsDetails(true)}>
               Details
             </button>

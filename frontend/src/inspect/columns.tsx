@@ -59,8 +59,8 @@ const SIZE_COLUMNS: Column<VariableInfo>[] = [
 ];
 
 const MEASURED_VARIABLES = 2000;
-const widthFor = (texts: string[]) =>
-  clamp(14 + 7 * (max(texts, ({ length }) => length) ?? 0), 56, 130);
+const widthFor = (texts: string[], letterPx: number) =>
+  clamp(Math.ceil(16 + letterPx * (max(texts, ({ length }) => length) ?? 0)), 56, 140);
 
 export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column<VariableInfo>[] {
   const dtypes = [...new Set(variables.map(({ dtype }) => dtype))];
@@ -69,7 +69,7 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
     {
       id: "shape",
       title: "Shape",
-      width: widthFor(shapes),
+      width: widthFor(shapes, 7.4),
       grows: 0.25,
       cell: ({ shape }) => (
         <span class="clip" title={formatShape(shape)}>
@@ -82,7 +82,7 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
       title: "Type",
       // Where all have one type, the viewer's title says it.
       expendable: dtypes.length > 1 ? 1 : 3,
-      width: widthFor(dtypes),
+      width: widthFor(dtypes, 6.4),
       cell: ({ dtype }) => muted(dtype),
       rank: ([first]) => first?.dtype ?? null,
     },

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
 import { type Answer, retryFailed } from "../api/queries";
 import type { Problem } from "../api/types";
+import { LEAST_PROGRESS } from "./Progress";
 import "./notice.css";
 
 interface Props {
@@ -69,7 +70,7 @@ export function Awaiting({ answer, doing }: { answer: Answer<unknown>; doing: st
   return (
     <div class="notice waiting" role="status">
       <p>{doing}…</p>
-      <progress aria-label={doing} {...(answer.progress > 0 && { value: answer.progress })} />
+      <progress aria-label={doing} value={Math.max(answer.progress, LEAST_PROGRESS)} />
     </div>
   );
 }

@@ -1,6 +1,9 @@
 import { mean } from "d3-array";
 import "./notice.css";
 
+/** Enough to be seen as a bar that has started. */
+export const LEAST_PROGRESS = 0.04;
+
 interface Props {
   label: string;
   of: { done: boolean; progress: number }[];
@@ -10,5 +13,5 @@ interface Props {
 export function Progress({ label, of }: Props) {
   if (of.every(({ done }) => done)) return null;
   const share = mean(of, ({ done, progress }) => (done ? 1 : progress)) ?? 0;
-  return <progress class="edge" aria-label={label} value={Math.max(share, 0.04)} />;
+  return <progress class="edge" aria-label={label} value={Math.max(share, LEAST_PROGRESS)} />;
 }

@@ -3,6 +3,7 @@ import { useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { readAmount } from "../state/codecs";
 import { useSettings } from "../state/location";
+import { reset } from "../state/settings";
 import { Entry } from "../ui/Entry";
 import { divergingColour } from "./colours";
 import type { Scene } from "./scene";
@@ -40,19 +41,19 @@ export function ColourLegend({ scene, widening = 1 }: Props) {
               value={formatNumber(limit * widening, 3)}
               onCommit={fix}
             />
-            {fixed[key] > 0 && (
-              <button
-                type="button"
-                class="chip"
-                title="The colour scale is fixed. Click to fit it to the values again."
-                onClick={() => fix("")}
-              >
-                fixed ×
-              </button>
-            )}
           </span>
         );
       })}
+      {scales.some(({ key, limit }) => limit !== null && fixed[key] > 0) && (
+        <button
+          type="button"
+          class="chip"
+          title="The colour scale is fixed. Click to fit it to the values again."
+          onClick={() => scene.amend(reset("scale", "delta_scale"))}
+        >
+          fixed ×
+        </button>
+      )}
     </>
   );
 }

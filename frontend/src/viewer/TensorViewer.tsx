@@ -73,7 +73,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
   const onlySide = allSides.find((side) => side === settings.side);
   const sides = onlySide ? [onlySide] : allSides;
   const isColoured = numeric && variable.shape.length > 0 && mode !== "rows";
-  const limits = useLimits(tensor, isColoured ? sides : []);
+  const { limits, fixing } = useLimits(tensor, isColoured ? sides : []);
 
   const content = () => {
     if (mode === "rows") {
@@ -132,7 +132,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
               class="selection"
               label="Selection"
               hint="A NumPy selection, such as 500:520, :8"
-              placeholder={`Select [${variable.shape.map(() => ":").join(", ")}]`}
+              placeholder={`Select, e.g. 10:20${variable.shape.length > 1 ? ", :8" : ""}`}
               value={settings.select}
               onCommit={(select) => navigate({ ...WHOLE_PLANE, select })}
             />
@@ -151,13 +151,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
         <StepSlider
           label={stepping.label}
           at={stepping.at}
-          onChange={(to) =>
-            amend({
-              ...stepping.moveTo(to),
-              scale: limits.values ?? 0,
-              delta_scale: limits.delta ?? 0,
-            })
-          }
+          onChange={(to) => amend({ ...stepping.moveTo(to), ...fixing })}
         />
         {mode !== "rows" && laidOut && <Exports {...laidOut} sides={sides} />}
       </div>

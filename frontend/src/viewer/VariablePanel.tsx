@@ -52,6 +52,8 @@ function Statistics({
   const fresh = useAnswer("summary", tensor);
   const answer = useHeld(fresh);
   const summary = answer.result?.summary;
+  // A sample's norm and counts are not estimates of the variable's.
+  const totals = answer.result?.sampled ? undefined : summary;
   useRecordVerdict(
     "non_finite",
     tensor.run,
@@ -68,9 +70,12 @@ function Statistics({
           ["max", formatValue(summary?.max, dtype)],
           ["mean", formatNumber(summary?.mean, 3)],
           ["std", formatNumber(summary?.std, 3)],
-          ["L2 norm", formatNumber(summary?.l2)],
+          ["L2 norm", formatNumber(totals?.l2)],
           ["zeros", formatPercent(summary?.size ? summary.zeros / summary.size : null)],
-          ["NaN / Inf", summary ? <NonFinite key="" {...{ summary, identity }} /> : NOTHING],
+          [
+            "NaN / Inf",
+            totals ? <NonFinite key="" summary={totals} identity={identity} /> : NOTHING,
+          ],
         ]}
       />
       {answer.result?.sampled && <Badge tone="warning">sampled</Badge>}

@@ -25,6 +25,7 @@ test.each([
   ["conv/kernel", [3, 3, 1, 2], [2, 0], [3, 1]],
   ["conv.weight", [2, 1, 3, 3], [1, 2], [0, 3]],
   ["conv/w", [5, 5, 16, 32], [2, 0], [3, 1]],
+  ["pointwise_kernel", [1, 1, 8, 16], [2], [3]],
   ["scores", [40, 40, 512, 512], [2], [3]],
 ])("%s %j has rows %j and columns %j", (name, shape, rows, columns) => {
   expect(chooseAxes(layoutOf(shape), name, {})).toEqual({ rows, columns });

@@ -33,7 +33,7 @@ export function positionOf({ start, step, count }: AxisRange, index: number): nu
   return Number.isInteger(position) && position >= 0 && position < count ? position : null;
 }
 
-/** One tile a filter: inputs down, outputs across. Null unless four axes are free. */
+/** One tile a filter: inputs down, outputs across. It takes four free axes, and filters over 1×1. */
 export function tileAxes(layout: Layout, name: string): PlaneAxes | null {
   const free = freeAxes(layout);
   if (free.length !== 4) return null;
@@ -43,6 +43,7 @@ export function tileAxes(layout: Layout, name: string): PlaneAxes | null {
   const isSpatialFirst =
     /kernel/.test(name) ||
     (!/weight$/.test(name) && extent(first, second) <= extent(third, fourth));
+  if ((isSpatialFirst ? extent(first, second) : extent(third, fourth)) === 1) return null;
   return isSpatialFirst
     ? { rows: [third, first], columns: [fourth, second] }
     : { rows: [second, third], columns: [first, fourth] };

@@ -2,12 +2,16 @@ import { useRef } from "preact/hooks";
 import { useAnswers } from "../api/queries";
 import type { TensorRef } from "../api/types";
 import { useSettings } from "../state/location";
+import type { Change } from "../state/settings";
 import { colourLimit } from "./colours";
 import type { Scene } from "./scene";
 import { onSide, type Side } from "./sides";
 
-/** A and B share a colour scale, so that they can be compared by eye; Δ has its own. */
-export function useLimits(tensor: TensorRef, sides: Side[]): Scene["limits"] {
+/**
+ * A and B share a colour scale, so that they can be compared by eye; Δ has its own. `fixing` is the
+ * change that keeps these scales for other steps.
+ */
+export function useLimits(tensor: TensorRef, sides: Side[]) {
   const { scale, delta_scale } = useSettings("scale", "delta_scale");
   const summaries = useAnswers(
     "summary",
@@ -18,15 +22,16 @@ export function useLimits(tensor: TensorRef, sides: Side[]): Scene["limits"] {
     if (answers.length === 0) return null;
     if (fixed > 0) return fixed;
     if (answers.some(({ result, done }) => !result && !done)) return before;
-    // Where the values are all zero, or partly unreadable, any scale will do.
-    return (
-      Math.max(...answers.map(({ result }) => (result ? colourLimit(result.summary) : 0))) || 1
-    );
+    return Math.max(...answers.map(({ result }) => (result ? colourLimit(result.summary) : 0)));
   };
-  const limits = useRef<Scene["limits"]>({ values: null, delta: null });
-  limits.current = {
-    values: fitted((side) => side !== "delta", scale, limits.current.values),
-    delta: fitted((side) => side === "delta", delta_scale, limits.current.delta),
-  };
-  return limits.current;
+  const found = useRef<Scene["limits"]>({ values: null, delta: null });
+  const values = fitted((side) => side !== "delta", scale, found.current.values);
+  const delta = fitted((side) => side === "delta", delta_scale, found.current.delta);
+  found.current = { values, delta };
+
+  // Values that are all zero or NaN are drawn on any scale, but that one is not worth keeping.
+  const drawable = (limit: number | null) => (limit === 0 ? 1 : limit);
+  const limits: Scene["limits"] = { values: drawable(values), delta: drawable(delta) };
+  const fixing: Change = { scale: values ?? scale, delta_scale: delta ?? delta_scale };
+  return { limits, fixing };
 }

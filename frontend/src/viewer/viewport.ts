@@ -111,6 +111,14 @@ export function poolOf(region: Region, frame: Size, leastBinPixels = 2): Size {
   return { height: pool(span.height, frame.height), width: pool(span.width, frame.width) };
 }
 
+const POINTS_A_PIXEL = 6;
+
+/** A line of several points a pixel reads better than bins of two or four, which look broken. */
+export const poolOfPlot = (region: Region, frame: Size): Size =>
+  spanOf(region).width <= frame.width * POINTS_A_PIXEL
+    ? { height: 1, width: 1 }
+    : poolOf(region, frame, 1);
+
 const ARROWS: Record<string, Cell> = {
   ArrowUp: { row: -1, column: 0 },
   ArrowDown: { row: 1, column: 0 },

@@ -4,13 +4,12 @@ import { divergingColour } from "../colours";
 interface Props {
   /** Undefined while it is being fetched. */
   text: string | undefined;
-  label: string | null;
   /** Null for values that have no colour scale. */
   limit: number | null;
   dark: boolean;
 }
 
-export function GridValue({ text, label, limit, dark }: Props) {
+export function GridValue({ text, limit, dark }: Props) {
   const number = Number(text);
   const isNonFinite = limit !== null && /nan|inf/i.test(text ?? "");
   const hasTint = limit !== null && Number.isFinite(number) && number !== 0;
@@ -22,7 +21,6 @@ export function GridValue({ text, label, limit, dark }: Props) {
       // Faint, so that the text on it stays readable.
       style={colour ? { background: `color-mix(in srgb, ${colour} 32%, transparent)` } : undefined}
     >
-      {label && <span class="grid-side">{label}</span>}
       <span class="clip">{text}</span>
     </div>
   );

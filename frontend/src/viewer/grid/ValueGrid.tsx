@@ -1,5 +1,5 @@
-import { range } from "d3-array";
-import { useId } from "preact/hooks";
+import { cross, max, range } from "d3-array";
+import { useId, useLayoutEffect, useState } from "preact/hooks";
 import { useDark } from "../../host/host";
 import { useSize, useThrottled } from "../../lib/hooks";
 import { clamp } from "../../lib/numbers";
@@ -9,30 +9,22 @@ import { ColourLegend } from "../ColourLegend";
 import { type Cell, indexOfCell } from "../plane";
 import { Readout } from "../Readout";
 import { limitOf, type Scene } from "../scene";
-import { isNumeric, SIDE_LABELS } from "../sides";
+import { isNumeric, SIDE_LABELS, type Side } from "../sides";
 import { useCells } from "../useCells";
 import * as viewport from "../viewport";
 import { GridValue } from "./GridValue";
 import { Scrollbar } from "./Scrollbar";
+import { gridText, usualWidth, widthOfNumber } from "./texts";
 import "./grid.css";
 
 const HEADER_PX = 24;
-const SCROLLBAR_PX = 14;
+const SCROLLBAR_PX = 12;
+const SIDE_LABEL_PX = 16;
 const FETCH_EVERY_MS = 50;
-
-/** Wide enough for the longest text of the type. */
-function columnWidth({ dtype, sides }: Scene): number {
-  if (dtype === "complex128") return 330;
-  if (dtype === "complex64" || !isNumeric(dtype)) return 230;
-  // A difference is computed in float64.
-  if (dtype.endsWith("64") || sides.includes("delta")) return 184;
-  if (dtype.endsWith("int32")) return 92;
-  return /int|bool/.test(dtype) ? 64 : 110;
-}
 
 /** Exact values as a table that reaches every row, however many there are. */
 export function ValueGrid({ scene }: { scene: Scene }) {
-  const { plane, sides, marked, window, amend } = scene;
+  const { plane, dtype, sides, marked, window, amend } = scene;
   const dark = useDark();
   const markedId = useId();
   const [stage, size] = useSize();
@@ -42,8 +34,17 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     return axes.map((axis) => index[axis]).join(", ");
   };
   const rowLabel = (row: number) => labelOf(plane.rows, { row, column: 0 });
-  const labelPx = 20 + 7.5 * Math.max(rowLabel(0).length, rowLabel(plane.height - 1).length);
-  const cell = { width: columnWidth(scene), height: sides.length > 1 ? 18 * sides.length + 3 : 24 };
+  const isStacked = sides.length > 1;
+  const labelPx =
+    14 +
+    7 * Math.max(rowLabel(0).length, rowLabel(plane.height - 1).length) +
+    (isStacked ? SIDE_LABEL_PX : 0);
+  // It only grows, so that columns stay put while the user scrolls.
+  const [widestSeen, setWidestSeen] = useState(0);
+  const cell = {
+    width: Math.max(usualWidth(dtype, sides), widestSeen),
+    height: isStacked ? 18 * sides.length + 1 : 22,
+  };
   const fitting = (pixels: number, each: number) =>
     Math.max(1, Math.floor((pixels - SCROLLBAR_PX) / each));
   const span = {
@@ -68,10 +69,21 @@ export function ValueGrid({ scene }: { scene: Scene }) {
   const { answers, valueAt } = useCells(scene, useThrottled(region, FETCH_EVERY_MS));
   const error = answers.find((answer) => answer.error)?.error;
   const [rows, columns] = [range(region.top, region.bottom), range(region.left, region.right)];
+  const textAt = (side: Side, at: Cell) => {
+    const exact = valueAt(side, at);
+    return exact && gridText(exact, side, dtype);
+  };
+  // A number that is cut short would lose its exponent, and B's type may be wider than A's.
+  const widest = max(cross(rows, columns), ([row, column]) =>
+    max(sides, (side) => widthOfNumber(textAt(side, { row, column }) ?? "")),
+  );
+  useLayoutEffect(() => {
+    if (isNumeric(dtype) && widest && widest > cell.width) setWidestSeen(widest);
+  });
   const isMarked = (row: number, column: number) => marked?.row === row && marked.column === column;
   const showsMarked = rows.some((row) => columns.some((column) => isMarked(row, column)));
   const stretched = (size.width - labelPx - SCROLLBAR_PX) / span.width;
-  const width = isNumeric(scene.dtype) ? clamp(stretched, cell.width, cell.width * 1.5) : stretched;
+  const width = isNumeric(dtype) ? clamp(stretched, cell.width, cell.width * 1.5) : stretched;
 
   return (
     <>
@@ -96,7 +108,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
           <Failure error={error} />
         ) : (
           <div
-            class={isNumeric(scene.dtype) ? "grid" : "grid textual"}
+            class={`grid${isNumeric(dtype) ? "" : " textual"}${isStacked ? " stacked" : ""}`}
             role="grid"
             aria-label="Values"
             aria-activedescendant={showsMarked ? markedId : undefined}
@@ -119,7 +131,16 @@ export function ValueGrid({ scene }: { scene: Scene }) {
             </div>
             {rows.map((row) => (
               <div key={row} role="row" style={{ height: `${cell.height}px` }}>
-                <div role="rowheader">{rowLabel(row)}</div>
+                <div role="rowheader">
+                  {rowLabel(row)}
+                  {isStacked && (
+                    <span class="grid-sides">
+                      {sides.map((side) => (
+                        <span key={side}>{SIDE_LABELS[side]}</span>
+                      ))}
+                    </span>
+                  )}
+                </div>
                 {columns.map((column) => (
                   <div
                     key={column}
@@ -131,8 +152,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
                     {sides.map((side) => (
                       <GridValue
                         key={side}
-                        text={valueAt(side, { row, column })}
-                        label={sides.length > 1 ? SIDE_LABELS[side] : null}
+                        text={textAt(side, { row, column })}
                         limit={limitOf(scene.limits, side)}
                         dark={dark}
                       />

@@ -87,7 +87,10 @@ export function PictureFooter(props: Props) {
   const layers = drawn.flatMap((one) => one.layers);
   const isPooled = pool.height * pool.width > 1;
   const binShape = (isPlot ? [pool.width] : [pool.height, pool.width]).map(formatInteger).join("×");
-  const pooling = `Each bin shows its ${isPlot ? "range" : "most extreme cell"}.`;
+  const isSampled = layers.some(({ picture }) => picture.sampled);
+  const pooling = isSampled
+    ? "Each bin shows one of its cells until all are read."
+    : `Each bin shows its ${isPlot ? "range" : "most extreme cell"}.`;
   const hint = isPooled
     ? `${pooling} Scroll to zoom in.`
     : "Scroll to zoom, drag to pan, point for a value.";
@@ -100,8 +103,8 @@ export function PictureFooter(props: Props) {
           <ColourLegend scene={scene} widening={pooledWidening(pool.height * pool.width)} />
         )}
         {scene.dtype.startsWith("complex") && <Badge>magnitudes</Badge>}
-        {layers.some(({ picture }) => picture.sampled) ? (
-          <Badge tone="warning" title="One cell of each bin, until all have been read">
+        {isSampled ? (
+          <Badge tone="warning" title={pooling}>
             sampled
           </Badge>
         ) : (

@@ -5,7 +5,7 @@ import { pooledWidening } from "../colours";
 import { transposePlane } from "../plane";
 import { limitOf, type Scene } from "../scene";
 import { isPair, type Side } from "../sides";
-import { frameOf, poolOf, readRegion, transposeRegion, writeRegion } from "../viewport";
+import { frameOf, poolOf, poolOfPlot, readRegion, transposeRegion, writeRegion } from "../viewport";
 import { tilesFor } from "./layers";
 import { Panel, PanelTitle } from "./Panel";
 import { PictureFooter } from "./PictureFooter";
@@ -43,7 +43,7 @@ export function PictureView(props: { scene: Scene }) {
   const { panels, stacked, bands, gutter, room } = layOutPanels(plane, scene.sides, size, titled);
   const { region, pointed, gestures } = useViewport(scene, room);
   const frame = isPlot ? room : frameOf(region, room, plane.rows.length > 1);
-  const pool = isPlot ? poolOf(region, frame, 1) : poolOf(region, frame);
+  const pool = isPlot ? poolOfPlot(region, frame) : poolOf(region, frame);
   const widening = pooledWidening(pool.height * pool.width);
   const tiles = size.width > 0 ? tilesFor(region, pool, plane) : [];
   const bySide = {

@@ -5,6 +5,7 @@ import { blockStarts } from "../../lib/numbers";
 import type { Region } from "../viewport";
 
 const TILE_BINS = 256;
+const LINE_TILE_BINS = 4096;
 
 export interface Tile extends Region {
   pool: Size;
@@ -15,7 +16,8 @@ export interface Layer extends Tile {
 }
 
 export function tilesFor(region: Region, pool: Size, plane: Size): Tile[] {
-  const [height, width] = [TILE_BINS * pool.height, TILE_BINS * pool.width];
+  const binsAcross = plane.height === 1 ? LINE_TILE_BINS : TILE_BINS;
+  const [height, width] = [TILE_BINS * pool.height, binsAcross * pool.width];
   return blockStarts(region.top, Math.min(region.bottom, plane.height), height).flatMap((top) =>
     blockStarts(region.left, Math.min(region.right, plane.width), width).map((left) => ({
       top,

@@ -37,14 +37,15 @@ function paintCurve(pen: Pen, projection: Projection, curve: Curve, yOf: (v: num
       if (column === joinsAt) line.lineTo(middle, high);
       else line.moveTo(middle, high);
       joinsAt = column + 1;
-      const radius = cell.width < DOTTED_CELL_PX ? 1 : 2.5;
+      const radius = cell.width < DOTTED_CELL_PX ? 0.75 : 2.5;
       solid.moveTo(middle, high);
       solid.arc(middle, high, radius, 0, 2 * Math.PI);
     });
   }
   pen.strokeStyle = themeValue(curve.colour);
   pen.fillStyle = themeValue(curve.colour);
-  pen.lineWidth = 1.25;
+  pen.lineWidth = cell.width < 1 ? 0.75 : 1.25;
+  pen.lineJoin = "round";
   pen.setLineDash(curve.dashed ? [5, 3] : []);
   pen.stroke(line);
   pen.globalAlpha = finest > 1 && curve.dashed ? 0.6 : 1;

@@ -1,17 +1,13 @@
-import { extent } from "d3-array";
+import { extent, sort } from "d3-array";
 import type { RowPoint, RowReport } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
 import { formatPercent, plural } from "../../lib/format";
 import { type Size, useSize } from "../../lib/hooks";
 import { navigate } from "../../state/location";
 import type { Change } from "../../state/settings";
+import { placeLabels, type Spot } from "./labels";
 
 const MARGIN_PX = 14;
-const MOST_LABELS = 24;
-const LABEL_HEIGHT_PX = 13;
-const DIGIT_PX = 6.5;
-
-type Spot = [number, number];
 
 function fitTo(points: RowPoint[], { width, height }: Size): (spot: Spot) => Spot {
   const spots = points.flatMap(({ a, b }) => (b ? [a, b] : [a]));
@@ -22,23 +18,6 @@ function fitTo(points: RowPoint[], { width, height }: Size): (spot: Spot) => Spo
   };
   const [x, y] = [scale(0, width), scale(1, height)];
   return ([first, second]) => [x(first), height - y(second)];
-}
-
-/** Labels the first points that have room, so that none overlap. */
-function placeLabels(candidates: { row: number; at: Spot }[], width: number) {
-  const placed: { row: number; x: number; y: number; width: number }[] = [];
-  for (const { row, at } of candidates) {
-    const length = String(row).length * DIGIT_PX;
-    const x = at[0] + 5 + length > width ? at[0] - 5 - length : at[0] + 5;
-    const isFree = placed.every(
-      (other) =>
-        Math.abs(other.y - at[1]) > LABEL_HEIGHT_PX ||
-        x > other.x + other.width + 3 ||
-        other.x > x + length + 3,
-    );
-    if (isFree && placed.length < MOST_LABELS) placed.push({ row, x, y: at[1], width: length });
-  }
-  return placed;
 }
 
 interface Props {
@@ -57,8 +36,10 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
   }));
   const labels = placeLabels(
     top.flatMap(({ row }) => points.find((point) => point.row === row) ?? []),
-    size.width,
+    points.map(({ at }) => at),
+    size,
   );
+  const isLabelled = (row: number) => labels.some((label) => label.row === row);
   const isPair = moved !== null;
   const [colourA, colourB] = [0, 1].map((position) => `var(--${paletteColour(position)})`);
   const [across, up] = projection.explained.map(formatPercent);
@@ -70,23 +51,26 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
       </figcaption>
       <div class="plot" ref={frame}>
         <svg role="img" aria-label="The rows' first two principal components">
-          {points.map(({ row, from, at }) => (
-            <g key={row} class="pickable" onPointerUp={() => navigate(toRow(row))}>
+          {sort(points, ({ row }) => isLabelled(row)).map(({ row, from, at }) => (
+            <g
+              key={row}
+              class={isLabelled(row) ? "pickable" : "pickable faint"}
+              onPointerUp={() => navigate(toRow(row))}
+            >
               <title>row {row}</title>
-              {isPair && <path d={`M${from}L${at}`} stroke={colourB} opacity="0.55" />}
+              {isPair && <path d={`M${from}L${at}`} stroke={colourB} />}
               <circle
                 cx={from[0]}
                 cy={from[1]}
                 r="2.5"
                 fill={isPair ? "none" : colourA}
                 stroke={colourA}
-                opacity="0.6"
               />
               {isPair && <circle cx={at[0]} cy={at[1]} r="2.5" fill={colourB} />}
             </g>
           ))}
-          {labels.map(({ row, x, y }) => (
-            <text key={row} x={x} y={y + 4}>
+          {labels.map(({ row, left, top, height }) => (
+            <text key={row} x={left} y={top + height - 2.5}>
               {row}
             </text>
           ))}
@@ -100,7 +84,7 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
           </span>
         )}
         <span class="push">
-          variance: {across} →, {up} ↑
+          variance: {across} across, {up} up
         </span>
       </div>
     </figure>
