@@ -181,9 +181,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
         />
       </div>
       <div class="viewer-footer">
-        <div class="legend">
-          <ColourLegend scene={scene} />
-        </div>
+        <div class="legend">{!dtype.startsWith("complex") && <ColourLegend scene={scene} />}</div>
         <div class="toolbar">
           <Readout scene={scene} cell={marked} hint="Scroll, or use the arrow keys, Home and End" />
         </div>

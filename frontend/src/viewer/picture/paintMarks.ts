@@ -81,15 +81,18 @@ export function outliersIn(layers: Layer[], region: Region, limit: number): Cell
 /** A saturated bin of two pixels is easily missed, so it gets a ring. */
 export function paintOutliers(
   pen: Pen,
-  { region, x, y }: Projection,
+  { region, box, x, y }: Projection,
   layers: Layer[],
   limit: number,
 ) {
+  const radius = MARK_PX / 2;
   pen.strokeStyle = themeValue("text");
   pen.lineWidth = 1.5;
   for (const { row, column } of outliersIn(layers, region, limit)) {
     pen.beginPath();
-    pen.arc(x(column), y(row), MARK_PX / 2, 0, 2 * Math.PI);
+    const across = clamp(x(column), box.x + radius, box.x + box.width - radius);
+    const down = clamp(y(row), box.y + radius, box.y + box.height - radius);
+    pen.arc(across, down, radius, 0, 2 * Math.PI);
     pen.stroke();
   }
 }
