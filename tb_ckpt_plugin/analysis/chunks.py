@@ -1,11 +1,13 @@
 """Arithmetic on as many values as fit a CPU's cache, in buffers that each thread reuses.
 
-A stack is a matrix with one chunk in each row. No row's result depends on the other rows.
+A stack is a matrix with one tensor's values in each row: one long row, or short ones that fit a
+chunk together. No row's result depends on the other rows. Every pass over a chunk pushes Python
+itself out of the cache, so loops over chunks only collect partial results, to be combined once.
 """
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -31,69 +33,57 @@ def scratch(slot: int, shape: Shape, dtype: DTypeLike = float) -> Array:
     return np.ndarray(shape, dtype, _scratch.buffers[slot])
 
 
-def in_any_order(values: Array) -> Iterator[Array]:
-    """The chunks of a vector. Each lasts until the next is taken, and may lie in buffer 2."""
-    if dtypes.label(values.dtype) == "bfloat16" and len(values) > 1:
-        # Each is the top half of a float32, so a pair of them comes apart in two quick passes.
-        even = len(values) // 2 * 2
-        for pairs in in_any_order(values[:even].view(np.uint32)):
-            out = scratch(2, pairs.shape, np.uint32)
-            yield np.left_shift(pairs, np.uint32(16), out=out).view(np.float32)
-            yield np.bitwise_and(pairs, np.uint32(0xFFFF0000), out=out).view(np.float32)
-        values = values[even:]
-    for start in range(0, len(values), CHUNK):
-        yield values[start : start + CHUNK]
+def of(stack: Array) -> Iterator[Array]:
+    """The stack, cut into chunks by column."""
+    width = stack.shape[1]
+    body = width - width % _DOT_LENGTH
+    for start in range(0, body, CHUNK):
+        yield stack[:, start : min(start + CHUNK, body)]
+    if body < width:
+        yield stack[:, body:]
 
 
-def widened(values: Array, slot: int) -> Array:
-    """As float64, in buffer `slot`. Buffer 2 may be overwritten on the way."""
-    out = scratch(slot, values.shape)
-    # Both of these are several times as fast as the conversions of ml_dtypes.
-    if dtypes.label(values.dtype) == "bfloat16":
-        bits = scratch(2, values.shape, np.uint32)
-        np.copyto(bits, values.view(np.uint16))
-        bits <<= 16
-        values = bits.view(np.float32)
-    elif values.itemsize == 1 and dtypes.is_extended(values.dtype):
-        indices = scratch(2, values.shape, np.intp)
-        np.copyto(indices, values.view(np.uint8))
-        return _value_of_each_byte(values.dtype).take(indices, out=out, mode="wrap")
-    np.copyto(out, values, casting="unsafe")
+def widened(chunk: Array, slot: int, dtype: DTypeLike = float) -> Array:
+    """A copy in buffer `slot`, of a type in which NumPy is quick."""
+    out = scratch(slot, chunk.shape, dtype)
+    if chunk.itemsize == 1 and dtypes.is_extended(chunk.dtype):
+        # Looking a float8 up is ten times as fast as converting it.
+        table = _value_of_each_byte(chunk.dtype, out.dtype)
+        return table.take(chunk.view(np.uint8), out=out, mode="wrap")
+    out[...] = chunk
     return out
 
 
 @cache
-def _value_of_each_byte(dtype: DType) -> Array:
-    return np.arange(256, dtype=np.uint8).view(dtype).astype(float)
+def _value_of_each_byte(stored: DType, wide: DType) -> Array:
+    return np.arange(256, dtype=np.uint8).view(stored).astype(wide)
 
 
-def dots(left: Array, right: Array) -> list[float]:
-    """The dot product of each row of one stack with that row of another."""
-    (body, tail), (other_body, other_tail) = _cut(left), _cut(right)
-    return _total(body[..., None, :] @ other_body[..., None], tail[:, None] @ other_tail[..., None])
+def dots(left: Array, right: Array) -> Array:
+    """Terms of the dot product of each row of one chunk with that row of another, for `total`."""
+    rows, length = len(left), min(left.shape[1], _DOT_LENGTH)
+    return np.asarray(left.reshape(rows, -1, 1, length) @ right.reshape(rows, -1, length, 1))
 
 
-def sums(stack: Array) -> list[float]:
-    body, tail = _cut(stack)
-    return _total(np.einsum("ijk->ij", body), tail.sum(axis=1))
+def sums(chunk: Array) -> Array:
+    """Terms of the sum of each row, for `total`."""
+    pieces = chunk.reshape(len(chunk), -1, min(chunk.shape[1], _DOT_LENGTH))
+    return np.asarray(np.einsum("ijk->ij", pieces))
 
 
-def _cut(stack: Array) -> tuple[Array, Array]:
-    pieces = stack.shape[1] // _DOT_LENGTH
-    end = pieces * _DOT_LENGTH
-    return stack[:, :end].reshape(len(stack), pieces, _DOT_LENGTH), stack[:, end:]
+def total(terms: Sequence[Array]) -> Array:
+    """A number for each row, from the terms of each chunk."""
+    return np.asarray(np.concatenate(terms, axis=1).reshape(len(terms[0]), -1).sum(axis=1))
 
 
-def _total(of_body: Array, of_tail: Array) -> list[float]:
-    totals: list[float] = (
-        of_body.reshape(of_body.shape[:2]).sum(axis=1) + of_tail.ravel()
-    ).tolist()
-    return totals
+def dot(left: Array, right: Array) -> float:
+    """Of two vectors of float64."""
+    return float(total(list(map(dots, of(left[None]), of(right[None]))))[0])
 
 
-def counts(stack: Array) -> list[int]:
+def counts(chunk: Array) -> list[int]:
     """How many are true in each row. With `axis`, NumPy counts ten times more slowly."""
-    return [int(np.count_nonzero(row)) for row in stack]
+    return [int(np.count_nonzero(row)) for row in chunk]
 
 
 def safe_scale(largest: float) -> float:
@@ -104,7 +94,7 @@ def safe_scale(largest: float) -> float:
 
 
 def tally(numbers: Array, into: Array) -> None:
-    """Add to `into[n]` how often each n occurs in a chunk. Buffer 0 is overwritten."""
+    """Add to `into[n]` how often each n occurs in a short vector. Buffer 0 is overwritten."""
     wide = scratch(0, numbers.shape, np.intp)  # bincount would widen them into new memory.
     np.copyto(wide, numbers)
     found = np.bincount(wide)[: len(into)]
@@ -118,7 +108,7 @@ def distinct(values: Array) -> tuple[Array, Array] | None:
         return None
     even = len(values) * values.itemsize // 2 * 2 // values.itemsize
     times = np.zeros(1 << 16, np.int64)
-    for chunk in in_any_order(values[:even].view(np.uint16)):
+    for [chunk] in of(values[None, :even].view(np.uint16)):
         tally(chunk, times)
     if values.itemsize == 1:  # They were counted in pairs, which is twice as fast.
         times = times.reshape(256, 256).sum(axis=0) + times.reshape(256, 256).sum(axis=1)

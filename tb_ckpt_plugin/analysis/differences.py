@@ -90,7 +90,9 @@ class Differ(Stackable[Difference]):
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
             return Difference(len(a), changed, changed)
-        parts = []
+        if len(a) > chunks.CHUNK and (whole := _of_ordinary(a[None], b[None], self._tolerance)[0]):
+            return _located(*whole, box)
+        parts = []  # The slow path is taken only for the chunks that need it.
         for start in range(0, len(a), chunks.CHUNK):
             chunk = np.s_[None, start : start + chunks.CHUNK]
             [(part, position)] = _of_stacks(a[chunk], b[chunk], self._tolerance)
@@ -134,25 +136,24 @@ def _located(found: Difference, position: int, box: Box) -> Difference:
 
 def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int]]:
     """For each row, the difference and the position of its largest element."""
-    if "c" in (a.dtype.kind, b.dtype.kind):
-        return [_of_any(*rows, tolerance) for rows in zip(a, b, strict=True)]
-    is_doubtful = would_round(a) or would_round(b)
-    return [
-        _of_any(a[row], b[row], tolerance)
-        if found is None or (is_doubtful and (would_round(a[row]) or would_round(b[row])))
-        else found
-        for row, found in enumerate(_of_ordinary(a, b, tolerance))
-    ]
+    ordinary = _of_ordinary(a, b, tolerance)
+    return [found or _of_any(a[row], b[row], tolerance) for row, found in enumerate(ordinary)]
 
 
 def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int] | None]:
-    """The fast path. It gives up on NaN, Inf, and squares too large or small for a float64."""
+    """The fast path. It gives up on NaN and Inf, on complex numbers, on integers that a float64
+    would round, and on squares too large or small for one."""
+    if "c" in (a.dtype.kind, b.dtype.kind):
+        return [None] * len(a)
+    if would_round(a) or would_round(b):
+        rows = range(len(a))
+        return [_of_ordinary(a[[i]], b[[i]], tolerance)[0] for i in rows] if rows[1:] else [None]
     size = a.shape[1]
     smallest = 1e-200 if 8 in (a.itemsize, b.itemsize) else 0.0
     number = float if "float" in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)) else int
 
     def conclude(sums: Sums) -> tuple[Difference, int] | None:
-        aa, changed, beyond, bb, ab, dd, largest, position = sums
+        changed, beyond, aa, bb, dd, ab, largest, position = sums
         if not smallest <= aa < 1e300:
             return None
         l2_a = math.sqrt(aa)
@@ -184,7 +185,7 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     (l2_a, unit_a), (l2_b, unit_b) = _norm(wide_a), _norm(wide_b)
     cosine = None
     if l2_a and l2_b:
-        cosine = _clipped(chunks.dots(unit_a, unit_b)[0]) if changed else 1.0
+        cosine = _clipped(chunks.dot(unit_a, unit_b)) if changed else 1.0
     found = Difference(
         len(a),
         changed + odd_changed,
@@ -200,9 +201,9 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
 
 
 def _norm(values: Array) -> tuple[float, Array]:
-    """The length of a vector, and its direction as a stack. A complex number is two reals."""
-    parts = values.view(float)[None]
+    """The length of a vector, and its direction. Complex numbers count as pairs of reals."""
+    parts = values.view(float)
     scale = chunks.safe_scale(float(np.abs(parts).max()))
     parts = parts / scale
-    length = math.sqrt(chunks.dots(parts, parts)[0])
+    length = math.sqrt(chunks.dot(parts, parts))
     return length * scale, parts / (length or 1)

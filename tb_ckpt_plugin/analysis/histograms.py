@@ -55,7 +55,7 @@ class Count(Measure[list[int]]):
         elif is_single and len(flat) >= _WORTH_ARITHMETIC and self._is_well_spaced():
             counts = self._by_arithmetic(flat)
         else:
-            counts = np.sum(list(map(self._by_sorting, chunks.in_any_order(flat))), axis=0)
+            counts = np.sum([self._by_sorting(chunk) for [chunk] in chunks.of(flat[None])], axis=0)
         result: list[int] = counts.tolist()
         return result
 
@@ -84,7 +84,10 @@ class Count(Measure[list[int]]):
         scale = (places - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
         start = np.float32(float(self.edges[0]) - 0.5 / scale)
         counts, pairs = np.zeros(places, np.int64), np.zeros(places * places, np.int64)
-        for chunk in map(self._finite, chunks.in_any_order(values)):
+        for [stored] in chunks.of(values[None]):
+            chunk = chunks.widened(stored, 2, np.float32) if stored.itemsize == 2 else stored
+            if self._has_non_finite:
+                chunk = chunk[np.isfinite(chunk)]
             scaled = np.subtract(chunk, start, out=chunks.scratch(0, chunk.shape, np.float32))
             scaled *= np.float32(scale)
             guesses = chunks.scratch(1, chunk.shape, np.uint16)
@@ -94,18 +97,16 @@ class Count(Measure[list[int]]):
             guesses[near] -= chunk[near] < self.edges.take(guesses[near], mode="clip")
             # Counting is the slow part, so two bins are counted as one number.
             half = len(chunk) // 2
-            first, second, odd = guesses[:half], guesses[half : 2 * half], guesses[2 * half :]
+            first = guesses[:half]
             first *= places
-            first += second
+            first += guesses[half : 2 * half]
             chunks.tally(first, pairs)
-            chunks.tally(odd, counts)
+            if len(chunk) % 2:
+                counts[min(guesses[-1], places - 1)] += 1
         square = pairs.reshape(places, places)
         counts += square.sum(axis=0) + square.sum(axis=1)
         counts[-2] += counts[-1]
         return counts[:-1]
-
-    def _finite(self, values: Array) -> Array:
-        return values[np.isfinite(values)] if self._has_non_finite else values
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,8 +72,7 @@ class Summarize(Stackable[Summary]):
         if counted := chunks.distinct(flat):
             summary = _of_counts(*counted, exact=dtypes.kind(flat.dtype) != "float")
         else:
-            parts = (_of_stack(chunk[None])[0] for chunk in chunks.in_any_order(flat))
-            summary = reduce(self.merge, parts)
+            [summary] = _of_stack(flat[None])
         return _located(summary, values, box)
 
     def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[Summary]:
@@ -130,31 +128,46 @@ def _located(summary: Summary, values: Array, box: Box) -> Summary:
 
 
 def _of_stack(stack: Array) -> list[Summary]:
-    if stack.itemsize <= 2:
-        stack = stack.astype(np.float32 if dtypes.kind(stack.dtype) == "float" else np.int32)
-    lows, highs = stack.min(axis=1).tolist(), stack.max(axis=1).tolist()
-    if not all(map(math.isfinite, lows + highs)):
-        return [_of_spoiled(row) for row in stack]
-    size, zeros = stack.shape[1], chunks.counts(stack == 0)
-
-    wide = chunks.widened(stack, 0)
-    scales = [chunks.safe_scale(max(-low, high)) for low, high in zip(lows, highs, strict=True)]
-    if set(scales) != {1}:
-        wide /= np.array(scales)[:, None]
-    means = np.where(np.equal(lows, highs), wide[:, 0], np.divide(chunks.sums(wide), size))
-    squares = np.array(chunks.dots(wide, wide))
+    narrow = np.float32 if dtypes.kind(stack.dtype) == "float" else np.int32
+    found = []
+    for stored in chunks.of(stack):
+        chunk = chunks.widened(stored, 1, narrow) if stored.itemsize <= 2 else stored
+        order = chunk.min(axis=1), chunk.max(axis=1), chunks.counts(chunk == 0)
+        wide = chunks.widened(chunk, 0)
+        found.append((*order, chunks.sums(wide), chunks.dots(wide, wide)))
+    minima, maxima, zeros, sums, dots = zip(*found, strict=True)
+    lows, highs = np.min(minima, axis=0), np.max(maxima, axis=0)
+    size, squares = stack.shape[1], chunks.total(dots)
+    means = np.where(lows == highs, lows.astype(float), chunks.total(sums) / size)
     spreads = squares - size * means * means
     if (cancelled := spreads < 1e-3 * squares).any():  # Only then pay for centring the values.
-        wide -= means[:, None]
-        spreads = np.where(cancelled, chunks.dots(wide, wide), spreads)
-    moments = (np.array([means, np.sqrt(spreads / size), np.sqrt(squares)]) * scales).tolist()
-    return [Summary(size, *numbers) for numbers in zip(lows, highs, *moments, zeros, strict=True)]
+        spreads = np.where(cancelled, _squares_about(means, stack), spreads)
+    columns = lows, highs, means, np.sqrt(spreads / size), np.sqrt(squares), np.sum(zeros, axis=0)
+    numbers = zip(*(column.tolist() for column in columns), strict=True)
+    return [_mended(Summary(size, *each), row) for each, row in zip(numbers, stack, strict=True)]
 
 
-def _of_spoiled(values: Array) -> Summary:
-    finite, nans = values[np.isfinite(values)], int(np.count_nonzero(np.isnan(values)))
-    summary = _of_stack(finite[None])[0] if len(finite) else Summary()
-    return summary._replace(size=len(values), nans=nans, infs=len(values) - len(finite) - nans)
+def _squares_about(means: Array, stack: Array) -> Array:
+    terms = []
+    for chunk in chunks.of(stack):
+        centred = chunks.widened(chunk, 0)
+        centred -= means[:, None]
+        terms.append(chunks.dots(centred, centred))
+    return chunks.total(terms)
+
+
+def _mended(found: Summary, values: Array) -> Summary:
+    """`found`, unless NaN, Inf or squares that a float64 cannot hold have spoiled it."""
+    low: Any = found.min
+    high: Any = found.max
+    if not (math.isfinite(low) and math.isfinite(high)):
+        finite, nans = values[np.isfinite(values)], int(np.count_nonzero(np.isnan(values)))
+        rest = _of_stack(finite[None])[0] if len(finite) else Summary()
+        return rest._replace(size=len(values), nans=nans, infs=len(values) - len(finite) - nans)
+    if (scale := chunks.safe_scale(max(-low, high))) == 1:
+        return found
+    scaled: Any = _of_stack(values[None] / scale)[0]
+    return found._replace(mean=scaled.mean * scale, std=scaled.std * scale, l2=scaled.l2 * scale)
 
 
 def _of_counts(values: Array, counts: Array, *, exact: bool) -> Summary:

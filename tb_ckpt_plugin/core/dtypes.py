@@ -22,7 +22,7 @@ def named(name: str) -> DType:
     """The NumPy or ml_dtypes type called `name`."""
     with suppress(TypeError):
         return np.dtype(name)
-    import ml_dtypes  # Only now: it can take longer to load than all the rest of a command.
+    import ml_dtypes  # Only now, as most checkpoints do without it.
 
     if not hasattr(ml_dtypes, name):
         raise Unsupported(f"reading {name} needs a newer ml_dtypes")
