@@ -1,11 +1,10 @@
-"""Cuts tensors into blocks that are cheap to read."""
+"""Cuts tensors into blocks that are cheap to read, and reads them."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from tb_ckpt_plugin.analysis.buffers import scratch
 from tb_ckpt_plugin.core import boxes
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array
@@ -45,11 +44,24 @@ def blocks(tensors: Sequence[Tensor]) -> Iterator[Box]:
     return tiles(shape, block_shape(tensors, elements))
 
 
-def flattened(values: Array) -> Array:
-    """In row-major order. Copying a transposed block in narrow strips is three times as fast."""
-    if values.flags.c_contiguous or values.size < _WORTH_STRIPS:
+def borrowed(tensor: Tensor, box: Box, side: int = 0) -> Array:
+    """The values in `box`, laid out as on disk. They last until the next block of that `side`."""
+    if tensor.dtype.hasobject:
+        return tensor.read(box)
+    slow_first = tensor.fast_axes()[::-1]
+    memory = scratch(("block", side), tuple(len(box[axis]) for axis in slow_first), tensor.dtype)
+    values = memory.transpose(tuple(map(slow_first.index, range(len(box)))))
+    tensor.read_into(box, values)
+    return values
+
+
+def flattened(tensor: Tensor, box: Box, side: int) -> Array:
+    """As `borrowed`, but in row-major order."""
+    values = borrowed(tensor, box, side)
+    if values.flags.c_contiguous or values.size < _WORTH_STRIPS or values.dtype.hasobject:
         return values.reshape(-1)
-    out = np.empty(values.shape, values.dtype)
+    out = scratch(("flat", side), values.shape, values.dtype)
+    # Copying a transposed block in narrow strips is three times as fast.
     step = max(16, values.shape[-1] // 256)
     for start in range(0, values.shape[-1], step):
         out[..., start : start + step] = values[..., start : start + step]

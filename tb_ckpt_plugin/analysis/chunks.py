@@ -1,4 +1,4 @@
-"""Arithmetic on as many values as fit a CPU's cache, in buffers that each thread reuses.
+"""Arithmetic on as many values as fit a CPU's cache.
 
 A stack is a matrix with one tensor's values in each row: one long row, or short ones that fit a
 chunk together. No row's result depends on the other rows. Every pass over a chunk pushes Python
@@ -6,15 +6,14 @@ itself out of the cache, so loops over chunks only collect partial results, to b
 """
 
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tb_ckpt_plugin.core import dtypes, ranges
-from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.analysis.buffers import scratch
+from tb_ckpt_plugin.core import dtypes
 from tb_ckpt_plugin.core.dtypes import Array, DType
 
 #: Smaller chunks fit a CPU's cache better, but threads then lose more in passing the GIL around.
@@ -22,15 +21,6 @@ CHUNK = 1 << 18
 #: OpenBLAS starts threads of its own, which would fight ours, for a dot product of over 10,000;
 #: and NumPy lets go of the GIL only for more than 500 dot products at once.
 _DOT_LENGTH = 512
-
-_scratch = threading.local()
-
-
-def scratch(slot: int, shape: Shape, dtype: DTypeLike = float) -> Array:
-    """Room for a chunk, in this thread's buffer number `slot`."""
-    if not hasattr(_scratch, "buffers"):
-        _scratch.buffers = [ranges.new_buffer(8 * CHUNK) for _ in range(3)]
-    return np.ndarray(shape, dtype, _scratch.buffers[slot])
 
 
 def of(stack: Array) -> Iterator[Array]:

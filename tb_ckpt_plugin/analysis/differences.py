@@ -86,7 +86,7 @@ class Differ(Stackable[Difference]):
         return Difference._make([*numbers, None if index is None else tuple(index)])
 
     def measure(self, box: Box) -> Difference:
-        a, b = (blocks.flattened(tensor.read(box)) for tensor in self.tensors)
+        a, b = (blocks.flattened(tensor, box, side) for side, tensor in enumerate(self.tensors))
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
             return Difference(len(a), changed, changed)

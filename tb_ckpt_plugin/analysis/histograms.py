@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import chunks
+from tb_ckpt_plugin.analysis import blocks, chunks
+from tb_ckpt_plugin.analysis.buffers import scratch
 from tb_ckpt_plugin.analysis.measures import Measure
 from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.analysis.summaries import Summary, real_values, summarize
@@ -48,7 +49,7 @@ class Count(Measure[list[int]]):
         return list(stored)
 
     def measure(self, box: Box) -> list[int]:
-        flat = real_values(self.tensors[0].read(box)).ravel("K")
+        flat = real_values(blocks.borrowed(self.tensors[0], box)).ravel("K")
         is_single = dtypes.label(flat.dtype) in ("float32", "bfloat16")
         if counted := chunks.distinct(flat):
             counts = self._by_comparison(*counted)
@@ -88,9 +89,9 @@ class Count(Measure[list[int]]):
             chunk = chunks.widened(stored, 2, np.float32) if stored.itemsize == 2 else stored
             if self._has_non_finite:
                 chunk = chunk[np.isfinite(chunk)]
-            scaled = np.subtract(chunk, start, out=chunks.scratch(0, chunk.shape, np.float32))
+            scaled = np.subtract(chunk, start, out=scratch(0, chunk.shape, np.float32))
             scaled *= np.float32(scale)
-            guesses = chunks.scratch(1, chunk.shape, np.uint16)
+            guesses = scratch(1, chunk.shape, np.uint16)
             np.copyto(guesses, scaled, casting="unsafe")
             near = np.flatnonzero(guesses.astype(np.uint8) == 0)
             guesses >>= 8

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import chunks
+from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.measures import Stackable
 from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.core import boxes, dtypes
@@ -67,7 +67,7 @@ class Summarize(Stackable[Summary]):
         return Summary()
 
     def measure(self, box: Box) -> Summary:
-        values = real_values(self.tensors[0].read(box))
+        values = real_values(blocks.borrowed(self.tensors[0], box))
         flat = values.ravel("K")
         if counted := chunks.distinct(flat):
             summary = _of_counts(*counted, exact=dtypes.kind(flat.dtype) != "float")

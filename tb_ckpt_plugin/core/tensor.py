@@ -28,6 +28,7 @@ class Tensor(ABC):
         """A new array of the values in `box`."""
 
     def read_into(self, box: Box, out: Array) -> None:
+        """`out` may have any strides."""
         out[...] = self.read(box)
 
     def read_all(self) -> Array:

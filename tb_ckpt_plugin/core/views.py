@@ -40,10 +40,17 @@ class Selected(View):
         self._ranges = ranges
 
     def read(self, box: Box) -> Array:
+        stored, flips = self._in_base(box)
+        return boxes.part(self.base.read(stored), flips)
+
+    def read_into(self, box: Box, out: Array) -> None:
+        stored, flips = self._in_base(box)
+        self.base.read_into(stored, boxes.part(out, flips))
+
+    def _in_base(self, box: Box) -> tuple[Box, list[slice]]:
         wanted = [axis[part] for axis, part in zip(self._ranges, boxes.as_slices(box), strict=True)]
-        values = self.base.read(tuple(axis if axis.step > 0 else axis[::-1] for axis in wanted))
-        flips = (slice(None, None, 1 if axis.step > 0 else -1) for axis in wanted)
-        return boxes.part(values, flips)
+        flips = [slice(None, None, 1 if axis.step > 0 else -1) for axis in wanted]
+        return tuple(axis[flip] for axis, flip in zip(wanted, flips, strict=True)), flips
 
     def fast_axes(self) -> Shape:
         return self.base.fast_axes()
@@ -55,10 +62,14 @@ class Permuted(View):
     def __init__(self, base: Tensor, axes: Shape) -> None:
         super().__init__(base, tuple(base.shape[axis] for axis in axes), axes)
         self._axes = axes
+        self._inverse = tuple(map(axes.index, range(len(axes))))
 
     def read(self, box: Box) -> Array:
-        stored = tuple(box[self._axes.index(axis)] for axis in range(len(box)))
-        return self.base.read(stored).transpose(self._axes)
+        return self.base.read(tuple(box[axis] for axis in self._inverse)).transpose(self._axes)
+
+    def read_into(self, box: Box, out: Array) -> None:
+        stored = tuple(box[axis] for axis in self._inverse)
+        self.base.read_into(stored, out.transpose(self._inverse))
 
     def fast_axes(self) -> Shape:
         return tuple(map(self._axes.index, self.base.fast_axes()))
