@@ -83,12 +83,14 @@ def safe_scale(largest: float) -> float:
     return math.ldexp(1.0, math.frexp(largest)[1] - 1)
 
 
-def tally(numbers: Array, into: Array) -> None:
-    """Add to `into[n]` how often each n occurs in a short vector. Buffer 0 is overwritten."""
-    wide = scratch(0, numbers.shape, np.intp)  # bincount would widen them into new memory.
-    np.copyto(wide, numbers)
-    found = np.bincount(wide)[: len(into)]
-    into[: len(found)] += found
+def tally(numbers: Array, limit: int) -> Array:
+    """How often each number below `limit` occurs in a vector. Buffer 0 is overwritten."""
+    times = np.zeros(limit, np.int64)
+    for chunk in of(numbers[None]):
+        # bincount would widen them itself, but into new memory each time.
+        found = np.bincount(widened(chunk, 0, np.intp)[0])[:limit]
+        times[: len(found)] += found
+    return times
 
 
 def distinct(values: Array) -> tuple[Array, Array] | None:
@@ -97,9 +99,7 @@ def distinct(values: Array) -> tuple[Array, Array] | None:
     if values.itemsize > 2 or len(values) < CHUNK or dtypes.label(values.dtype) == "bfloat16":
         return None
     even = len(values) * values.itemsize // 2 * 2 // values.itemsize
-    times = np.zeros(1 << 16, np.int64)
-    for [chunk] in of(values[None, :even].view(np.uint16)):
-        tally(chunk, times)
+    times = tally(values[:even].view(np.uint16), 1 << 16)
     if values.itemsize == 1:  # They were counted in pairs, which is twice as fast.
         times = times.reshape(256, 256).sum(axis=0) + times.reshape(256, 256).sum(axis=1)
         times[values[even:].view(np.uint8)] += 1

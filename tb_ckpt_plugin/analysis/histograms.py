@@ -81,33 +81,35 @@ class Count(Measure[list[int]]):
         )
 
     def _by_arithmetic(self, values: Array) -> Array:
-        places = len(self.edges)  # The largest values are first put in a bin past the last.
-        scale = (places - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
-        start = np.float32(float(self.edges[0]) - 0.5 / scale)
-        counts, pairs = np.zeros(places, np.int64), np.zeros(places * places, np.int64)
-        for [stored] in chunks.of(values[None]):
-            chunk = chunks.widened(stored, 2, np.float32) if stored.itemsize == 2 else stored
-            if self._has_non_finite:
-                chunk = chunk[np.isfinite(chunk)]
-            scaled = np.subtract(chunk, start, out=scratch(0, chunk.shape, np.float32))
-            scaled *= np.float32(scale)
-            guesses = scratch(1, chunk.shape, np.uint16)
-            np.copyto(guesses, scaled, casting="unsafe")
-            near = np.flatnonzero(guesses.astype(np.uint8) == 0)
-            guesses >>= 8
-            guesses[near] -= chunk[near] < self.edges.take(guesses[near], mode="clip")
-            # Counting is the slow part, so two bins are counted as one number.
-            half = len(chunk) // 2
-            first = guesses[:half]
-            first *= places
-            first += guesses[half : 2 * half]
-            chunks.tally(first, pairs)
-            if len(chunk) % 2:
-                counts[min(guesses[-1], places - 1)] += 1
-        square = pairs.reshape(places, places)
-        counts += square.sum(axis=0) + square.sum(axis=1)
+        if self._has_non_finite:
+            values = values[np.isfinite(values)]
+        found = self._bins_of(values)
+        # Counting is the slow part, so two bins are counted as one number.
+        places, half = len(self.edges), len(found) // 2
+        first, second, odd = found[:half], found[half : 2 * half], found[2 * half :]
+        first *= places
+        first += second
+        square = chunks.tally(first, places * places).reshape(places, places)
+        counts = square.sum(axis=0) + square.sum(axis=1) + chunks.tally(odd, places)
         counts[-2] += counts[-1]
-        return counts[:-1]
+        return np.asarray(counts[:-1])
+
+    def _bins_of(self, values: Array) -> Array:
+        """Values on the last edge are put in a bin past the last."""
+        scale = (len(self.edges) - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
+        start, factor = np.float32(float(self.edges[0]) - 0.5 / scale), np.float32(scale)
+        found = scratch(("block", 1), values.shape, np.uint16)
+        for stored, into in zip(chunks.of(values[None]), chunks.of(found[None]), strict=True):
+            chunk = chunks.widened(stored, 0, np.float32) if stored.itemsize == 2 else stored
+            scaled = np.subtract(chunk, start, out=scratch(0, chunk.shape, np.float32))
+            scaled *= factor
+            into[...] = scaled
+        slices = scratch(1, values.shape, np.uint8)
+        slices[...] = found
+        near = np.flatnonzero(np.equal(slices, 0, out=slices.view(bool)))
+        found >>= 8
+        found[near] -= values[near].astype(np.float32) < self.edges.take(found[near], mode="clip")
+        return found
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:
