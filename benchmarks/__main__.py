@@ -90,6 +90,7 @@ def engine_rows(root: Path) -> Iterator[str]:
     yield "| Job | Ours | Peer | Faster by | Against reading the bytes |\n|---|---|---|---|---|"
     yield duel("Open, and read a 64x64 window", "window", a, scan=False)
     yield duel("`summarize` and a 64-bin `histogram`", "statistics", a)
+    yield duel("The same, against a tuned peer", "statistics", a, peer="tuned_statistics")
     yield duel("`compare`", "comparison", a, b)
     files = [large / f"{name}.safetensors" for name in "ab"]
     yield race(

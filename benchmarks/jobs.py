@@ -60,16 +60,21 @@ def our_summary(prefix: str) -> Answer:
 def our_statistics(prefix: str) -> Answer:
     variable = ours.open_checkpoint(prefix)["w"]
     s = ours.summarize(variable)
-    numbers: list[Any] = [s.min, s.max, s.mean, s.std, s.zeros, s.nans]
+    numbers: list[Any] = [s.min, s.max, s.mean, s.std, s.zeros, s.nans, s.infs]
     return [*numbers, *ours.histogram(variable, 64)[0].tolist()]
 
 
-def peer_statistics(prefix: str) -> Answer:
+def peer_statistics(prefix: str, *, tuned: bool = False) -> Answer:
     x = _load(prefix)
     mean = x.mean(dtype=float)
-    std = np.sqrt(_dot(x, x) / x.size - mean**2)
-    numbers = [x.min(), x.max(), mean, std, (x == 0).sum(), np.isnan(x).sum()]
+    std = np.sqrt(_dot(x, x) / x.size - mean**2) if tuned else x.std()
+    numbers = [x.min(), x.max(), mean, std, (x == 0).sum(), np.isnan(x).sum(), np.isinf(x).sum()]
     return [float(number) for number in (*numbers, *np.histogram(x, 64)[0])]
+
+
+def peer_tuned_statistics(prefix: str) -> Answer:
+    """Spares the copy of the tensor that `std` makes."""
+    return peer_statistics(prefix, tuned=True)
 
 
 def our_comparison(a: str, b: str) -> Answer:
