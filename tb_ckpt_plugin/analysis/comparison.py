@@ -104,8 +104,9 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """The outcome in one sentence."""
-        return verdicts.verdict([(row.variable, row.status) for row in self.rows])
+        """The outcome in a sentence, and a second if either side holds NaN or Inf."""
+        outcome = verdicts.verdict([(row.variable, row.status) for row in self.rows])
+        return outcome + verdicts.warning([row.difference for row in self.rows if row.difference])
 
     def measure(self, options: Options, scanner: Scanner) -> None:
         """Fill in the rows, one after another."""

@@ -49,6 +49,9 @@ class Difference(NamedTuple):
     #: None where either side is all zero.
     cosine: float | None = None
     max_abs: float | None = None
+    #: Whether that side holds NaN, or Inf where the other does not: a shared mask is no fault.
+    is_a_spoiled: bool = False
+    is_b_spoiled: bool = False
     max_index: Shape | None = None
 
     @property
@@ -122,6 +125,8 @@ class Differ(Stackable[Difference]):
             math.hypot(first.l2_delta, second.l2_delta),
             cosine,
             largest.max_abs,
+            first.is_a_spoiled or second.is_a_spoiled,
+            first.is_b_spoiled or second.is_b_spoiled,
             largest.max_index,
         )
 
@@ -173,10 +178,9 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
     wide_a, wide_b = a.astype(wide), b.astype(wide)
     finite = np.isfinite(wide_a) & np.isfinite(wide_b)
-    odd_a, odd_b = wide_a[~finite], wide_b[~finite]
-    odd_changed = int(np.count_nonzero((odd_a != odd_b) & ~(np.isnan(odd_a) & np.isnan(odd_b))))
+    odd = _of_non_finite(wide_a[~finite], wide_b[~finite])
     if not finite.any():
-        return Difference(len(a), odd_changed, odd_changed, len(a)), 0
+        return odd, 0
 
     wide_a, wide_b = wide_a[finite], wide_b[finite]
     distance = np.abs(subtract(a[finite], b[finite]))
@@ -186,18 +190,31 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     cosine = None
     if l2_a and l2_b:
         cosine = _clipped(chunks.dot(unit_a, unit_b)) if changed else 1.0
-    found = Difference(
-        len(a),
-        changed + odd_changed,
-        int(tolerance.is_exceeded(distance.astype(float), wide_a).sum()) + odd_changed,
-        len(odd_a),
-        l2_a,
-        l2_b,
-        _norm(distance.astype(float))[0],
-        cosine,
-        distance.item(position),
+    found = odd._replace(
+        size=len(a),
+        changed=odd.changed + changed,
+        beyond=odd.beyond + int(tolerance.is_exceeded(distance.astype(float), wide_a).sum()),
+        l2_a=l2_a,
+        l2_b=l2_b,
+        l2_delta=_norm(distance.astype(float))[0],
+        cosine=cosine,
+        max_abs=distance.item(position),
     )
     return found, int(np.flatnonzero(finite)[position])
+
+
+def _of_non_finite(a: Array, b: Array) -> Difference:
+    """At each position, one side at least is NaN or Inf."""
+    nan_a, nan_b, unequal = np.isnan(a), np.isnan(b), a != b
+    changed = int(np.count_nonzero(unequal & ~(nan_a & nan_b)))
+    return Difference(
+        size=len(a),
+        changed=changed,
+        beyond=changed,
+        non_finite=len(a),
+        is_a_spoiled=bool((nan_a | (np.isinf(a) & unequal & ~nan_b)).any()),
+        is_b_spoiled=bool((nan_b | (np.isinf(b) & unequal & ~nan_a)).any()),
+    )
 
 
 def _norm(values: Array) -> tuple[float, Array]:

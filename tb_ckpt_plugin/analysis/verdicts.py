@@ -1,8 +1,9 @@
-"""A comparison in one sentence."""
+"""A comparison in a sentence or two."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+from tb_ckpt_plugin.analysis.differences import Difference
 from tb_ckpt_plugin.analysis.scopes import is_statistic, whole_scopes
 from tb_ckpt_plugin.core import words
 from tb_ckpt_plugin.core.variable import Variable
@@ -14,6 +15,21 @@ _OTHER_STATUSES = {
     "only_b": ("is only in B", "are only in B"),
     "unreadable": ("could not be read", "could not be read"),
 }
+_VERBS = {
+    "identical": ("is identical", "are identical"),
+    "changed": ("changed", "changed"),
+    **_OTHER_STATUSES,
+}
+
+
+def warning(differences: Sequence[Difference]) -> str:
+    """To follow the verdict, which alone would pass a run that has blown up as merely changed."""
+    in_a, in_b = sum(d.is_a_spoiled for d in differences), sum(d.is_b_spoiled for d in differences)
+    if in_a and in_b:
+        return f" A holds NaN or Inf in {in_a:,} of them, and B in {in_b:,}."
+    if in_a or in_b:
+        return f" {'A' if in_a else 'B'} holds NaN or Inf in {in_a or in_b:,} of them."
+    return ""
 
 
 def verdict(rows: Sequence[tuple[Variable, str | None]]) -> str:
@@ -22,13 +38,11 @@ def verdict(rows: Sequence[tuple[Variable, str | None]]) -> str:
     noun = "weight" if all(variable.role == "weight" for variable, _ in rows) else "variable"
     counts = Counter(status for _, status in rows)
     total = words.count(len(rows), noun)
-    if counts["identical"] == len(rows):
-        return f"The one {noun} is identical." if len(rows) == 1 else f"All {total} are identical."
+    if len(counts) == 1 and (verbs := _VERBS.get(rows[0][1] or "")):
+        return f"The one {noun} {verbs[0]}." if len(rows) == 1 else f"All {total} {verbs[1]}."
 
     changed = [variable.name for variable, status in rows if status == "changed"]
     same = [variable.name for variable, status in rows if status == "identical"]
-    if len(changed) == len(rows):
-        return f"The one {noun} changed." if len(rows) == 1 else f"All {total} changed."
     others = [
         f"{counts[status]:,} {verbs[counts[status] > 1]}"
         for status, verbs in _OTHER_STATUSES.items()

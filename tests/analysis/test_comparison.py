@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tb_ckpt_plugin import CheckpointError, compare, open_checkpoint
 from tests.support import bundles
@@ -172,3 +173,23 @@ def test_verdicts(tmp_path, demo_logdir):
     b = opened(tmp_path / "b", {"bn/gamma": [1.0], "bn/moving_mean": [0.5]})
     assert compare(a, a).verdict == "All 2 weights are identical."
     assert compare(a, b).verdict.startswith("Only normalisation statistics moved (1 of 2 weights)")
+    empty = open_checkpoint(tf.train.Checkpoint().write(str(tmp_path / "empty")))
+    assert compare(a, empty).verdict == "All 2 weights are only in A."
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "warning"),
+    [
+        (1, np.nan, " B holds NaN or Inf in 1 of them."),
+        (np.inf, 1, " A holds NaN or Inf in 1 of them."),
+        (np.nan, np.nan, " A holds NaN or Inf in 1 of them, and B in 1."),
+        (-np.inf, -np.inf, ""),
+        (-np.inf, np.nan, " B holds NaN or Inf in 1 of them."),
+    ],
+)
+def test_a_verdict_tells_of_nan_but_not_of_a_shared_mask(tmp_path, a, b, warning):
+    sides = (
+        opened(tmp_path / name, {"w": np.float32([0, odd]), "v": [1.0]})
+        for name, odd in (("a", a), ("b", b))
+    )
+    assert compare(*sides).verdict.partition(".")[2] == warning

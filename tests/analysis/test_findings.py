@@ -219,4 +219,5 @@ def test_a_damaged_checkpoint_does_not_hide_its_run(series, tmp_path):
     first, second = findings_in(tmp_path)
     assert first.message.endswith("The last clean checkpoint is c-300.")
     assert (second.kind, second.checkpoint.name) == ("damaged", "c-400")
+    assert second.message.startswith("c-400 is incomplete: ")
     assert second.message.endswith("whole checkpoint is c-500, but it holds NaN or Inf.")

@@ -11,7 +11,14 @@ from tb_ckpt_plugin.analysis.integrity import Verified
 from tb_ckpt_plugin.analysis.survey import Column
 from tb_ckpt_plugin.core import boxes, words
 from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone
+from tb_ckpt_plugin.core.errors import (
+    BeingWritten,
+    Changed,
+    CheckpointError,
+    Damaged,
+    Gone,
+    Incomplete,
+)
 
 #: More checkpoints than this with one kind of trouble make a single finding.
 _MOST_ALIKE = 5
@@ -99,8 +106,9 @@ def _not_whole(
                 (state, cause)
             )
     for kind, alike in by_kind.items():
-        severity, verb = _NOT_WHOLE[kind]
+        severity, usual_verb = _NOT_WHOLE[kind]
         for state, cause in alike[:1] if len(alike) > _MOST_ALIKE else alike:
+            verb = "is incomplete" if isinstance(cause, Incomplete) else usual_verb
             names = list(state.damaged)
             within = f" in {words.listed(names)}" if names and not state.problem else ""
             phrases: list[str | Link] = [
