@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,8 +54,7 @@ def process(command: list[Any], answer_in: Callable[[Any], list[float]]) -> Timi
     return Timing(time.perf_counter() - start, float("nan"), answer_in(json.loads(output)))
 
 
-def median(measure: Callable[[], Timing]) -> Timing:
-    timings = [measure() for _ in range(ROUNDS)]
+def median(timings: Sequence[Timing]) -> Timing:
     seconds = statistics.median(timing.seconds for timing in timings)
     return Timing(seconds, max(timing.mebibytes for timing in timings), timings[0].answer)
 
@@ -67,8 +66,9 @@ def race(
     *read: Path,
     same: bool = True,
 ) -> str:
-    floor = median(partial(job, "just_read", *read)) if read else None  # It warms the cache too.
-    theirs, ours = median(other), median(own)
+    # Reading warms the page cache too. Taking turns shares out the machine's slow spells.
+    floor = median([job("just_read", *read) for _ in range(ROUNDS)]) if read else None
+    theirs, ours = map(median, zip(*((other(), own()) for _ in range(ROUNDS)), strict=True))
     if same:
         np.testing.assert_allclose(ours.answer, theirs.answer, rtol=1e-6, err_msg=title)
     against_floor = f"{ours.seconds / floor.seconds:.1f}x {floor.seconds:.2f} s" if floor else ""
@@ -147,8 +147,9 @@ def engine_rows(root: Path) -> Iterator[str]:
         with tempfile.TemporaryDirectory() as cache:
             job(name, path, cache=cache)
             yield race(title, partial(job, name, path, cache=cache), partial(job, name, path))
-    listing = median(partial(process, [BIN / "tb-ckpt", "ls", a, "--json"], lambda output: []))
-    yield f"| `tb-ckpt ls`, whole process | {listing} | | | |"
+    command = [BIN / "tb-ckpt", "ls", large / "half", "--json"]
+    listing = median([process(command, lambda output: []) for _ in range(ROUNDS)])
+    yield f"| `tb-ckpt ls` of bfloat16, whole process | {listing} | | | |"
 
 
 def main() -> None:
