@@ -1,11 +1,12 @@
 """The passes over two stacks that a comparison spends its time in."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tb_ckpt_plugin.analysis import chunks
+from tb_ckpt_plugin.analysis.chunks import Chunks, Wide
 from tb_ckpt_plugin.core.dtypes import Array
 
 IsBeyond = Callable[[Array, Array], Array]
@@ -14,6 +15,7 @@ IsBeyond = Callable[[Array, Array], Array]
 class Sums(NamedTuple):
     """Of one row, in float64, with d = b - a."""
 
+    size: int
     changed: int
     beyond: int
     aa: float
@@ -24,54 +26,47 @@ class Sums(NamedTuple):
     position: int
 
 
-class _OfChunk(NamedTuple):
-    """With an entry for each row."""
-
-    changed: list[int]
-    beyond: list[int]
-    aa: Array
-    bb: Array
-    dd: Array
-    largest: Array
-    position: Array
-
-
-def sums_of(a: Array, b: Array, is_beyond: IsBeyond | None) -> list[Sums]:
+def sums_of(a: Chunks, b: Chunks, is_beyond: IsBeyond | None) -> list[Sums]:
     """For each row. `is_beyond` is given |d| and a; without it, every change is beyond."""
-    pairs = list(zip(chunks.of(a), chunks.of(b), strict=True))
-    found = [_of_chunk(*pair, is_beyond) for pair in pairs]
-    changed, beyond, *terms, maxima, positions = zip(*found, strict=True)
-    aa, bb, dd = map(chunks.total, terms)
+    wide_a, wide_b = Wide(0), Wide(1)
+    changed = beyond = start = 0
+    squares, maxima = [], []
+    for x, y in zip(a, b, strict=True):
+        values_a = wide_a.take(x)
+        aa = wide_a.dots(wide_a)
+        # For narrow floats this is only a shortcut, as their bits tell 0 from -0.
+        is_exact = x.itemsize > 2
+        unequal = _unequal_as_stored(x, y) if is_exact or not np.any(changed) else None
+        if unequal is not None and not np.count_nonzero(unequal):  # As in a frozen layer.
+            squares.append((aa, aa, np.zeros(aa.shape)))
+            maxima.append((np.zeros(len(x)), np.zeros(len(x), int), start))
+        else:
+            delta = wide_b.take(y)
+            bb = wide_b.dots(wide_b)
+            delta -= values_a
+            squares.append((aa, bb, wide_b.dots(wide_b)))
+            np.abs(delta, out=delta)
+            position = delta.argmax(axis=1)
+            maxima.append((delta[np.arange(len(x)), position], position, start))
+            changed += unequal if is_exact and unequal is not None else chunks.counts(delta != 0)
+            beyond += chunks.counts(is_beyond(delta, values_a)) if is_beyond else 0
+        start += x.shape[1]
+
+    aa, bb, dd = map(chunks.total, zip(*squares, strict=True))
     ab = (aa + bb - dd) / 2
     if (cancelled := np.abs(ab) < 1e-3 * (aa + bb)).any():
-        dots = [chunks.dots(chunks.widened(x, 0), chunks.widened(y, 1)) for x, y in pairs]
-        ab = np.where(cancelled, chunks.total(dots), ab)
-    best = np.argmax(maxima, axis=0)
-    starts = np.cumsum([0, *(chunk.shape[1] for chunk, _ in pairs)])
-    position = starts[best] + np.array(positions)[best, np.arange(len(a))]
-    counts = np.sum([changed, beyond], axis=1)
-    columns = *counts, aa, bb, dd, ab, np.max(maxima, axis=0), position
-    return list(map(Sums, *(column.tolist() for column in columns)))
+        ab = np.where(cancelled, chunks.dots(a, b), ab)
+    largest, positions, starts = map(np.array, zip(*maxima, strict=True))
+    best, rows = largest.argmax(axis=0), np.arange(len(aa))
+    counts = np.zeros((2, len(aa)), int)
+    counts[0], counts[1] = changed, beyond if is_beyond else changed
+    columns = *counts, aa, bb, dd, ab, largest[best, rows], starts[best] + positions[best, rows]
+    return [Sums(start, *row) for row in zip(*(c.tolist() for c in columns), strict=True)]
 
 
-def _of_chunk(a: Array, b: Array, is_beyond: IsBeyond | None) -> _OfChunk:
-    is_native = a.dtype == b.dtype and a.itemsize > 2
-    wide_a = chunks.widened(a, 0)
-    aa = chunks.dots(wide_a, wide_a)
-    if a.dtype == b.dtype:
-        # NumPy compares narrow floats slowly, but equal bits are enough to show a frozen layer.
-        bits = f"u{a.itemsize}"
-        changed = chunks.counts(a != b if is_native else a.view(bits) != b.view(bits))
-        if not any(changed):
-            nothing = np.zeros(len(a), int)
-            return _OfChunk(changed, changed, aa, aa, np.zeros_like(aa), nothing, nothing)
-    wide_b = chunks.widened(b, 1)
-    if not is_native:
-        changed = chunks.counts(wide_a != wide_b)
-    bb = chunks.dots(wide_b, wide_b)
-    delta = np.subtract(wide_b, wide_a, out=wide_b)
-    dd = chunks.dots(delta, delta)
-    np.abs(delta, out=delta)
-    position = delta.argmax(axis=1)
-    beyond = chunks.counts(is_beyond(delta, wide_a)) if is_beyond else changed
-    return _OfChunk(changed, beyond, aa, bb, dd, delta[np.arange(len(a)), position], position)
+def _unequal_as_stored(a: Array, b: Array) -> Any:
+    if a.dtype != b.dtype:
+        return None
+    if a.itemsize <= 2:  # NumPy compares narrow floats slowly.
+        a, b = a.view(f"u{a.itemsize}"), b.view(f"u{a.itemsize}")
+    return chunks.counts(a != b)

@@ -13,9 +13,10 @@ from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.deltas import subtract, would_round
 from tb_ckpt_plugin.analysis.difference_sums import Sums, sums_of
 from tb_ckpt_plugin.analysis.measures import Stackable
+from tb_ckpt_plugin.analysis.streams import streamed
 from tb_ckpt_plugin.core import boxes, dtypes
 from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.dtypes import Array
+from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import Unsupported
 from tb_ckpt_plugin.core.tensor import Tensor
 from tb_ckpt_plugin.core.text import json_number
@@ -89,6 +90,11 @@ class Differ(Stackable[Difference]):
         return Difference._make([*numbers, None if index is None else tuple(index)])
 
     def measure(self, box: Box) -> Difference:
+        stream_a, stream_b = (streamed(t, box, side) for side, t in enumerate(self.tensors))
+        if stream_a and stream_b:
+            [sums] = _sums(stream_a, stream_b, self._tolerance)
+            if found := _concluded(sums, *(tensor.dtype for tensor in self.tensors)):
+                return _located(*found, box)
         a, b = (blocks.flattened(tensor, box, side) for side, tensor in enumerate(self.tensors))
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
@@ -153,25 +159,29 @@ def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Differe
     if would_round(a) or would_round(b):
         rows = range(len(a))
         return [_of_ordinary(a[[i]], b[[i]], tolerance)[0] for i in rows] if rows[1:] else [None]
-    size = a.shape[1]
-    smallest = 1e-200 if 8 in (a.itemsize, b.itemsize) else 0.0
-    number = float if "float" in (dtypes.kind(a.dtype), dtypes.kind(b.dtype)) else int
+    found = _sums(chunks.of(a), chunks.of(b), tolerance)
+    return [_concluded(sums, a.dtype, b.dtype) for sums in found]
 
-    def conclude(sums: Sums) -> tuple[Difference, int] | None:
-        changed, beyond, aa, bb, dd, ab, largest, position = sums
-        if not smallest <= aa < 1e300:
-            return None
-        l2_a = math.sqrt(aa)
-        if not changed:
-            return Difference(size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number()), 0
-        if not (smallest <= bb < 1e300 and smallest <= dd):
-            return None
-        l2_b = math.sqrt(bb)
-        cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
-        norms = l2_a, l2_b, math.sqrt(dd)
-        return Difference(size, changed, beyond, 0, *norms, cosine, number(largest)), position
 
-    return list(map(conclude, sums_of(a, b, None if tolerance == EXACT else tolerance.is_exceeded)))
+def _sums(a: chunks.Chunks, b: chunks.Chunks, tolerance: Tolerance) -> list[Sums]:
+    return sums_of(a, b, None if tolerance == EXACT else tolerance.is_exceeded)
+
+
+def _concluded(sums: Sums, type_a: DType, type_b: DType) -> tuple[Difference, int] | None:
+    size, changed, beyond, aa, bb, dd, ab, largest, position = sums
+    smallest = 1e-200 if 8 in (type_a.itemsize, type_b.itemsize) else 0.0
+    number = float if "float" in (dtypes.kind(type_a), dtypes.kind(type_b)) else int
+    if not smallest <= aa < 1e300:
+        return None
+    l2_a = math.sqrt(aa)
+    if not changed:
+        return Difference(size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number()), 0
+    if not (smallest <= bb < 1e300 and smallest <= dd):
+        return None
+    l2_b = math.sqrt(bb)
+    cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
+    norms = l2_a, l2_b, math.sqrt(dd)
+    return Difference(size, changed, beyond, 0, *norms, cosine, number(largest)), position
 
 
 def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
@@ -189,7 +199,7 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     (l2_a, unit_a), (l2_b, unit_b) = _norm(wide_a), _norm(wide_b)
     cosine = None
     if l2_a and l2_b:
-        cosine = _clipped(chunks.dot(unit_a, unit_b)) if changed else 1.0
+        cosine = _clipped(_dot(unit_a, unit_b)) if changed else 1.0
     found = odd._replace(
         size=len(a),
         changed=odd.changed + changed,
@@ -222,5 +232,9 @@ def _norm(values: Array) -> tuple[float, Array]:
     parts = values.view(float)
     scale = chunks.safe_scale(float(np.abs(parts).max()))
     parts = parts / scale
-    length = math.sqrt(chunks.dot(parts, parts))
+    length = math.sqrt(_dot(parts, parts))
     return length * scale, parts / (length or 1)
+
+
+def _dot(left: Array, right: Array) -> float:
+    return float(chunks.dots(chunks.of(left[None]), chunks.of(right[None]))[0])

@@ -11,8 +11,9 @@ from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.buffers import scratch
 from tb_ckpt_plugin.analysis.measures import Measure
 from tb_ckpt_plugin.analysis.scanning import Scanner
+from tb_ckpt_plugin.analysis.streams import streamed
 from tb_ckpt_plugin.analysis.summaries import Summary, real_values, summarize
-from tb_ckpt_plugin.core import dtypes, limits
+from tb_ckpt_plugin.core import boxes, dtypes, limits
 from tb_ckpt_plugin.core.boxes import Box
 from tb_ckpt_plugin.core.dtypes import Array
 from tb_ckpt_plugin.core.errors import BadRequest
@@ -49,16 +50,21 @@ class Count(Measure[list[int]]):
         return list(stored)
 
     def measure(self, box: Box) -> list[int]:
-        flat = real_values(blocks.borrowed(self.tensors[0], box)).ravel("K")
-        is_single = dtypes.label(flat.dtype) in ("float32", "bfloat16")
-        if counted := chunks.distinct(flat):
-            counts = self._by_comparison(*counted)
-        elif is_single and len(flat) >= _WORTH_ARITHMETIC and self._is_well_spaced():
-            counts = self._by_arithmetic(flat)
-        else:
-            counts = np.sum([self._by_sorting(chunk) for [chunk] in chunks.of(flat[None])], axis=0)
-        result: list[int] = counts.tolist()
+        result: list[int] = self._counts(box).tolist()
         return result
+
+    def _counts(self, box: Box) -> Array:
+        tensor = self.tensors[0]
+        is_single = dtypes.label(tensor.dtype) in ("float32", "bfloat16")
+        is_fast = is_single and boxes.size_of(box) >= _WORTH_ARITHMETIC and self._is_well_spaced()
+        if is_fast and (stream := streamed(tensor, box)):
+            return self._by_arithmetic(stream)
+        flat = real_values(blocks.borrowed(tensor, box)).ravel("K")
+        if is_fast:
+            return self._by_arithmetic(chunks.of(flat[None]))
+        if counted := chunks.distinct(flat):
+            return self._by_comparison(*counted)
+        return np.asarray(sum(self._by_sorting(chunk) for [chunk] in chunks.of(flat[None])))
 
     def _by_comparison(self, values: Array, weights: Array) -> Array:
         finite = np.isfinite(values)
@@ -80,36 +86,37 @@ class Count(Measure[list[int]]):
             1e-20 < high - low < 1e20 and slices < 1 << 16 and slices * reach < (high - low) * 2**19
         )
 
-    def _by_arithmetic(self, values: Array) -> Array:
-        if self._has_non_finite:
-            values = values[np.isfinite(values)]
-        found = self._bins_of(values)
-        # Counting is the slow part, so two bins are counted as one number.
-        places, half = len(self.edges), len(found) // 2
-        first, second, odd = found[:half], found[half : 2 * half], found[2 * half :]
-        first *= places
-        first += second
-        square = chunks.tally(first, places * places).reshape(places, places)
-        counts = square.sum(axis=0) + square.sum(axis=1) + chunks.tally(odd, places)
-        counts[-2] += counts[-1]
-        return np.asarray(counts[:-1])
-
-    def _bins_of(self, values: Array) -> Array:
-        """Values on the last edge are put in a bin past the last."""
-        scale = (len(self.edges) - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
+    def _by_arithmetic(self, values: chunks.Chunks) -> Array:
+        places = len(self.edges)  # Values on the last edge are first put in a bin past it.
+        scale = (places - 1) * _SLICES / (float(self.edges[-1]) - float(self.edges[0]))
         start, factor = np.float32(float(self.edges[0]) - 0.5 / scale), np.float32(scale)
-        found = scratch(("block", 1), values.shape, np.uint16)
-        for stored, into in zip(chunks.of(values[None]), chunks.of(found[None]), strict=True):
-            chunk = chunks.widened(stored, 0, np.float32) if stored.itemsize == 2 else stored
-            scaled = np.subtract(chunk, start, out=scratch(0, chunk.shape, np.float32))
+        counts, pairs = np.zeros(places, np.int64), np.zeros(places * places, np.int64)
+        single = chunks.Wide(2, np.float32)
+        floats, shorts = scratch(0, (chunks.CHUNK,), "f4"), scratch(1, (chunks.CHUNK,), "u2")
+        for stored in values:
+            chunk = (single.take(stored) if stored.itemsize == 2 else stored)[0]
+            if self._has_non_finite:
+                chunk = chunk[np.isfinite(chunk)]
+            scaled, bins = floats[: len(chunk)], shorts[: len(chunk)]
+            np.subtract(chunk, start, out=scaled)
             scaled *= factor
-            into[...] = scaled
-        slices = scratch(1, values.shape, np.uint8)
-        slices[...] = found
-        near = np.flatnonzero(np.equal(slices, 0, out=slices.view(bool)))
-        found >>= 8
-        found[near] -= values[near].astype(np.float32) < self.edges.take(found[near], mode="clip")
-        return found
+            bins[...] = scaled
+            [near] = (bins.astype(np.uint8) == 0).nonzero()
+            bins >>= 8
+            guessed = bins[near]
+            bins[near] = guessed - (chunk[near] < self.edges.take(guessed, mode="clip"))
+            # Counting is the slow part, so two bins are counted as one number.
+            half = len(chunk) // 2
+            first = bins[:half]
+            first *= places
+            first += bins[half : 2 * half]
+            chunks.tally(first, pairs)
+            if len(chunk) % 2:
+                chunks.tally(bins[-1:], counts)
+        square = pairs.reshape(places, places)
+        counts += square.sum(axis=0) + square.sum(axis=1)
+        counts[-2] += counts[-1]
+        return counts[:-1]
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:

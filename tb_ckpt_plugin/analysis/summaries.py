@@ -12,6 +12,7 @@ import numpy as np
 from tb_ckpt_plugin.analysis import blocks, chunks
 from tb_ckpt_plugin.analysis.measures import Stackable
 from tb_ckpt_plugin.analysis.scanning import Scanner
+from tb_ckpt_plugin.analysis.streams import streamed
 from tb_ckpt_plugin.core import boxes, dtypes
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array
@@ -67,6 +68,10 @@ class Summarize(Stackable[Summary]):
         return Summary()
 
     def measure(self, box: Box) -> Summary:
+        if stream := streamed(self.tensors[0], box):
+            [summary] = _of_ordinary(stream)
+            if math.isfinite(summary.l2):
+                return summary
         values = real_values(blocks.borrowed(self.tensors[0], box))
         flat = values.ravel("K")
         if counted := chunks.distinct(flat):
@@ -128,36 +133,41 @@ def _located(summary: Summary, values: Array, box: Box) -> Summary:
 
 
 def _of_stack(stack: Array) -> list[Summary]:
-    narrow = np.float32 if dtypes.kind(stack.dtype) == "float" else np.int32
-    found = []
-    for stored in chunks.of(stack):
-        chunk = chunks.widened(stored, 1, narrow) if stored.itemsize <= 2 else stored
-        order = chunk.min(axis=1), chunk.max(axis=1), chunks.counts(chunk == 0)
-        wide = chunks.widened(chunk, 0)
-        found.append((*order, chunks.sums(wide), chunks.dots(wide, wide)))
-    minima, maxima, zeros, sums, dots = zip(*found, strict=True)
-    lows, highs = np.min(minima, axis=0), np.max(maxima, axis=0)
-    size, squares = stack.shape[1], chunks.total(dots)
+    return [_mended(*each) for each in zip(_of_ordinary(chunks.of(stack)), stack, strict=True)]
+
+
+def _of_ordinary(stack: chunks.Chunks) -> list[Summary]:
+    """Right for rows without NaN, Inf, or squares that a float64 cannot hold."""
+    wide, single = chunks.Wide(0), chunks.Wide(1, np.float32)
+    size, zeros, found = 0, 0, []
+    for stored in stack:
+        is_narrow = stored.itemsize <= 2  # NumPy is slow with those, and a float32 holds them all.
+        chunk = single.take(stored) if is_narrow else stored
+        size, zeros = size + chunk.shape[1], zeros + chunks.counts(chunk == 0)
+        wide.take(chunk)
+        found.append((chunk.min(axis=1), chunk.max(axis=1), wide.sums(), wide.dots(wide)))
+    minima, maxima, sums, dots = zip(*found, strict=True)
+    lows, highs, squares = np.min(minima, axis=0), np.max(maxima, axis=0), chunks.total(dots)
+    if is_narrow and dtypes.kind(stored.dtype) != "float":
+        lows, highs = lows.astype(int), highs.astype(int)
     means = np.where(lows == highs, lows.astype(float), chunks.total(sums) / size)
     spreads = squares - size * means * means
     if (cancelled := spreads < 1e-3 * squares).any():  # Only then pay for centring the values.
         spreads = np.where(cancelled, _squares_about(means, stack), spreads)
-    columns = lows, highs, means, np.sqrt(spreads / size), np.sqrt(squares), np.sum(zeros, axis=0)
-    numbers = zip(*(column.tolist() for column in columns), strict=True)
-    return [_mended(Summary(size, *each), row) for each, row in zip(numbers, stack, strict=True)]
+    columns = lows, highs, means, np.sqrt(spreads / size), np.sqrt(squares), np.atleast_1d(zeros)
+    return [Summary(size, *row) for row in zip(*(c.tolist() for c in columns), strict=True)]
 
 
-def _squares_about(means: Array, stack: Array) -> Array:
-    terms = []
-    for chunk in chunks.of(stack):
-        centred = chunks.widened(chunk, 0)
-        centred -= means[:, None]
-        terms.append(chunks.dots(centred, centred))
+def _squares_about(means: Array, stack: chunks.Chunks) -> Array:
+    wide, terms = chunks.Wide(0), []
+    for chunk in stack:
+        wide.take(chunk)[...] -= means[:, None]
+        terms.append(wide.dots(wide))
     return chunks.total(terms)
 
 
 def _mended(found: Summary, values: Array) -> Summary:
-    """`found`, unless NaN, Inf or squares that a float64 cannot hold have spoiled it."""
+    """`found`, unless `values` are not ordinary."""
     low: Any = found.min
     high: Any = found.max
     if not (math.isfinite(low) and math.isfinite(high)):

@@ -75,6 +75,16 @@ class Piece(NamedTuple):
             return math.prod(self.shape) * itemsize
         return strided.span(self.shape, self.strides, itemsize)
 
+    def stretch(self, box: Box, itemsize: int) -> tuple[File, int] | None:
+        """As `Tensor.stretch`, for a box that is relative to the piece and not empty."""
+        is_verified = self.checksum and boxes.shape_of(box) == self.shape
+        if self.decoder or self.strides or self.swapped or is_verified:
+            return None
+        steps = boxes.row_major_strides(self.shape, itemsize)
+        first, last = (sum(a[end] * n for a, n in zip(box, steps, strict=True)) for end in (0, -1))
+        is_packed = last - first == (boxes.size_of(box) - 1) * itemsize
+        return (self.file, self.offset + first) if is_packed else None
+
     def read(self, box: Box, out: Array) -> None:
         """Fill `out` with the values in `box`, which is relative to the piece and not empty."""
         if self.decoder is not None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from tb_ckpt_plugin.core import boxes
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array, DType
+from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.pieces import Piece
 
 
@@ -41,6 +42,10 @@ class Tensor(ABC):
     @abstractmethod
     def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
         """The pieces that reads may touch, each with the size of its elements."""
+
+    def stretch(self, box: Box) -> tuple[File, int] | None:
+        """A file and an offset, if plain reading from there gives all that `read` would."""
+        return None
 
     def fast_axes(self) -> Shape:
         """The axes, from the one whose neighbours lie closest on disk."""

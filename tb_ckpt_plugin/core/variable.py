@@ -14,6 +14,7 @@ from tb_ckpt_plugin.core import boxes, dtypes, ranges, selection
 from tb_ckpt_plugin.core.boxes import Box, Shape
 from tb_ckpt_plugin.core.dtypes import Array, DType
 from tb_ckpt_plugin.core.errors import CheckpointError, TooLarge
+from tb_ckpt_plugin.core.files import File
 from tb_ckpt_plugin.core.pieces import Piece
 from tb_ckpt_plugin.core.tensor import Tensor
 from tb_ckpt_plugin.core.views import Selected
@@ -102,6 +103,14 @@ class Variable(Tensor):
 
     def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
         return ((piece, self.dtype.itemsize) for piece in self.pieces)
+
+    def stretch(self, box: Box) -> tuple[File, int] | None:
+        self.require_readable()
+        for piece in self.pieces:
+            if met := boxes.overlap(box, piece.origin, piece.shape):
+                is_inside = boxes.shape_of(met[1]) == boxes.shape_of(box)
+                return piece.stretch(met[1], self.dtype.itemsize) if is_inside else None
+        return None
 
     def fast_axes(self) -> Shape:
         axes = Tensor.fast_axes(self)
