@@ -116,7 +116,7 @@ def rows(root: Path) -> Iterator[str]:
         if browser is None:
             raise SystemExit(HOW_TO_INSTALL)
         for _ in range(ROUNDS):
-            (root / "gpt2/model.safetensors").read_bytes()  # The scans may have evicted it.
+            (root / "gpt2/gpt2/model.safetensors").read_bytes()  # The scans may have evicted it.
             with _opened(browser, root / "gpt2", root / "tenfold") as (server, frame, listed):
                 note("Variable list of GPT-2, from the click on the tab", listed)
                 for name in reversed(_TENSORS):

@@ -19,7 +19,8 @@ import numpy as np
 import tb_ckpt_plugin as ours
 from tb_ckpt_plugin.analysis.distributions import distribution
 from tb_ckpt_plugin.core.ranges import new_buffer
-from tb_ckpt_plugin.discovery.opening import locate
+from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.history import Examination
 
@@ -116,7 +117,10 @@ def our_cached_statistics(prefix: str) -> Answer:
 
 
 def our_history(run: str) -> Answer:
-    return [float(Examination(locate(run)).run(Engine().scanner()).weights.table()["norm"].sum())]
+    """As the tab asks for it."""
+    engine = Engine()
+    series = Catalog([Place(run)], engine.cache).run(".")
+    return [float(Examination(series).run(engine.scanner()).weights.table()["norm"].sum())]
 
 
 def just_read(*prefixes: str) -> Answer:
