@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import cachetools
@@ -143,7 +143,7 @@ class Catalog:
         members = [f for f in self._members(run).values() if series in (None, f.label.series)]
         if not members:
             raise NotFound(f"run {run!r} has no series {series!r}")
-        left = self._arranged(run, list(filter(None, map(self._current, members)))).checkpoints
+        left = self._arranged(run, list(self._current(members))).checkpoints
         if not left:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
         return left
@@ -163,7 +163,7 @@ class Catalog:
                 raise NotFound(
                     f"run {run!r} has no checkpoint {name!r}{names.suggestion(name, members)}"
                 )
-            found = self._current(members[name])
+            found = next(self._current([members[name]]), None)
         if found is None:
             raise Gone(f"{name} of run {run!r} is gone: its files were deleted")
         opened: Checkpoint = self._read(found)
@@ -175,16 +175,22 @@ class Catalog:
             raise NotFound(f"there is no run {run!r}{names.suggestion(run, self._found)}")
         return members
 
-    def _current(self, found: Found) -> Found | None:
-        """`found` with its files as they are now. Unless known whole, it may have gained some."""
-        source = found.source
-        if self._headers.known(source) and all(map(files.seems_current, source.files)):
-            return found
-        try:
-            sources = find_sources(files.list_folder(found.folder, fresh=False))
-        except Gone:
-            return None
-        return next((found._replace(source=s) for s in sources if s.path == source.path), None)
+    def _current(self, members: Iterable[Found]) -> Iterator[Found]:
+        """Those left, with their files as they are now: unless known whole, there may be more."""
+        sources_in = cache(_sources_in)
+        for found in members:
+            source = found.source
+            if self._headers.known(source) and all(map(files.seems_current, source.files)):
+                yield found
+            elif now := sources_in(found.folder).get(source.path):
+                yield found._replace(source=now)
+
+
+def _sources_in(folder: str) -> dict[str, Source]:
+    try:
+        return {s.path: s for s in find_sources(files.list_folder(folder, fresh=False))}
+    except Gone:
+        return {}
 
 
 def _read(found: Found) -> Checkpoint:

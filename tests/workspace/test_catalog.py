@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tb_ckpt_plugin.core.errors import Gone
@@ -21,3 +23,14 @@ def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_pa
     delete("c-2")
     with pytest.raises(Gone, match="deleted"):
         catalog.run(".")
+
+
+def test_a_run_lists_its_folder_once_however_many_saves_it_has(tmp_path, monkeypatch):
+    for step in range(5):
+        save(tmp_path / f"c-{step}", {"w": [1.0]})
+    catalog = Catalog([Place(str(tmp_path))], DiskCache())
+    catalog.scan()
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
+    assert len(catalog.run(".")) == 5
+    assert listed == [str(tmp_path)]
