@@ -99,7 +99,8 @@ class Differ(Stackable[Difference]):
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
             return Difference(len(a), changed, changed)
-        if len(a) > chunks.CHUNK and (whole := _of_ordinary(a[None], b[None], self._tolerance)[0]):
+        is_untried = len(a) > chunks.CHUNK and not (stream_a and stream_b)
+        if is_untried and (whole := _of_ordinary(a[None], b[None], self._tolerance)[0]):
             return _located(*whole, box)
         parts = []  # The slow path is taken only for the chunks that need it.
         for start in range(0, len(a), chunks.CHUNK):
@@ -142,7 +143,7 @@ def _clipped(cosine: float) -> float:
 
 
 def _located(found: Difference, position: int, box: Box) -> Difference:
-    return Difference(*found[:-1], boxes.index_in(box, position)) if found.max_abs else found
+    return found._replace(max_index=boxes.index_in(box, position)) if found.max_abs else found
 
 
 def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int]]:
