@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 import tb_ckpt_plugin as ours
-from tb_ckpt_plugin.analysis.distributions import distribution
-from tb_ckpt_plugin.core.ranges import new_buffer
-from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.analysis.tensor.distributions import distribution
+from tb_ckpt_plugin.discovery.places import SearchRoot
+from tb_ckpt_plugin.storage.ranges import new_buffer
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.history import Examination
+from tb_ckpt_plugin.workspace.history import SeriesReport
 
 WINDOW = np.s_[9000:9064, 500:564]
 Answer = list[float]
@@ -119,8 +119,8 @@ def our_cached_statistics(prefix: str) -> Answer:
 def our_history(run: str) -> Answer:
     """As the tab asks for it."""
     engine = Engine()
-    series = Catalog([Place(run)], engine.cache).run(".")
-    return [float(Examination(series).run(engine.scanner()).weights.table()["norm"].sum())]
+    series = Catalog([SearchRoot(run)], engine.cache).run(".")
+    return [float(SeriesReport(series).run(engine.scanner()).weights.table()["norm"].sum())]
 
 
 def just_read(*prefixes: str) -> Answer:
@@ -145,7 +145,7 @@ def main(name: str, *paths: str) -> None:
     for module in (
         "ml_dtypes",
         "tb_ckpt_plugin.formats.tensorflow.bundle_index",
-        "tb_ckpt_plugin.analysis.comparison",
+        "tb_ckpt_plugin.analysis.compare.comparison",
     ):
         import_module(module)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

@@ -8,22 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tb_ckpt_plugin.analysis.comparison import compare
-    from tb_ckpt_plugin.analysis.histograms import histogram
-    from tb_ckpt_plugin.analysis.summaries import summarize
-    from tb_ckpt_plugin.core.errors import CheckpointError
+    from tb_ckpt_plugin.analysis.compare.comparison import compare
+    from tb_ckpt_plugin.analysis.tensor.histograms import histogram
+    from tb_ckpt_plugin.analysis.tensor.summaries import summarize
     from tb_ckpt_plugin.discovery.opening import open_checkpoint
     from tb_ckpt_plugin.discovery.runs import find_runs
+    from tb_ckpt_plugin.errors import CheckpointError
 
 __all__ = ["CheckpointError", "compare", "find_runs", "histogram", "open_checkpoint", "summarize"]
 
 _HOMES = {
-    "CheckpointError": "core.errors",
-    "compare": "analysis.comparison",
+    "CheckpointError": "errors",
+    "compare": "analysis.compare.comparison",
     "find_runs": "discovery.runs",
-    "histogram": "analysis.histograms",
+    "histogram": "analysis.tensor.histograms",
     "open_checkpoint": "discovery.opening",
-    "summarize": "analysis.summaries",
+    "summarize": "analysis.tensor.summaries",
 }
 
 

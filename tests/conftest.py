@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tb_ckpt_plugin.scan import blocks, chunks
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,7 +31,7 @@ def demo_logdir(tmp_path_factory):
 @pytest.fixture
 def local_reads(monkeypatch):
     """A list that gains the size of every read from a local file."""
-    from tb_ckpt_plugin.core.ranges import _LocalReader
+    from tb_ckpt_plugin.storage.ranges import _LocalReader
 
     sizes, fill = [], _LocalReader.fill
 
@@ -39,3 +41,13 @@ def local_reads(monkeypatch):
 
     monkeypatch.setattr(_LocalReader, "fill", counting)
     return sizes
+
+
+@pytest.fixture(params=["one block", "many blocks", "streamed blocks"])
+def any_block_size(request, monkeypatch):
+    """Results must not depend on where a tensor is cut."""
+    if request.param == "many blocks":
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 14)
+    elif request.param == "streamed blocks":
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 18)
+        monkeypatch.setattr(chunks, "CHUNK", 1 << 13)

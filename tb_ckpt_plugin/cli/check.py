@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
-from tb_ckpt_plugin.analysis import integrity
+from tb_ckpt_plugin import words
+from tb_ckpt_plugin.analysis.health import integrity
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import words
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import CheckpointError, NotFound
 from tb_ckpt_plugin.discovery.opening import locate
 from tb_ckpt_plugin.discovery.runs import find_runs
-from tb_ckpt_plugin.workspace.history import Examination
+from tb_ckpt_plugin.errors import CheckpointError, NotFound
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.workspace.history import SeriesReport
 
 
 def run(arguments: Namespace) -> int:
@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
             verified = [
                 integrity.verify(c, each.report) for c, each in part.within(0, 0.3).each(series)
             ]
-            examination = Examination(series).run(part.within(0.3, 1), verified)
+            examination = SeriesReport(series).run(part.within(0.3, 1), verified)
             findings += [(run, finding) for finding in examination.findings]
             states += [(run, state) for state in verified]
     errors = sum(finding.severity == "error" for _, finding in findings)

@@ -6,13 +6,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from tb_ckpt_plugin.analysis.scanning import Scanner
 from tb_ckpt_plugin.cli import terminal
-from tb_ckpt_plugin.core import files
-from tb_ckpt_plugin.core.checkpoint import SETTLING_SECONDS, Checkpoint
-from tb_ckpt_plugin.core.errors import BeingWritten
-from tb_ckpt_plugin.core.variable import ROLES, Variable
+from tb_ckpt_plugin.errors import BeingWritten
 from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.model.checkpoint import SETTLING_SECONDS, Checkpoint
+from tb_ckpt_plugin.model.variable import ROLES, Variable
+from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.engine import Engine
 
 #: How long files that are not whole must stand still to count as damaged rather than unfinished.

@@ -2,15 +2,16 @@
 
 from argparse import Namespace
 
-from tb_ckpt_plugin.analysis import comparison, exports
-from tb_ckpt_plugin.analysis.comparison import Row
-from tb_ckpt_plugin.analysis.differences import Tolerance
-from tb_ckpt_plugin.analysis.pairing import Rules
+from tb_ckpt_plugin.analysis.compare import comparison
+from tb_ckpt_plugin.analysis.compare.comparison import Row
+from tb_ckpt_plugin.analysis.compare.pairing import Rules
+from tb_ckpt_plugin.analysis.tensor import exports
+from tb_ckpt_plugin.analysis.tensor.differences import Tolerance
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import boxes
-from tb_ckpt_plugin.core.errors import BadRequest, Unsupported
-from tb_ckpt_plugin.core.variable import ROLES
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
+from tb_ckpt_plugin.errors import BadRequest, Unsupported
+from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.variable import ROLES
 
 
 def run(arguments: Namespace) -> int:

@@ -5,14 +5,14 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from tb_ckpt_plugin.analysis import maps
-from tb_ckpt_plugin.analysis.survey import Baseline, Survey
+from tb_ckpt_plugin import words
+from tb_ckpt_plugin.analysis.history import maps
+from tb_ckpt_plugin.analysis.history.survey import Baseline, HistoryTable
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import words
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BadRequest, NotFound
 from tb_ckpt_plugin.discovery.opening import series_around
-from tb_ckpt_plugin.workspace.history import Examination
+from tb_ckpt_plugin.errors import BadRequest, NotFound
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.workspace.history import SeriesReport
 
 _CELL_WIDTH = 11
 _MARKS = {"nan": "NaN", "inf": "Inf", "absent": "-", "shape": "shape", "unreadable": "unreadable"}
@@ -39,10 +39,10 @@ def run(arguments: Namespace) -> int:
     common.settle(series)
     with common.scanning(arguments, "Reading") as scanner:
         is_own = (role, baseline) != ("weight", "previous")
-        examination = Examination(series).run(scanner.within(0, 0.6 if is_own else 1))
+        examination = SeriesReport(series).run(scanner.within(0, 0.6 if is_own else 1))
         survey = examination.weights
         if is_own:
-            survey = Survey(series, role, baseline).finish(scanner.within(0.6, 1))
+            survey = HistoryTable(series, role, baseline).finish(scanner.within(0.6, 1))
     mapped = maps.history_map(
         survey,
         metric,

@@ -2,10 +2,11 @@
 
 from argparse import Namespace
 
+from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import boxes, words
-from tb_ckpt_plugin.core.variable import ROLES, Variable
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
+from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.variable import ROLES, Variable
 
 
 def run(arguments: Namespace) -> int:

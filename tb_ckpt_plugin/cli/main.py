@@ -9,7 +9,7 @@ from importlib import import_module
 
 from tb_ckpt_plugin.cli import terminal
 from tb_ckpt_plugin.cli.arguments import parse
-from tb_ckpt_plugin.core.errors import CheckpointError
+from tb_ckpt_plugin.errors import CheckpointError
 
 COULD_NOT = 2
 #: As a shell reports a process ended by SIGINT or SIGPIPE.

@@ -4,9 +4,9 @@ from argparse import Namespace
 from datetime import datetime
 
 from tb_ckpt_plugin.cli import terminal
-from tb_ckpt_plugin.core import files
-from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 
@@ -14,7 +14,7 @@ from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 def run(arguments: Namespace) -> int:
     path = files.normalize(arguments.path)
     require_folder(path)
-    catalog = Catalog([Place(path)], DiskCache())
+    catalog = Catalog([SearchRoot(path)], DiskCache())
     with terminal.progress("Listing") as report:
         catalog.scan()
         runs = list(catalog.runs(report))

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.analysis import exports
-from tb_ckpt_plugin.analysis.distributions import Distribution, distribution
-from tb_ckpt_plugin.analysis.scanning import Scanner
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.analysis.tensor import exports
+from tb_ckpt_plugin.analysis.tensor.distributions import Distribution, distribution
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.core import boxes, dtypes, limits, names, selection, text
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.dtypes import Array
-from tb_ckpt_plugin.core.errors import BadRequest, CheckpointError, Unsupported
-from tb_ckpt_plugin.core.selection import Selection
-from tb_ckpt_plugin.core.tensor import Tensor
-from tb_ckpt_plugin.core.variable import Variable
-from tb_ckpt_plugin.core.views import Selected
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
+from tb_ckpt_plugin.errors import BadRequest, CheckpointError, Unsupported
+from tb_ckpt_plugin.model import boxes, dtypes, names, selection, text
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.selection import Selection
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.model.views import Selected
+from tb_ckpt_plugin.scan.scanning import Scanner
 
 _BARS = " ▁▂▃▄▅▆▇█"
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from tb_ckpt_plugin.core import names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
 from tb_ckpt_plugin.discovery.labels import read_label
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 
 #: Best first. Keras logs `epoch_loss` by epoch, which is not the step that checkpoints store.
 _LOSSES = ("loss", "train/loss", "train_loss", "batch_loss", "evaluation_loss_vs_iterations")

@@ -2,15 +2,16 @@
 
 import os
 
-from tb_ckpt_plugin.core import files, names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BeingWritten, Gone, NotFound, Unsupported
-from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import labels, ordering, surroundings
-from tb_ckpt_plugin.discovery.placement import Found, place_all
+from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import walk
+from tb_ckpt_plugin.errors import BeingWritten, Gone, NotFound, Unsupported
 from tb_ckpt_plugin.formats import identify
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.storage import files
 
 #: Deep enough for `run/checkpoints/123/variables`.
 _RUN_DEPTH = 3
@@ -41,7 +42,9 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     if file is None:
         return _in_folder(wanted)
     if source := identify(file):
-        found = Found(source, parent, (), names.printable(name), labels.read_label(name))
+        found = LocatedCheckpoint(
+            source, parent, (), names.printable(name), labels.read_label(name)
+        )
         return [_with_step(found, [found])]
     if name in ("checkpoint", "saved_model.pb"):  # These stand for their folders.
         return _in_folder(parent)
@@ -63,15 +66,15 @@ def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
     return located
 
 
-def _with_step(found: Found, beside: list[Found]) -> Checkpoint:
+def _with_step(found: LocatedCheckpoint, beside: list[LocatedCheckpoint]) -> Checkpoint:
     """One checkpoint with the step that it has in its run, keeping what was read to learn that."""
     checkpoint = Checkpoint(found.source, found.name, series=found.label.series)
 
-    def members() -> list[Found]:
+    def members() -> list[LocatedCheckpoint]:
         near = [*beside, *surroundings.in_sibling_folders(found)]
         return [f for f in near if (f.run, f.label.series) == (found.run, found.label.series)]
 
-    def stored(source: Source) -> ordering.Stored:
+    def stored(source: CheckpointFiles) -> ordering.StoredStep:
         is_own = source is found.source
         return ordering.stored_in(checkpoint) if is_own else ordering.read_stored(source)
 
@@ -100,8 +103,8 @@ def _in_folder(path: str) -> list[Checkpoint]:
     return [opened[checkpoint.path] for checkpoint in arranged]
 
 
-def _only_run(path: str) -> list[Found]:
-    runs: dict[tuple[str, ...], list[Found]] = {}
+def _only_run(path: str) -> list[LocatedCheckpoint]:
+    runs: dict[tuple[str, ...], list[LocatedCheckpoint]] = {}
     for found in place_all(walk(path, depth=_RUN_DEPTH)):
         runs.setdefault(found.run, []).append(found)
     if not runs:

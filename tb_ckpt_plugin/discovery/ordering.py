@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core import names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import CheckpointError
-from tb_ckpt_plugin.core.source import Source
-from tb_ckpt_plugin.discovery.placement import Found
+from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.source import CheckpointFiles
 
 
-class Stored(NamedTuple):
+class StoredStep(NamedTuple):
     """What a checkpoint says of itself."""
 
     step: int | None = None
@@ -23,20 +23,22 @@ class Stored(NamedTuple):
     is_unreadable: bool = False
 
 
-def stored_in(checkpoint: Checkpoint) -> Stored:
+def stored_in(checkpoint: Checkpoint) -> StoredStep:
     try:
-        return checkpoint.ask(lambda contents: Stored(contents.step, contents.epoch))
+        return checkpoint.ask(lambda contents: StoredStep(contents.step, contents.epoch))
     except CheckpointError:
-        return Stored(is_unreadable=True)
+        return StoredStep(is_unreadable=True)
 
 
-def read_stored(source: Source) -> Stored:
+def read_stored(source: CheckpointFiles) -> StoredStep:
     return stored_in(Checkpoint(source, source.path))
 
 
-def arrange(run: Iterable[Found], stored: Callable[[Source], Stored]) -> list[Checkpoint]:
+def arrange(
+    run: Iterable[LocatedCheckpoint], stored: Callable[[CheckpointFiles], StoredStep]
+) -> list[Checkpoint]:
     """The checkpoints of one run, oldest first."""
-    by_series: dict[str, list[Found]] = defaultdict(list)
+    by_series: dict[str, list[LocatedCheckpoint]] = defaultdict(list)
     for found in run:
         by_series[found.label.series].append(found)
     arranged = [Series(members.copy, stored).checkpoints() for members in by_series.values()]
@@ -67,10 +69,12 @@ class Series:
     """
 
     def __init__(
-        self, members: Callable[[], Iterable[Found]], stored: Callable[[Source], Stored]
+        self,
+        members: Callable[[], Iterable[LocatedCheckpoint]],
+        stored: Callable[[CheckpointFiles], StoredStep],
     ) -> None:
         self._list_members, self._read = members, stored
-        self._told: dict[str, Stored] = {}
+        self._told: dict[str, StoredStep] = {}
 
     def checkpoints(self) -> list[Checkpoint]:
         """All of them, oldest first."""
@@ -84,7 +88,7 @@ class Series:
             keys[checkpoint] = last = last if step is None else step
         return sorted(keys, key=keys.__getitem__)
 
-    def step(self, found: Found) -> int | None:
+    def step(self, found: LocatedCheckpoint) -> int | None:
         step, number = self._stored(found).step, self._number(found)
         if step == number or (number is not None and not self._stores_steps):
             return number
@@ -93,24 +97,24 @@ class Series:
             return number
         return step if self._counter_runs else number
 
-    def epoch(self, found: Found) -> int | None:
+    def epoch(self, found: LocatedCheckpoint) -> int | None:
         return self._stored(found).epoch if found.label.epoch is None else found.label.epoch
 
-    def _stored(self, found: Found) -> Stored:
+    def _stored(self, found: LocatedCheckpoint) -> StoredStep:
         if found.source.path not in self._told:
             self._told[found.source.path] = self._read(found.source)
         return self._told[found.source.path]
 
-    def _number(self, found: Found) -> int | None:
+    def _number(self, found: LocatedCheckpoint) -> int | None:
         number = None if found.label.is_time else found.label.number
         return self._stored(found).epoch if number is None else number
 
     @cached_property
-    def _members(self) -> list[Found]:
+    def _members(self) -> list[LocatedCheckpoint]:
         members = self._list_members()
         return sorted(members, key=lambda f: (f.label.number or 0, names.natural(f.name)))
 
-    def _steps(self, members: list[Found]) -> list[tuple[Found, int]]:
+    def _steps(self, members: list[LocatedCheckpoint]) -> list[tuple[LocatedCheckpoint, int]]:
         return [(f, step) for f in members if (step := self._stored(f).step) is not None]
 
     @cached_property
@@ -118,10 +122,10 @@ class Series:
         """The second save speaks for all, as the first may be from before training."""
         told = map(self._stored, self._members[1:] + self._members[:1])
         readable = (each for each in told if not each.is_unreadable)
-        return next(readable, Stored()).step is not None
+        return next(readable, StoredStep()).step is not None
 
     @cached_property
-    def _ends(self) -> list[tuple[Found, int]]:
+    def _ends(self) -> list[tuple[LocatedCheckpoint, int]]:
         return self._steps(self._members[:2] + self._members[2:][-2:])
 
     @cached_property
@@ -150,7 +154,7 @@ def _keep_one_pace(saves: list[tuple[int, int]]) -> bool:
     )
 
 
-def _has_restarted(known: list[tuple[Found, int]]) -> bool:
+def _has_restarted(known: list[tuple[LocatedCheckpoint, int]]) -> bool:
     """Whether the stored steps fall back though time went on, as after compiling a model again."""
     return any(
         b < a and later.source.modified_ns >= earlier.source.modified_ns

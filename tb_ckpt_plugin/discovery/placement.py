@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core import files, names
-from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import labels
 from tb_ckpt_plugin.discovery.labels import Label
 from tb_ckpt_plugin.discovery.save_folders import SaveFolders, has_numbered_parts, is_step_folder
 from tb_ckpt_plugin.discovery.walk import Visit
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.storage import files
 
 _HOLDERS = {"checkpoints", "checkpoint", "ckpts", "ckpt"}
 
 
-class Found(NamedTuple):
-    source: Source
+class LocatedCheckpoint(NamedTuple):
+    source: CheckpointFiles
     #: The folder whose listing gave it.
     folder: str
     #: The run's folder, below the place.
@@ -26,13 +27,13 @@ class Found(NamedTuple):
     save: str | None = None
 
 
-def place_all(visits: Iterable[Visit]) -> list[Found]:
+def place_all(visits: Iterable[Visit]) -> list[LocatedCheckpoint]:
     visited = [visit for visit in visits if visit.sources or visit.has_events]
     saves = SaveFolders(visited)
     return [found for visit in visited for found in _place(visit, saves)]
 
 
-def _place(visit: Visit, saves: SaveFolders) -> Iterator[Found]:
+def _place(visit: Visit, saves: SaveFolders) -> Iterator[LocatedCheckpoint]:
     has_one_model = sum(source.stands_for_folder for source in visit.sources) == 1
     for source in visit.sources:
         home, name = visit, files.split(source.path)[1]
@@ -61,7 +62,9 @@ def _place(visit: Visit, saves: SaveFolders) -> Iterator[Found]:
         run = tuple(map(names.printable, home.parts))
         # TensorFlow allows an empty prefix.
         name = names.printable(name) or ".index"
-        yield Found(source, visit.folder.path, run, name, label, save.folder.path if save else None)
+        yield LocatedCheckpoint(
+            source, visit.folder.path, run, name, label, save.folder.path if save else None
+        )
 
 
 def _without_step(folder: str) -> str:

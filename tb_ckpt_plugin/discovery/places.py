@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core import files
+from tb_ckpt_plugin.storage import files
 
 
-class Place(NamedTuple):
+class SearchRoot(NamedTuple):
     path: str
     #: Comes before the names of the runs found there.
     name: str = ""
@@ -17,9 +17,9 @@ class Place(NamedTuple):
         return f"{self.name}/{relative}" if self.name else relative
 
 
-def from_flags(logdir: str, logdir_spec: str, extra: Sequence[str]) -> list[Place]:
+def from_flags(logdir: str, logdir_spec: str, extra: Sequence[str]) -> list[SearchRoot]:
     """The places that TensorBoard's flags and `--checkpoints_dir` name."""
-    places = [Place(files.normalize(logdir))] if logdir else []
+    places = [SearchRoot(files.normalize(logdir))] if logdir else []
     places += [_named(item) for item in logdir_spec.split(",") if item]
     for item in extra:
         place = _named(item)
@@ -28,9 +28,9 @@ def from_flags(logdir: str, logdir_spec: str, extra: Sequence[str]) -> list[Plac
     return list(dict.fromkeys(places))
 
 
-def _named(item: str) -> Place:
+def _named(item: str) -> SearchRoot:
     """TensorBoard's `name:path`. A URL, an absolute path or a drive letter has no name."""
     if ":" not in item or re.match(r"[A-Za-z][\w+.-]*://|/|[A-Za-z]:[\\]", item):
-        return Place(files.normalize(item))
+        return SearchRoot(files.normalize(item))
     name, _, path = item.partition(":")
-    return Place(files.normalize(path), name)
+    return SearchRoot(files.normalize(path), name)

@@ -4,13 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from tb_ckpt_plugin.core import files, names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import Gone, NotFound
 from tb_ckpt_plugin.discovery import ordering
-from tb_ckpt_plugin.discovery.placement import Found, place_all
-from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
+from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.walk import Visit, walk
+from tb_ckpt_plugin.errors import Gone, NotFound
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.storage import files
 
 
 def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
@@ -20,7 +21,7 @@ def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
     """
     path = files.normalize(logdir)
     require_folder(path)
-    runs = group_runs([Place(path)], lambda place: walk(place.path))
+    runs = group_runs([SearchRoot(path)], lambda place: walk(place.path))
     return {name: ordering.arrange(found, ordering.read_stored) for name, found in runs.items()}
 
 
@@ -32,12 +33,12 @@ def require_folder(path: str) -> None:
 
 
 def group_runs(
-    places: Sequence[Place], visit: Callable[[Place], Iterable[Visit]]
-) -> dict[str, list[Found]]:
+    places: Sequence[SearchRoot], visit: Callable[[SearchRoot], Iterable[Visit]]
+) -> dict[str, list[LocatedCheckpoint]]:
     """What the places hold, by run name. No checkpoint is read."""
-    runs: dict[str, list[Found]] = {}
+    runs: dict[str, list[LocatedCheckpoint]] = {}
     for place in places:
-        here: dict[str, list[Found]] = defaultdict(list)
+        here: dict[str, list[LocatedCheckpoint]] = defaultdict(list)
         for found in place_all(visit(place)):
             here[place.run_name(found.run)].append(found)
         for name, members in here.items():

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
 from tb_ckpt_plugin.discovery.walk import Visit
+from tb_ckpt_plugin.storage import files
 
 # Most commands need few of these patterns, so each is compiled on first use.
 #: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.

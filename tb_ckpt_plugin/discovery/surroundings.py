@@ -3,18 +3,18 @@
 import itertools
 from collections.abc import Iterator
 
-from tb_ckpt_plugin.core import files
-from tb_ckpt_plugin.core.errors import CheckpointError, Gone
 from tb_ckpt_plugin.discovery import labels
-from tb_ckpt_plugin.discovery.placement import Found, place_all
+from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS, may_hold_one_save
 from tb_ckpt_plugin.discovery.walk import Visit, walk
+from tb_ckpt_plugin.errors import CheckpointError, Gone
+from tb_ckpt_plugin.storage import files
 
 #: A save has fewer. This spares a look through a data set that lies in a numbered folder.
 _SAVE_FOLDERS = 100
 
 
-def directly_in(path: str) -> list[Found]:
+def directly_in(path: str) -> list[LocatedCheckpoint]:
     """What `path` holds, named and numbered as a scan from further up would have it."""
     try:
         plain = place_all([Visit(files.list_folder(path), None, ())])
@@ -23,7 +23,7 @@ def directly_in(path: str) -> list[Found]:
     return [found for found in in_save(path) if found.folder == path] or plain
 
 
-def in_save(path: str) -> list[Found]:
+def in_save(path: str) -> list[LocatedCheckpoint]:
     """What `path` and its subfolders hold, as far as that is one save in a folder of its own."""
     home = _home(path)
     if home is None:
@@ -35,7 +35,7 @@ def in_save(path: str) -> list[Found]:
     ]
 
 
-def in_sibling_folders(found: Found) -> list[Found]:
+def in_sibling_folders(found: LocatedCheckpoint) -> list[LocatedCheckpoint]:
     """For a save with a folder of its own: what the folders that are named like it hold."""
     if found.save is None:
         return []

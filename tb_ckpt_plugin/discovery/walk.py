@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from tb_ckpt_plugin.core import files, limits
-from tb_ckpt_plugin.core.errors import CheckpointError, Gone
-from tb_ckpt_plugin.core.files import Folder
-from tb_ckpt_plugin.core.source import Source
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.files import Folder
 
 #: Tools' own folders, and those in which a trainer stages a save.
 _SKIPPED = re.compile(
@@ -29,7 +30,7 @@ class Visit:
     parts: tuple[str, ...]
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[CheckpointFiles]:
         return find_sources(self.folder)
 
     @cached_property

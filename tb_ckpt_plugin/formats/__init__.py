@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Format, Source
 from tb_ckpt_plugin.formats import recognition, unreadable
 from tb_ckpt_plugin.formats.keras.format import KerasFormat
 from tb_ckpt_plugin.formats.npz import NpzFormat
@@ -12,6 +10,8 @@ from tb_ckpt_plugin.formats.safetensors import SafetensorsFormat
 from tb_ckpt_plugin.formats.tensorflow.bundle import BundleFormat
 from tb_ckpt_plugin.formats.tensorflow.v1 import V1Format
 from tb_ckpt_plugin.formats.trainer import WithTrainerState
+from tb_ckpt_plugin.model.source import CheckpointFiles, Format
+from tb_ckpt_plugin.storage.files import File, Folder
 
 #: A file belongs to the first format here that claims it.
 FORMATS: tuple[Format, ...] = (
@@ -28,9 +28,9 @@ FORMATS: tuple[Format, ...] = (
 )
 
 
-def find_sources(folder: Folder) -> list[Source]:
+def find_sources(folder: Folder) -> list[CheckpointFiles]:
     """The checkpoints directly in `folder`."""
-    sources: list[Source] = []
+    sources: list[CheckpointFiles] = []
     claimed: set[File] = set()
     is_taken = False
     for known in FORMATS:
@@ -44,7 +44,7 @@ def find_sources(folder: Folder) -> list[Source]:
     return sources
 
 
-def identify(file: File) -> Source | None:
+def identify(file: File) -> CheckpointFiles | None:
     """The checkpoint in a file that someone asked for, though its name gives no hint of one."""
     by_kind: dict[str, Format] = {
         "tensorflow": V1Format(),
@@ -56,4 +56,4 @@ def identify(file: File) -> Source | None:
         "gguf": unreadable.GGUF,
     }
     known = by_kind.get(recognition.kind_by_content(recognition.read_head(file)))
-    return Source(known, file.path, (file,)) if known else None
+    return CheckpointFiles(known, file.path, (file,)) if known else None

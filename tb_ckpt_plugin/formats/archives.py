@@ -7,12 +7,13 @@ from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 
-from tb_ckpt_plugin.core import limits, ranges
-from tb_ckpt_plugin.core.dtypes import Array
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tb_ckpt_plugin.core import dtypes, limits
-from tb_ckpt_plugin.core.errors import Damaged, TooLarge, Unsupported
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.formats.documents import valid_text
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.variable import Variable
 
 #: Best first.
 STEP_NAMES = (

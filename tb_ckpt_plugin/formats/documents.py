@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.errors import Damaged, TooLarge
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, TooLarge
 from tb_ckpt_plugin.formats.members import Member
 
 

@@ -8,13 +8,15 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, limits, ranges, strided
-from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.checksums import Checksum
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged
+from tb_ckpt_plugin.model import boxes, strided
+from tb_ckpt_plugin.model.boxes import Box, Shape
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.checksums import Checksum
+from tb_ckpt_plugin.storage.files import File
 
 #: Deflate cannot do better.
 GREATEST_RATIO = 1032

@@ -8,16 +8,18 @@ from typing import IO
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, dtypes, limits, ranges, validation
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
-from tb_ckpt_plugin.core.files import Folder
-from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
-from tb_ckpt_plugin.core.source import Parsed, Source
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
 from tb_ckpt_plugin.formats import details, recognition, variables
 from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.model import boxes, dtypes, validation
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import Folder
 
 #: NumPy itself refuses a longer header. Nearly all fit in the shorter read.
 _HEADER_BYTES = 10_012
@@ -29,11 +31,11 @@ _OBJECT_BYTES = 41
 class NpzFormat:
     name = "NumPy"
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         for file in recognition.files_of_kind(folder, "npz"):
-            yield Source(self, file.path, (file,))
+            yield CheckpointFiles(self, file.path, (file,))
 
-    def read(self, source: Source) -> Parsed:
+    def read(self, source: CheckpointFiles) -> Parsed:
         from tb_ckpt_plugin.formats import archives
 
         members = archives.members(source.files[0], "a NumPy archive")

@@ -7,9 +7,9 @@ from typing import Literal
 
 import cachetools
 
-from tb_ckpt_plugin.core import ranges
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.core.files import File, Folder
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File, Folder
 
 Kind = Literal[
     "pytorch", "safetensors", "hdf5", "keras", "npz", "tensorflow", "gguf", "msgpack", "unknown"

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tb_ckpt_plugin.core import dtypes, limits, names, ranges, validation
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.pieces import Piece
-from tb_ckpt_plugin.core.source import Parsed, Source
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import details, documents, recognition, shards, variables
+from tb_ckpt_plugin.model import dtypes, names, validation
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _INDEX = re.compile(r"(.*)\.safetensors\.index(\.\w+)?\.json")
 _LENGTH_BYTES = 8
@@ -34,11 +36,11 @@ _TYPES = {
 class SafetensorsFormat:
     name = "safetensors"
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         found = recognition.files_of_kind(folder, "safetensors")
         return shards.sources(self, shards.group(folder, found, _INDEX))
 
-    def read(self, source: Source) -> Parsed:
+    def read(self, source: CheckpointFiles) -> Parsed:
         parsed = shards.read(source.files, _read_file)
         # The writer sorts by type and then as text, so the model's own order is lost.
         return replace(

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import cachetools
 
-from tb_ckpt_plugin.core import files, limits, names
-from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Format, Parsed, Source
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
 from tb_ckpt_plugin.formats import details, documents, recognition, variables
 from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.source import CheckpointFiles, Format, Parsed
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _NUMBERED = re.compile(r"(.*)-(\d{5,6})-of-(\d{5,6})((?:\.\w+)*)", re.DOTALL)
 #: The names that libraries give to the one model of a folder.
@@ -24,10 +26,10 @@ _FOLDER_MODEL = re.compile(
 )
 
 
-def sources(known: Format, groups: Iterable[tuple[File, ...]]) -> Iterator[Source]:
+def sources(known: Format, groups: Iterable[tuple[File, ...]]) -> Iterator[CheckpointFiles]:
     for members in groups:
         is_folder_model = _FOLDER_MODEL.fullmatch(members[0].name) is not None
-        yield Source(known, members[0].path, members, is_folder_model)
+        yield CheckpointFiles(known, members[0].path, members, is_folder_model)
 
 
 class Index(NamedTuple):

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.variable import Variable
 
 
 def owners(

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tb_ckpt_plugin.core import validation
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Contents, Format, Parsed, Source
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone
 from tb_ckpt_plugin.formats import details, documents, variables
 from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Format, Parsed
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _OPTIMIZERS = ("optimizer.pt", "optimizer.bin", "optimizer.pth")
 _PROGRESS = "trainer_state.json"
@@ -33,7 +33,7 @@ class WithTrainerState:
     def name(self) -> str:
         return self.weights.name
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         sources = list(self.weights.find(folder))
         if not any(source.stands_for_folder for source in sources):
             yield from sources
@@ -45,16 +45,18 @@ class WithTrainerState:
             elif source.files[0] not in companions:
                 yield source
 
-    def read(self, source: Source) -> Contents:
+    def read(self, source: CheckpointFiles) -> Contents:
         own = tuple(file for file in source.files if file.name not in _COMPANIONS)
         companions = {file.name: file for file in source.files if file.name in _COMPANIONS}
-        return _Save(self, Source(self.weights, source.path, own), companions)
+        return _Save(self, CheckpointFiles(self.weights, source.path, own), companions)
 
 
 class _Save:
     """Listing a run needs only the step, so the model and optimizer are read on first use."""
 
-    def __init__(self, known: WithTrainerState, model: Source, companions: dict[str, File]) -> None:
+    def __init__(
+        self, known: WithTrainerState, model: CheckpointFiles, companions: dict[str, File]
+    ) -> None:
         self._known, self._source, self._companions = known, model, companions
         self._damage: list[CheckpointError] = []
         self._progress = self._plain_values(_PROGRESS)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from tb_ckpt_plugin.core.errors import Unsupported
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Contents, Source
+from tb_ckpt_plugin.errors import Unsupported
 from tb_ckpt_plugin.formats import recognition, shards
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _ORBAX_MARKS = ("_CHECKPOINT_METADATA", "_METADATA", "manifest.ocdbt", "_sharding")
 
@@ -20,12 +20,14 @@ class UnreadableFormat:
     is_folder: bool = False
     advice: str = ""
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         if self.is_folder:
-            return (Source(self, folder.path, group) for group in self.groups(folder) if group)
+            return (
+                CheckpointFiles(self, folder.path, group) for group in self.groups(folder) if group
+            )
         return shards.sources(self, self.groups(folder))
 
-    def read(self, source: Source) -> Contents:
+    def read(self, source: CheckpointFiles) -> Contents:
         raise Unsupported(
             f"{source.path} is in the {self.name} format, which cannot be read yet{self.advice}"
         )

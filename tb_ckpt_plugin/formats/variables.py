@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.dtypes import DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.core.variable import Role, Variable, default_role
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.dtypes import DType
+from tb_ckpt_plugin.model.variable import Role, Variable, default_role
 
 _OPTIMIZER = re.compile(r"(\w+_)?(optimizers?|optim|opt)(_?states?(_?dicts?)?|_[a-z0-9])?", re.I)
 _NOT_MODEL = re.compile(

@@ -10,8 +10,8 @@ from typing import Any
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
-from tb_ckpt_plugin.core.errors import BadRequest, Changed, CheckpointError
 from tb_ckpt_plugin.discovery import places
+from tb_ckpt_plugin.errors import BadRequest, Changed, CheckpointError
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query, Services
 from tb_ckpt_plugin.server.routes import ROUTES, Route

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, TypeVar
 
 from werkzeug import Request
 
-from tb_ckpt_plugin.analysis.deltas import Delta
-from tb_ckpt_plugin.analysis.pairing.pool import aligned
-from tb_ckpt_plugin.analysis.planes import Plane
-from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.core import selection
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import BadRequest, Changed
-from tb_ckpt_plugin.core.selection import Selection
-from tb_ckpt_plugin.core.tensor import Tensor
-from tb_ckpt_plugin.core.views import Reshaped, Selected
+from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
+from tb_ckpt_plugin.analysis.tensor.deltas import Delta
+from tb_ckpt_plugin.analysis.tensor.planes import Plane
+from tb_ckpt_plugin.errors import BadRequest, Changed
+from tb_ckpt_plugin.model import selection
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.selection import Selection
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.views import Reshaped, Selected
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.jobs import Job, Jobs, Outcome

@@ -10,9 +10,9 @@ import numpy as np
 from tensorboard.backend import http_util
 from werkzeug import Request, Response
 
-from tb_ckpt_plugin.analysis.pictures import Picture
-from tb_ckpt_plugin.core import names
-from tb_ckpt_plugin.core.errors import CheckpointError
+from tb_ckpt_plugin.analysis.tensor.pictures import Picture
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.workspace.jobs import Outcome
 
 _STATUSES = {

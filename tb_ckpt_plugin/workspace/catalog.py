@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 
 import cachetools
 
-from tb_ckpt_plugin.core import files, names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import CheckpointError, Gone, NotFound
-from tb_ckpt_plugin.core.limits import MIB
-from tb_ckpt_plugin.core.source import Source
 from tb_ckpt_plugin.discovery import ordering
-from tb_ckpt_plugin.discovery.placement import Found
-from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
+from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import group_runs
 from tb_ckpt_plugin.discovery.walk import Visit, walk
+from tb_ckpt_plugin.errors import CheckpointError, Gone, NotFound
 from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.limits import MIB
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.headers import Headers
 
@@ -57,13 +58,13 @@ class Run(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, places: list[Place], cache: DiskCache) -> None:
+    def __init__(self, places: list[SearchRoot], cache: DiskCache) -> None:
         self.places = places
         self.warnings: list[str] = []
         #: Set as soon as a scan meets any checkpoint.
         self.has_checkpoints = threading.Event()
         self._headers = Headers(cache)
-        self._found: dict[str, dict[str, Found]] = {}
+        self._found: dict[str, dict[str, LocatedCheckpoint]] = {}
         self._last_read: dict[str, Run] = {}
         self._scan_lock = threading.Lock()
         self._scan_began = -1.0
@@ -88,7 +89,7 @@ class Catalog:
             self._scan_began = time.perf_counter()
             warnings: list[str] = []
 
-            def visit(place: Place) -> Iterator[Visit]:
+            def visit(place: SearchRoot) -> Iterator[Visit]:
                 for visited in walk(place.path, warnings.append, fresh=fresh):
                     if visited.sources:
                         self.has_checkpoints.set()
@@ -105,8 +106,8 @@ class Catalog:
     def outline(self) -> Iterator[Run]:
         """The runs without reading any file: a run not yet read has its steps from names."""
 
-        def stored(source: Source) -> ordering.Stored:
-            return self._headers.known(source) or ordering.Stored()
+        def stored(source: CheckpointFiles) -> ordering.StoredStep:
+            return self._headers.known(source) or ordering.StoredStep()
 
         for name, members in self._found.items():
             last = self._last_read.get(name)
@@ -127,7 +128,7 @@ class Catalog:
         self._last_read = read
 
     def _arranged(
-        self, run: str, members: list[Found], tick: Callable[[], None] = lambda: None
+        self, run: str, members: list[LocatedCheckpoint], tick: Callable[[], None] = lambda: None
     ) -> Run:
         headers = self._headers.read([found.source for found in members], tick)
         checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
@@ -169,13 +170,13 @@ class Catalog:
         opened: Checkpoint = self._read(found)
         return opened
 
-    def _members(self, run: str) -> dict[str, Found]:
+    def _members(self, run: str) -> dict[str, LocatedCheckpoint]:
         members = self._found.get(run)
         if members is None:
             raise NotFound(f"there is no run {run!r}{names.suggestion(run, self._found)}")
         return members
 
-    def _current(self, members: Iterable[Found]) -> Iterator[Found]:
+    def _current(self, members: Iterable[LocatedCheckpoint]) -> Iterator[LocatedCheckpoint]:
         """Those left, with their files as they are now: unless known whole, there may be more."""
         sources_in = cache(_sources_in)
         for found in members:
@@ -186,14 +187,14 @@ class Catalog:
                 yield found._replace(source=now)
 
 
-def _sources_in(folder: str) -> dict[str, Source]:
+def _sources_in(folder: str) -> dict[str, CheckpointFiles]:
     try:
         return {s.path: s for s in find_sources(files.list_folder(folder, fresh=False))}
     except Gone:
         return {}
 
 
-def _read(found: Found) -> Checkpoint:
+def _read(found: LocatedCheckpoint) -> Checkpoint:
     checkpoint = Checkpoint(found.source, found.name)
     checkpoint.ask(lambda contents: contents.variables)
     # Listing takes several reads, and a save in between would mix two versions.

@@ -19,7 +19,7 @@ from typing import Any
 
 import platformdirs
 
-from tb_ckpt_plugin.core.limits import MIB
+from tb_ckpt_plugin.limits import MIB
 
 CAPACITY_BYTES = 512 * MIB
 _KEYS_PER_QUERY = 500

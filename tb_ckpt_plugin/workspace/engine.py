@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
-from tb_ckpt_plugin.analysis.measures import Measure
-from tb_ckpt_plugin.analysis.scanning import THREADS, Scanner
-from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
+from tb_ckpt_plugin.errors import CheckpointError, Unsupported
+from tb_ckpt_plugin.scan.measures import Measure
+from tb_ckpt_plugin.scan.scanning import THREADS, Scanner
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
 R = TypeVar("R")
@@ -100,7 +100,7 @@ class _CachingScanner(Scanner):
         try:
             for measure, key in zip(measures, keys, strict=True):
                 if key and key in known:
-                    yield measure.revive(known[key])
+                    yield measure.from_json(known[key])
                     continue
                 result = next(computed)
                 if key and not isinstance(result, CheckpointError):
@@ -126,6 +126,6 @@ def _key(measure: Measure[Any]) -> bytes | None:
         measure.require_possible()
     except CheckpointError:
         return None
-    if measure.recipe is None:
+    if measure.cache_key is None:
         return None
-    return key_for(measure.recipe, *(tensor.identity() for tensor in measure.tensors))
+    return key_for(measure.cache_key, *(tensor.identity() for tensor in measure.tensors))

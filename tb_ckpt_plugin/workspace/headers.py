@@ -6,10 +6,10 @@ from typing import Any
 
 import cachetools
 
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import CheckpointError
-from tb_ckpt_plugin.core.source import Source
-from tb_ckpt_plugin.discovery.ordering import Stored, stored_in
+from tb_ckpt_plugin.discovery.ordering import StoredStep, stored_in
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
 _REMEMBERED = 200_000
@@ -20,25 +20,25 @@ class Headers:
         self._cache = cache
         self._lock = threading.Lock()
         #: Only sound checkpoints: what ails the others depends on when one looks.
-        self._sound: cachetools.LRUCache[str, Stored] = cachetools.LRUCache(_REMEMBERED)
+        self._sound: cachetools.LRUCache[str, StoredStep] = cachetools.LRUCache(_REMEMBERED)
 
-    def known(self, source: Source) -> Stored | None:
+    def known(self, source: CheckpointFiles) -> StoredStep | None:
         with self._lock:
             return self._sound.get(source.version)
 
     def read(
-        self, sources: Sequence[Source], tick: Callable[[], None] = lambda: None
-    ) -> dict[str, tuple[Stored, CheckpointError | None]]:
+        self, sources: Sequence[CheckpointFiles], tick: Callable[[], None] = lambda: None
+    ) -> dict[str, tuple[StoredStep, CheckpointError | None]]:
         """By version."""
         known = {source.version: self.known(source) for source in sources}
         keys = {version: key_for("header", version) for version, seen in known.items() if not seen}
         on_disk = self._cache.get(list(keys.values()))
         unsaved: dict[bytes, Any] = {}
-        headers: dict[str, tuple[Stored, CheckpointError | None]] = {}
+        headers: dict[str, tuple[StoredStep, CheckpointError | None]] = {}
         for source in sources:
             stored, problem = known[source.version], None
             if stored is None and keys[source.version] in on_disk:
-                stored = Stored(*on_disk[keys[source.version]])
+                stored = StoredStep(*on_disk[keys[source.version]])
             elif stored is None:
                 tick()
                 stored, problem = _examine(source)
@@ -52,6 +52,6 @@ class Headers:
         return headers
 
 
-def _examine(source: Source) -> tuple[Stored, CheckpointError | None]:
+def _examine(source: CheckpointFiles) -> tuple[StoredStep, CheckpointError | None]:
     checkpoint = Checkpoint(source, "This checkpoint")
     return stored_in(checkpoint), checkpoint.problem()

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import cachetools
 
-from tb_ckpt_plugin.core.limits import MIB
+from tb_ckpt_plugin.limits import MIB
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@ import pytest
 
 from tb_ckpt_plugin.discovery.events import scalars_for
 from tb_ckpt_plugin.discovery.labels import read_label
-from tb_ckpt_plugin.discovery.places import Place, from_flags
+from tb_ckpt_plugin.discovery.places import SearchRoot, from_flags
 from tb_ckpt_plugin.discovery.save_folders import is_step_folder
 
 
@@ -87,12 +87,12 @@ def test_another_experiments_loss_is_never_shown():
 def test_places_from_flags(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     assert from_flags("", "one:/a/b,/c:d,two:memory://x/y,~/e", ["/f/extra/", "named:/g"]) == [
-        Place("/a/b", "one"),
-        Place("/c:d"),
-        Place("memory://x/y", "two"),
-        Place("/home/me/e"),
-        Place("/f/extra", "extra"),
-        Place("/g", "named"),
+        SearchRoot("/a/b", "one"),
+        SearchRoot("/c:d"),
+        SearchRoot("memory://x/y", "two"),
+        SearchRoot("/home/me/e"),
+        SearchRoot("/f/extra", "extra"),
+        SearchRoot("/g", "named"),
     ]
 
 

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
-from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
+from tb_ckpt_plugin import CheckpointError, find_runs, limits, open_checkpoint
 from tb_ckpt_plugin.discovery.opening import series_around
 from tb_ckpt_plugin.discovery.walk import walk
 from tb_ckpt_plugin.formats.npz import NpzFormat
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tests.support.bundles import age, save
 
 W = {"w": np.float32([1, 2])}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint, summarize
-from tb_ckpt_plugin.core import ranges
+from tb_ckpt_plugin.storage import ranges
 from tests.formats.support import samples
 from tests.formats.support.mutations import examine
 from tests.formats.support.samples import LARGE, WRITERS, contents, settle

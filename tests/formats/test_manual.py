@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats import FORMATS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")

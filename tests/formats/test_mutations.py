@@ -2,7 +2,7 @@
 
 import pytest
 
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import limits
 from tests.formats.support.mutations import MUTATED, check_round
 
 ROUNDS = 20

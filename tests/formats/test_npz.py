@@ -5,8 +5,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, open_checkpoint
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import CheckpointError, limits, open_checkpoint
 from tests.formats.support.samples import rezip, settle
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
-from tb_ckpt_plugin.core import files, ranges
 from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.storage import files, ranges
 from tests.formats.support.samples import PYTORCH, contents, settle
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12345\n"

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import CheckpointError, find_runs, limits, open_checkpoint
 from tests.formats.support.samples import PYTORCH, contents, settle
 
 INDEX = "model.safetensors.index.json"

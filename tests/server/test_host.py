@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from tensorboard.plugins.base_plugin import TBContext
 
-from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.server.loader import CheckpointsLoader
+from tb_ckpt_plugin.storage import files
 from tests.support.bundles import age, flip, normal, save, save_sparse
 from tests.support.models import fit, functional
 from tests.support.tensorboard import serve

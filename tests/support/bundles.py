@@ -10,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from tb_ckpt_plugin import open_checkpoint
-from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.formats.tensorflow import messages
 from tb_ckpt_plugin.formats.tensorflow.table import MAGIC, Table
+from tb_ckpt_plugin.storage import files
 
 
 def save(prefix, tensors):

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from tb_ckpt_plugin import find_runs, open_checkpoint, summarize
-from tb_ckpt_plugin.analysis.differences import Differ
-from tb_ckpt_plugin.analysis.distributions import distribution
-from tb_ckpt_plugin.analysis.summaries import Summarize
+from tb_ckpt_plugin.analysis.tensor.differences import Differ
+from tb_ckpt_plugin.analysis.tensor.distributions import distribution
+from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
 from tb_ckpt_plugin.workspace import disk_cache
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.history import Examination
+from tb_ckpt_plugin.workspace.history import SeriesReport
 from tests.support.bundles import flip, normal, save
 
 
@@ -48,9 +48,9 @@ def test_a_history_seen_before_opens_no_checkpoint(tmp_path, local_reads):
             {"w": normal(step // 3 + 2, seed=step), "b": [np.nan] if step > 1 else [1.0]},
         )
     series, engine = find_runs(tmp_path)["."], Engine(cache=DiskCache(tmp_path / "cache"))
-    first = Examination(series).run(engine.scanner())
+    first = SeriesReport(series).run(engine.scanner())
     local_reads.clear()
-    again = Examination(series).run(engine.scanner())
+    again = SeriesReport(series).run(engine.scanner())
     assert local_reads == []
     assert again.weights.table().tobytes() == first.weights.table().tobytes()
     assert [f.message for f in again.findings] == [f.message for f in first.findings]
@@ -119,7 +119,8 @@ def test_the_file_stays_under_its_cap_and_keeps_the_newest(tmp_path):
 
 def test_several_processes_share_the_file(tmp_path):
     script = """
-from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.disk_cache import key_for
 cache = DiskCache()
 for i in range(200):
     cache.put({key_for(str(i)): i})

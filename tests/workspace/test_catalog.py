@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tb_ckpt_plugin.core.errors import Gone
-from tb_ckpt_plugin.discovery.places import Place
+from tb_ckpt_plugin.discovery.places import SearchRoot
+from tb_ckpt_plugin.errors import Gone
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tests.support.bundles import save
@@ -16,7 +16,7 @@ def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_pa
 
     for name in ("c-1", "c-2"):
         save(tmp_path / name, {"w": [1.0]})
-    catalog = Catalog([Place(str(tmp_path))], DiskCache())
+    catalog = Catalog([SearchRoot(str(tmp_path))], DiskCache())
     catalog.scan()
     delete("c-1")
     assert [checkpoint.name for checkpoint in catalog.run(".")] == ["c-2"]
@@ -28,7 +28,7 @@ def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_pa
 def test_a_run_lists_its_folder_once_however_many_saves_it_has(tmp_path, monkeypatch):
     for step in range(5):
         save(tmp_path / f"c-{step}", {"w": [1.0]})
-    catalog = Catalog([Place(str(tmp_path))], DiskCache())
+    catalog = Catalog([SearchRoot(str(tmp_path))], DiskCache())
     catalog.scan()
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))

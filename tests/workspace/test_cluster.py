@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from tb_ckpt_plugin import CheckpointError, compare, open_checkpoint, summarize
-from tb_ckpt_plugin.analysis.summaries import Summarize
+from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
 from tb_ckpt_plugin.cli.main import main
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine

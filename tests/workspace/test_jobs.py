@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tb_ckpt_plugin.core.errors import Gone
+from tb_ckpt_plugin.errors import Gone
 from tb_ckpt_plugin.workspace.jobs import Jobs
 
 

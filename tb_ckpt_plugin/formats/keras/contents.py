@@ -3,21 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tb_ckpt_plugin.core import validation
-from tb_ckpt_plugin.core.errors import (
-    Changed,
-    CheckpointError,
-    Damaged,
-    Gone,
-    Incomplete,
-    Unsupported,
-)
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.source import Parsed
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
 from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model.source import Parsed
+from tb_ckpt_plugin.storage.files import File
 
 _WEIGHTS = "model.weights.h5"
 

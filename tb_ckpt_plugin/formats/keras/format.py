@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import cachetools
 
-from tb_ckpt_plugin.core import ranges
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Parsed, Source
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import recognition, shards
 from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _INDEX = re.compile(r"(.*)\.weights\.json")
 _WEIGHTS = (".weights.h5", ".weights.hdf5")
@@ -23,14 +23,14 @@ _MARKED_BYTES = 16 << 10
 class KerasFormat:
     name = "Keras"
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         found = [*recognition.files_of_kind(folder, "keras")]
         found += filter(_is_model, recognition.files_of_kind(folder, "hdf5"))
         # Other tools write a `.weights.json` too, but not shards in HDF5 beside it.
         groups = shards.group(folder, found, _INDEX if found else None)
         return shards.sources(self, (g for g in groups if g[1:] or not _INDEX.fullmatch(g[0].name)))
 
-    def read(self, source: Source) -> Parsed:
+    def read(self, source: CheckpointFiles) -> Parsed:
         from tb_ckpt_plugin.formats.keras import contents
 
         return contents.read(source.files)

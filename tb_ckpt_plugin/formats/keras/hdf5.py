@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, dtypes, limits, names, ranges, validation
-from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.core.pieces import Piece
-from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import recognition, variables
 from tb_ckpt_plugin.formats.keras import isolation
 from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
+from tb_ckpt_plugin.model import boxes, dtypes, names, validation
+from tb_ckpt_plugin.model.boxes import Box, Shape
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.variable import Variable, default_role
+from tb_ckpt_plugin.storage import ranges
 
 _REFUSED = {"link": "a link", "external": "in external storage"}
 

@@ -15,8 +15,8 @@ from collections import Counter
 from pathlib import Path
 from typing import IO, Any, cast
 
-from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, Incomplete, Unsupported
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 
 _MOST_PROCESSES = 4
 _MOST_REPEATED_READS = 10_000

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.variable import Variable
 
 STATISTICS = ("moving_mean", "moving_variance")
 #: Class -> the weights that have two axes or more. A bias may follow them.

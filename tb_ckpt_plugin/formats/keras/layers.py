@@ -10,13 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tb_ckpt_plugin.core import names
-from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import documents
 from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import snake_case, without_number
 from tb_ckpt_plugin.formats.keras.weight_order import Turn, Way
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.variable import Variable
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
 _NOT_MODEL = {"metrics", "_metrics", "seed_generator", "_loss_tracker", "_compile_metrics"}

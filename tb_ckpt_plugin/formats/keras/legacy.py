@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import STATISTICS
+from tb_ckpt_plugin.model.variable import Variable
 
 _STEP = re.compile(r"iter(ations?)?(_\d+)?")
 _TOP_LEVEL = "top_level_model_weights"

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, documents
 from tb_ckpt_plugin.formats.keras import slot_lists, weight_order
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import without_number
 from tb_ckpt_plugin.formats.keras.slot_lists import OPTIMIZERS
 from tb_ckpt_plugin.formats.keras.weight_order import Way
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.variable import Variable
 
 
 def _name(group: Group) -> str:

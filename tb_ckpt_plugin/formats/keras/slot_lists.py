@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin.model.variable import Variable
 
 #: Each list is made for all weights before the next, and has these kinds for each weight in turn.
 Layout = tuple[tuple[str, ...], ...]

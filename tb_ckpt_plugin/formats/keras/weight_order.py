@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import slots
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.variable import Variable
 
 
 class Turn(NamedTuple):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, validation
-from tb_ckpt_plugin.core.boxes import Box
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import Damaged, Unsupported
+from tb_ckpt_plugin.errors import Damaged, Unsupported
 from tb_ckpt_plugin.formats.pytorch.records import Instance
+from tb_ckpt_plugin.model import boxes, validation
+from tb_ckpt_plugin.model.boxes import Box
+from tb_ckpt_plugin.model.dtypes import Array, DType
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,14 +4,15 @@ import sys
 
 import numpy as np
 
-from tb_ckpt_plugin.core import limits, ranges
-from tb_ckpt_plugin.core.errors import Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import archives, recognition
 from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles, tar
 from tb_ckpt_plugin.formats.pytorch.storages import Saved, reference
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File
 
 _EXPECTED = "a file from torch.save"
 #: Outside a zip archive, each storage follows the count of its elements.

@@ -3,14 +3,15 @@
 import re
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core import limits, validation
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.source import Parsed
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats import details, variables
 from tb_ckpt_plugin.formats.pytorch import containers, optimizers
 from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
+from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model.source import Parsed
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage.files import File
 
 #: What people call the model's state dict, best first. It is no part of a weight's name.
 _WRAPPERS = (

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.variable import Variable
 from tb_ckpt_plugin.formats import details, slots
 from tb_ckpt_plugin.formats.pytorch.records import as_dict
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.variable import Variable
 
 _BUFFERS = ("running_mean", "running_var")
 #: Slots that are known to have the shape of their weight. Factored and 8-bit ones do not.

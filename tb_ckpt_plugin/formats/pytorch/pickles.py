@@ -12,8 +12,8 @@ import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tb_ckpt_plugin.core import limits
-from tb_ckpt_plugin.core.errors import Damaged, Incomplete, TooLarge
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, Incomplete, TooLarge
 from tb_ckpt_plugin.formats import details
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 

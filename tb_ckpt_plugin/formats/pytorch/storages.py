@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.dtypes import DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Unsupported
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch.records import Global, Persistent
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.dtypes import DType
+from tb_ckpt_plugin.storage.files import File
 
 _TYPES = {
     "BoolStorage": "bool",

@@ -2,11 +2,12 @@
 
 import struct
 
-from tb_ckpt_plugin.core import limits, ranges
-from tb_ckpt_plugin.core.errors import Incomplete
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Incomplete
 from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.pickles import Loaded
+from tb_ckpt_plugin.storage import ranges
 
 
 class Stream:

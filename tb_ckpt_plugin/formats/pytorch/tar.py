@@ -5,14 +5,15 @@ import sys
 import tarfile
 from typing import Any
 
-from tb_ckpt_plugin.core import limits, ranges
-from tb_ckpt_plugin.core.errors import Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import details
 from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Reference, Saved
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File
 
 _MEMBERS = ("pickle", "tensors", "storages")
 

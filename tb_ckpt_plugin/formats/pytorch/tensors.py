@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tb_ckpt_plugin.core import boxes, dtypes, limits, validation
-from tb_ckpt_plugin.core.boxes import Box, Shape
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import CheckpointError, Damaged, TooLarge, Unsupported
-from tb_ckpt_plugin.core.pieces import Piece
-from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.formats import details, variables
 from tb_ckpt_plugin.formats.pytorch import arrays, storages
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
+from tb_ckpt_plugin.model import boxes, dtypes, validation
+from tb_ckpt_plugin.model.boxes import Box, Shape
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.variable import Variable, default_role
 
 _STRIDED = {"_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor"}
 _META = "_rebuild_meta_tensor_no_storage"

@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tb_ckpt_plugin.core import files, limits, names, ranges
-from tb_ckpt_plugin.core.errors import CheckpointError
-from tb_ckpt_plugin.core.files import File, Folder
-from tb_ckpt_plugin.core.source import Contents, Source
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.storage import files, ranges
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _MEMBER = re.compile(r"(.*)\.(index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
 #: A save goes through `P_temp/part-00000...` or, on S3, `P.part-00000...`.
@@ -19,7 +21,7 @@ _LARGEST_LONE_INDEX = 64 * limits.MIB
 class BundleFormat:
     name = "TensorFlow"
 
-    def find(self, folder: Folder) -> Iterator[Source]:
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         members: dict[str, dict[str, File]] = defaultdict(dict)
         for name in folder.names:
             match = _MEMBER.fullmatch(name)
@@ -30,7 +32,7 @@ class BundleFormat:
         for prefix, found in members.items():
             if _is_bundle(found):
                 main_first = sorted(found, key=lambda suffix: (suffix != "index", suffix))
-                yield Source(
+                yield CheckpointFiles(
                     self,
                     files.join(folder.path, prefix),
                     tuple(found[suffix] for suffix in main_first),
@@ -38,7 +40,7 @@ class BundleFormat:
                     rank=order.get(prefix, 0),
                 )
 
-    def read(self, source: Source) -> Contents:
+    def read(self, source: CheckpointFiles) -> Contents:
         from tb_ckpt_plugin.formats.tensorflow.bundle_index import BundleIndex
 
         return BundleIndex(source)

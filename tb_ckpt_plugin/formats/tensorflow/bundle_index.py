@@ -8,24 +8,20 @@ import time
 from functools import cached_property
 from typing import Any
 
-from tb_ckpt_plugin.core import dtypes, files, limits, names, ranges, validation
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.checksums import Checksum
-from tb_ckpt_plugin.core.dtypes import DType
-from tb_ckpt_plugin.core.errors import (
-    BeingWritten,
-    CheckpointError,
-    Damaged,
-    Incomplete,
-    Unsupported,
-)
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.pieces import Piece
-from tb_ckpt_plugin.core.source import Source
-from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types
 from tb_ckpt_plugin.formats.tensorflow.strings import StringDecoder
 from tb_ckpt_plugin.formats.tensorflow.table import Table
+from tb_ckpt_plugin.model import dtypes, names, validation
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.dtypes import DType
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.model.variable import Variable, default_role
+from tb_ckpt_plugin.storage import files, ranges
+from tb_ckpt_plugin.storage.checksums import Checksum
+from tb_ckpt_plugin.storage.files import File
 
 _READER_VERSION = 1
 #: How long a save may take to replace its index after its data.
@@ -33,7 +29,7 @@ _SWAP_SECONDS = 60
 
 
 class BundleIndex:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CheckpointFiles) -> None:
         self._prefix = source.path
         self._files = {file.path: file for file in source.files}
         self._path = f"{source.path}.index"
@@ -172,7 +168,7 @@ class BundleIndex:
         return Piece(origin, shape, file, offset, None, swapped, None, checksum)
 
 
-def _require_settled(source: Source, index: File) -> None:
+def _require_settled(source: CheckpointFiles, index: File) -> None:
     """Saving over a prefix replaces the shards one by one and the index last, all while a staging
     folder exists. Until then the old index would describe a mix of old and new values."""
     shards = [file for file in source.files if ".data-" in file.name]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from tb_ckpt_plugin.core import limits, names, ranges
-from tb_ckpt_plugin.core.errors import CheckpointError
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats.tensorflow import messages
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File
 
 _OPTIMIZERS = (
     "Adam|AdamW|Adamax|AdaMax|Nadam|RMSProp|RMSprop|Momentum|SGD|Adagrad|AdagradDA|ProximalAdagrad"

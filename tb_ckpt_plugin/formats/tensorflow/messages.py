@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from tb_ckpt_plugin.core.errors import Damaged
+from tb_ckpt_plugin.errors import Damaged
 
 _Field = descriptor_pb2.FieldDescriptorProto
 

@@ -1,11 +1,12 @@
 """Gives TensorFlow's variables their names, roles and order, from the best source there is."""
 
-from tb_ckpt_plugin.core import limits, names, validation
-from tb_ckpt_plugin.core.errors import Damaged, TooLarge, Unsupported
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.variable import Variable
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.formats.tensorflow import graph_names, object_names
 from tb_ckpt_plugin.formats.tensorflow.object_graph import ObjectGraph
+from tb_ckpt_plugin.model import names, validation
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage.files import File
 
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _ATTRIBUTES = "/.ATTRIBUTES/"

@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from tb_ckpt_plugin.core import limits, names
-from tb_ckpt_plugin.core.errors import Damaged
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged
 from tb_ckpt_plugin.formats.tensorflow import messages
+from tb_ckpt_plugin.model import names
 
 
 class Route(NamedTuple):

@@ -6,11 +6,11 @@ list of weights, which shifts whenever a layer is frozen, so keys say little.
 
 from collections import Counter
 
-from tb_ckpt_plugin.core import validation
-from tb_ckpt_plugin.core.variable import ROLES, Variable
 from tb_ckpt_plugin.formats.tensorflow import attribute_names
 from tb_ckpt_plugin.formats.tensorflow.object_graph import ObjectGraph, Route
 from tb_ckpt_plugin.formats.tensorflow.object_slots import Slots, find_slots
+from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model.variable import ROLES, Variable
 
 #: Flat lists of a model's variables, whose positions are not names.
 _LISTS = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tb_ckpt_plugin.core.boxes import Shape
+from tb_ckpt_plugin.model.boxes import Shape
 
 
 def extents(slice_message: Any) -> list[tuple[int, int]]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tb_ckpt_plugin.core import checksums, limits, ranges
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.checksums import Checksum
-from tb_ckpt_plugin.core.dtypes import Array
-from tb_ckpt_plugin.core.errors import Damaged
-from tb_ckpt_plugin.core.pieces import WholeDecoder
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.pieces import WholeDecoder
+from tb_ckpt_plugin.storage import checksums, ranges
+from tb_ckpt_plugin.storage.checksums import Checksum
 
 #: Five bytes of a varint hold any length below the limit on decoded bytes.
 _LENGTH_BYTES = 5

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import cramjam
 
-from tb_ckpt_plugin.core import checksums, limits, ranges
-from tb_ckpt_plugin.core.errors import Damaged, Incomplete
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, Incomplete
+from tb_ckpt_plugin.storage import checksums, ranges
+from tb_ckpt_plugin.storage.files import File
 
 FOOTER_BYTES = 48
 MAGIC = bytes.fromhex("57fb808b247547db")

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from tb_ckpt_plugin.core import dtypes
-from tb_ckpt_plugin.core.dtypes import DType
-from tb_ckpt_plugin.core.errors import Unsupported
+from tb_ckpt_plugin.errors import Unsupported
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.dtypes import DType
 
 _STRING = 7
 _OPAQUE = {20: "resource", 21: "variant"}

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from tb_ckpt_plugin.core import dtypes, limits, names, ranges, validation
-from tb_ckpt_plugin.core.boxes import Shape
-from tb_ckpt_plugin.core.dtypes import Array, DType
-from tb_ckpt_plugin.core.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
-from tb_ckpt_plugin.core.files import File
-from tb_ckpt_plugin.core.pieces import Piece, WholeDecoder
-from tb_ckpt_plugin.core.source import Parsed
-from tb_ckpt_plugin.core.variable import Variable, default_role
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
 from tb_ckpt_plugin.formats import shards, variables
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types, v1_records
 from tb_ckpt_plugin.formats.tensorflow.v1_records import Records, Values
+from tb_ckpt_plugin.model import dtypes, names, validation
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.model.source import Parsed
+from tb_ckpt_plugin.model.variable import Variable, default_role
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import File
 
 _READER_VERSION = 1
 #: Type -> its field, and the type of the numbers in that field. Smaller integers share `ints`.

@@ -7,11 +7,12 @@ import struct
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from tb_ckpt_plugin.core import limits, ranges
-from tb_ckpt_plugin.core.checksums import Checksum
-from tb_ckpt_plugin.core.errors import Damaged, Unsupported
-from tb_ckpt_plugin.core.files import File
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import Damaged, Unsupported
 from tb_ckpt_plugin.formats.tensorflow.table import Table, read_varint
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.checksums import Checksum
+from tb_ckpt_plugin.storage.files import File
 
 _VARINT_BYTES = 10
 _LENGTH_DELIMITED = 2

@@ -4,13 +4,14 @@ from typing import Any
 
 from werkzeug import Response
 
-from tb_ckpt_plugin.analysis import comparison, exports
-from tb_ckpt_plugin.analysis.comparison import Comparison
-from tb_ckpt_plugin.analysis.differences import Differ, Difference, Tolerance
-from tb_ckpt_plugin.analysis.pairing import Rules
-from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.core.errors import BadRequest
-from tb_ckpt_plugin.core.variable import ROLES
+from tb_ckpt_plugin.analysis.compare import comparison
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.compare.pairing import Rules
+from tb_ckpt_plugin.analysis.tensor import exports
+from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model.variable import ROLES
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query
 from tb_ckpt_plugin.workspace.jobs import Job

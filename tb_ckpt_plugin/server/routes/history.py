@@ -5,14 +5,14 @@ from typing import Any
 
 from werkzeug import Response
 
-from tb_ckpt_plugin.analysis import maps, traces
-from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.analysis.survey import Baseline, Survey
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.variable import ROLES
+from tb_ckpt_plugin.analysis.history import maps, traces
+from tb_ckpt_plugin.analysis.history.survey import Baseline, HistoryTable
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.variable import ROLES
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query
-from tb_ckpt_plugin.workspace.history import Examination
+from tb_ckpt_plugin.workspace.history import SeriesReport
 from tb_ckpt_plugin.workspace.jobs import Job, Outcome
 
 _BYTES_PER_POINT = 6000
@@ -23,8 +23,8 @@ def _versions(series: Sequence[Checkpoint]) -> tuple[str, ...]:
 
 
 def _examine(query: Query, series: Sequence[Checkpoint]) -> Outcome:
-    def work(job: Job[Examination], scanner: Scanner) -> Examination:
-        job.result = examination = Examination(series)
+    def work(job: Job[SeriesReport], scanner: Scanner) -> SeriesReport:
+        job.result = examination = SeriesReport(series)
         job.nbytes = examination.run(scanner).nbytes
         return examination
 
@@ -42,15 +42,15 @@ def history(query: Query) -> Response:
         baseline = other = query.catalog.run(run, query.text("series_b", ""))
         key = _versions(other)
 
-    def work(job: Job[Survey], scanner: Scanner) -> Survey:
-        job.result = survey = Survey(series, role, baseline)
+    def work(job: Job[HistoryTable], scanner: Scanner) -> HistoryTable:
+        job.result = survey = HistoryTable(series, role, baseline)
         job.nbytes = survey.finish(scanner).nbytes
         return survey
 
     if role == "weight" and baseline == "previous":
         # The findings need this very survey, so one job serves both.
         examination = _examine(query, series).result
-        weights = examination.weights if examination else Survey(series, role, baseline)
+        weights = examination.weights if examination else HistoryTable(series, role, baseline)
         done = len(weights.columns) == len(series)
         outcome = Outcome(done, len(weights.columns) / (len(series) or 1), weights)
     else:
@@ -61,7 +61,7 @@ def history(query: Query) -> Response:
 
 
 def findings(query: Query) -> Response:
-    def encode(examination: Examination) -> dict[str, Any]:
+    def encode(examination: SeriesReport) -> dict[str, Any]:
         return {
             "findings": [
                 {**f.as_json(), "phrases": f.phrases_json()} for f in examination.findings

@@ -4,11 +4,13 @@ from typing import Any
 
 from werkzeug import Response
 
-from tb_ckpt_plugin.analysis import distributions, integrity
-from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.core import limits, names
-from tb_ckpt_plugin.core.checkpoint import Checkpoint
-from tb_ckpt_plugin.core.errors import CheckpointError
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.analysis.health import integrity
+from tb_ckpt_plugin.analysis.tensor import distributions
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Query
 from tb_ckpt_plugin.workspace.catalog import Run

@@ -6,8 +6,8 @@ from tensorboard import plugin_util
 from tensorboard.data import provider
 from werkzeug import Response
 
-from tb_ckpt_plugin.core.text import json_number
 from tb_ckpt_plugin.discovery import events
+from tb_ckpt_plugin.model.text import json_number
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query
 

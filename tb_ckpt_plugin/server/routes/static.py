@@ -4,7 +4,7 @@ from pathlib import Path
 
 from werkzeug import Response
 
-from tb_ckpt_plugin.core.errors import NotFound
+from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query
 

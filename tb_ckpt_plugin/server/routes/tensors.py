@@ -2,14 +2,15 @@
 
 from werkzeug import Response
 
-from tb_ckpt_plugin.analysis import distributions, exports
-from tb_ckpt_plugin.analysis.distributions import Distribution
-from tb_ckpt_plugin.analysis.pictures import Picture, Pool
-from tb_ckpt_plugin.analysis.rows import row_report
-from tb_ckpt_plugin.analysis.scanning import Scanner
-from tb_ckpt_plugin.core import dtypes, limits, text
-from tb_ckpt_plugin.core.errors import BadRequest
-from tb_ckpt_plugin.core.views import Selected
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.analysis.tensor import distributions, exports
+from tb_ckpt_plugin.analysis.tensor.distributions import Distribution
+from tb_ckpt_plugin.analysis.tensor.pictures import Downsample, Picture
+from tb_ckpt_plugin.analysis.tensor.rows import row_report
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model import dtypes, text
+from tb_ckpt_plugin.model.views import Selected
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server import responses
 from tb_ckpt_plugin.server.query import Query
 from tb_ckpt_plugin.workspace.jobs import Job, Outcome
@@ -69,7 +70,7 @@ def picture(query: Query) -> Response:
     sizes = query.count("pool_rows", 1), query.count("pool_columns", 1)
     if 0 in sizes:
         raise BadRequest("a bin must cover at least one cell")
-    pool = Pool(window, sizes)
+    pool = Downsample(window, sizes)
     pool.require_possible()
     limits.require(pool.bins[0] * pool.bins[1], _PICTURE_BINS, "the number of bins")
     if window.size <= _AT_ONCE_ELEMENTS:

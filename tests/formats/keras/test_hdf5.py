@@ -9,8 +9,7 @@ import h5py
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, open_checkpoint
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import CheckpointError, limits, open_checkpoint
 from tb_ckpt_plugin.formats.keras import isolation
 from tests.formats.support.samples import contents, rezip, settle
 

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tb_ckpt_plugin import CheckpointError, open_checkpoint
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import CheckpointError, limits, open_checkpoint
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tests.formats.support.samples import settle
 

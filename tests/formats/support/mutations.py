@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
-from tb_ckpt_plugin.core import checksums, files
 from tb_ckpt_plugin.formats.tensorflow.table import Table
+from tb_ckpt_plugin.storage import checksums, files
 from tests.formats.support import samples
 from tests.formats.support.samples import LARGE, Sample
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
-from tb_ckpt_plugin.core import files
 from tb_ckpt_plugin.formats.tensorflow import messages
 from tb_ckpt_plugin.formats.tensorflow.table import Table
+from tb_ckpt_plugin.storage import files
 from tests.support import bundles
 from tests.support.bundles import assert_same, normal, opened, save
 

@@ -16,9 +16,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint, summarize
-from tb_ckpt_plugin.analysis.integrity import verify
-from tb_ckpt_plugin.core import limits
+from tb_ckpt_plugin import CheckpointError, find_runs, limits, open_checkpoint, summarize
+from tb_ckpt_plugin.analysis.health.integrity import verify
 from tb_ckpt_plugin.formats.tensorflow import messages
 from tests.support import bundles
 from tests.support.bundles import age, assert_same, flip, normal, opened, save

@@ -1,0 +1,1 @@
+"""Pairs the variables of two checkpoints and measures their differences."""

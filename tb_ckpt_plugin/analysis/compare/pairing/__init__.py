@@ -1,0 +1,77 @@
+"""Which variable of B is which variable of A. Keys are never used: they may be mere positions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tb_ckpt_plugin.analysis.compare.pairing import by_content, by_name, orientation, renames
+from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.scan.scanning import Scanner
+
+__all__ = ["Pair", "Rules", "pair_up"]
+
+_NUMBERED = re.compile(r"#\d+of\d+$")
+
+
+@dataclass(frozen=True)
+class Rules:
+    infer: bool = True
+    #: Names in A and in B, paired by the user.
+    pairs: tuple[tuple[str, str], ...] = ()
+    #: Regular expressions and their replacements, applied in turn to A's names.
+    renames: tuple[tuple[str, str], ...] = ()
+
+
+def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None) -> Sequence[Pair]:
+    """Every variable once, in A's order and then B's. Without a scanner, no values are read."""
+    pool = PairingState(a.variables, b.variables)
+    for name_a, name_b in rules.pairs:
+        if not pool.take(a[name_a], b[name_b], "paired by hand"):
+            raise BadRequest(f"cannot pair {name_a!r} with {name_b!r}: one is in another pair")
+    renamed = renames.apply(rules.renames, [variable.name for variable in a.variables])
+    pool.take_unique(
+        lambda v: renamed.get(v.name), lambda v: v.name, "renamed by a rule", inferred=False
+    )
+    if rules.infer:
+        by_name.undo_shift(pool, read=scanner is not None)
+    for variable in pool.free_a():
+        if not variable.slot_of and (other := pool.b.get(variable.name)):
+            guess = (
+                "the same place among variables of one name"
+                if _NUMBERED.search(other.name)
+                else None
+            )
+            pool.take(variable, other, guess, inferred=guess is not None)
+    if rules.infer:
+        by_name.infer(pool, renamed)
+        if scanner:
+            by_content.infer(pool, scanner)
+        for pair in pool.pairs.values():
+            # One name and one shape need a look only if they prove unlike; see `Comparison`.
+            if pair.reason or (pair.a and pair.b and pair.a.shape != pair.b.shape):
+                orientation.orient(pair, read=scanner is not None)
+    _follow_weights(pool, infer=rules.infer)
+    return pool.in_order()
+
+
+def _follow_weights(pool: PairingState, *, infer: bool) -> None:
+    """A slot goes where its weight went, whatever the optimizers happened to be called."""
+    partners = {name: pair.b.name for name, pair in pool.pairs.items() if pair.b}
+    for variable in pool.free_a():
+        other = pool.b.get(variable.name)
+        if other and variable.slot_of and other.slot_of in (None, partners.get(variable.slot_of)):
+            pool.take(variable, other, None)
+    if infer:
+        pool.take_unique(
+            lambda v: (partners[v.slot_of], v.slot) if v.slot_of in partners else None,
+            lambda v: (v.slot_of, v.slot) if v.slot_of else None,
+            "the same slot of paired weights",
+        )
+    for pair in pool.pairs.values():
+        weight = pool.pairs.get(pair.a.slot_of or "") if pair.a else None
+        if weight and weight.axes and weight.b and pair.b and pair.b.shape == weight.b.shape:
+            pair.axes = weight.axes

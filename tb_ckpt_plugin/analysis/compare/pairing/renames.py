@@ -1,0 +1,45 @@
+"""A user's rename rules, under a time limit, since a regular expression can run for ever."""
+
+import time
+from collections.abc import Sequence
+
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.errors import BadRequest, TooLarge
+
+_MOST_REPEATS = 10_000
+
+
+def apply(rules: Sequence[tuple[str, str]], names: Sequence[str]) -> dict[str, str]:
+    """The new name for each name that the rules change."""
+    current = list(names)
+    for pattern, replacement in rules:
+        current = substitute(pattern, replacement, current)
+    return {old: new for old, new in zip(names, current, strict=True) if old != new}
+
+
+def substitute(pattern: str, replacement: str, names: Sequence[str]) -> list[str]:
+    import regex
+
+    limits.require(len(pattern + replacement), limits.SELECTION_CHARACTERS, "a rule's length")
+    # Counted repeats are unrolled when compiling, which no timeout covers.
+    repeats = 1
+    for count in regex.findall(r"\{[\s,]*(\d[\d\s]*)", pattern):
+        repeats *= max(1, int("".join(count.split())))
+    limits.require(repeats, _MOST_REPEATS, f"{pattern!r}: the product of its repeat counts")
+    deadline = time.monotonic() + limits.REGEX_SECONDS
+    renamed = []
+    try:
+        compiled = regex.compile(pattern)
+        for name in names:
+            left = max(deadline - time.monotonic(), 1e-9)
+            renamed.append(compiled.sub(replacement, name, concurrent=True, timeout=left))
+            limits.require(
+                len(renamed[-1]) - len(name), limits.SELECTION_CHARACTERS, "a name's growth"
+            )
+    except (regex.error, IndexError, KeyError, ValueError, RecursionError) as error:
+        raise BadRequest(f"cannot use the rule {pattern!r}: {error}") from None
+    except (TimeoutError, MemoryError):
+        raise TooLarge(
+            f"the rule {pattern!r} took over {limits.REGEX_SECONDS:g} s; simplify it"
+        ) from None
+    return renamed

@@ -1,0 +1,1 @@
+"""Verifies checkpoints and reports what is wrong with a run."""

@@ -1,0 +1,99 @@
+"""Verifies the checksums that a checkpoint stores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tb_ckpt_plugin.errors import CheckpointError, TooLarge, Unsupported
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.scan import blocks
+from tb_ckpt_plugin.storage.checksums import Checksum
+
+
+@dataclass
+class Verified:
+    checkpoint: Checkpoint
+    problem: CheckpointError | None
+    variables: int = 0
+    #: How many of the variables have a stored checksum.
+    checksummed: int = 0
+    damaged: dict[str, CheckpointError] = field(default_factory=dict)
+
+    @property
+    def whole(self) -> bool:
+        return self.problem is None and not self.damaged
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "checkpoint": self.checkpoint.name,
+            "whole": self.whole,
+            "checksummed": self.checksummed,
+            "variables": self.variables,
+            "damaged": [{"variable": n, "message": str(e)} for n, e in self.damaged.items()],
+            **({"problem": self.problem.as_json()} if self.problem else {}),
+        }
+
+
+def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
+    """Read all that has a checksum. This is never cached, since a disk can rot under a file."""
+    opened = checkpoint.unread()
+    verified = Verified(checkpoint, opened.problem())
+    try:
+        variables = opened.variables
+    except CheckpointError as error:
+        verified.problem = error
+        return verified
+    done, total = 0, checkpoint.nbytes or 1
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        report(min(1.0, done / total))
+
+    outcomes: dict[Checksum, CheckpointError | None] = {}
+    for variable in variables:
+        verified.variables += 1
+        verified.checksummed += bool(variable.pieces) and all(p.checksum for p in variable.pieces)
+        if fault := _fault(variable, outcomes, advance):
+            verified.damaged[variable.name] = fault
+    if verified.damaged:
+        try:
+            checkpoint.require_current()
+        except CheckpointError as error:
+            verified.problem, verified.damaged = error, {}
+    return verified
+
+
+def _fault(
+    variable: Variable,
+    outcomes: dict[Checksum, CheckpointError | None],
+    advance: Callable[[int], None],
+) -> CheckpointError | None:
+    faults = [variable.problem]
+    for piece in variable.pieces:
+        if piece.checksum is None or piece.decoder:
+            faults.append(_attempt(piece, advance))
+        else:
+            if piece.checksum not in outcomes:
+                outcomes[piece.checksum] = _attempt(piece, advance)
+            faults.append(outcomes[piece.checksum])
+    # A kind of value that we cannot show is no damage.
+    return next((f for f in faults if f and not isinstance(f, Unsupported | TooLarge)), None)
+
+
+def _attempt(piece: Piece, advance: Callable[[int], None]) -> CheckpointError | None:
+    try:
+        if piece.decoder and 0 not in piece.shape:
+            rows = max(1, blocks.BLOCK_BYTES // 8 // math.prod(piece.shape[1:]))
+            for box in blocks.tiles(piece.shape, (rows, *piece.shape[1:])[: len(piece.shape)]):
+                advance(piece.decoder.decode(box).nbytes)
+        elif piece.checksum:
+            piece.checksum.verify(advance)
+    except CheckpointError as error:
+        return type(error)(str(error))
+    return None

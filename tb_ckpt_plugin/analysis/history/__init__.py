@@ -1,0 +1,1 @@
+"""Follows every variable through a series of checkpoints."""

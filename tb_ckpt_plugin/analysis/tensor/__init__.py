@@ -1,0 +1,1 @@
+"""Statistics, differences and pictures of one tensor or a pair."""

@@ -1,0 +1,49 @@
+"""Some rows of a matrix as points in a plane."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tb_ckpt_plugin.analysis.tensor.summaries import real_values
+from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.scan import chunks
+
+_SAMPLE_ROWS = 400
+_SAMPLE_ELEMENTS = 2 << 20
+
+
+def projection(tensors: Sequence[Tensor], top: list[int]) -> dict[str, Any]:
+    """One PCA of both sides' sampled rows together, so that a row's two points can be compared."""
+    count, width = tensors[0].shape[0], math.prod(tensors[0].shape[1:])
+    room = max(2, min(_SAMPLE_ROWS, _SAMPLE_ELEMENTS // width))
+    top, spread = top[: room // 2], range(0, count, -(-count // (room - room // 8)))
+    extra = [row for row in top if row not in spread]
+    rows = [*spread, *extra]
+    rest = boxes.whole(tensors[0].shape[1:])
+    parts = [
+        real_values(tensor.read((chosen, *rest))).reshape(-1, width).astype(np.float64)
+        for tensor in tensors
+        for chosen in (spread, *(range(row, row + 1) for row in extra))
+    ]
+    data = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
+    scale = chunks.safe_scale(float(np.abs(data).max()))
+    data /= scale
+    data -= data.mean(axis=0)
+    # The Gram matrix is small however long the rows are.
+    variances, vectors = np.linalg.eigh(data @ data.T)
+    variances = np.pad(variances[::-1].clip(0), (0, 1))
+    vectors = np.pad(vectors[:, ::-1], ((0, 0), (0, 1)))[:, :2]
+    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # A steady orientation.
+    with np.errstate(over="ignore"):
+        points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
+    sides = points.reshape(len(tensors), len(rows), 2).tolist()
+    return {
+        "points": [
+            {"row": row, **dict(zip("ab", (side[i] for side in sides), strict=False))}
+            for i, row in enumerate(rows)
+        ],
+        "explained": (variances[:2] / (variances.sum() or 1)).tolist(),
+    }

@@ -1,0 +1,137 @@
+"""A matrix row by row, as one looks at an embedding: norms, and what moved."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.analysis.tensor.deltas import subtract
+from tb_ckpt_plugin.analysis.tensor.projections import projection
+from tb_ckpt_plugin.analysis.tensor.summaries import real_values
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model.boxes import Box
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.text import json_number
+from tb_ckpt_plugin.scan import blocks, chunks
+from tb_ckpt_plugin.scan.measures import Measure
+from tb_ckpt_plugin.scan.scanning import Scanner
+
+_TOP = 50
+_LISTED = 100
+_PROFILE_BINS = 1024
+
+
+class _Rows(NamedTuple):
+    total: int
+    first: list[int]
+
+    @classmethod
+    def of(cls, chosen: ArrayLike, start: int) -> _Rows:
+        rows = np.flatnonzero(chosen) + start
+        return cls(len(rows), rows[:_LISTED].tolist())
+
+    def plus(self, other: _Rows) -> _Rows:
+        return _Rows(self.total + other.total, (self.first + other.first)[:_LISTED])
+
+
+class _Tally(NamedTuple):
+    moved: int
+    zero: _Rows
+    non_finite: _Rows
+    low: Array
+    high: Array
+    #: Each is (minus the score, the row, then its norms), so that the best sort first.
+    top: list[tuple[Any, ...]]
+
+
+class _ByRow(Measure[_Tally]):
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self.tensors = tuple(tensors)
+        self.count, *rest = tensors[0].shape
+        self.width = math.prod(rest)
+        self.pool = max(1, -(-self.count // _PROFILE_BINS))
+
+    def boxes(self) -> Iterator[Box]:
+        shape = self.tensors[0].shape
+        height = max(1, blocks.BLOCK_BYTES // 16 // self.width)
+        return blocks.tiles(shape, (height, *shape[1:]))
+
+    def empty(self) -> _Tally:
+        blank = np.full(-(-self.count // self.pool), np.nan)
+        return _Tally(0, _Rows(0, []), _Rows(0, []), blank, blank.copy(), [])
+
+    def merge(self, first: _Tally, second: _Tally) -> _Tally:
+        return _Tally(
+            first.moved + second.moved,
+            first.zero.plus(second.zero),
+            first.non_finite.plus(second.non_finite),
+            np.fmin(first.low, second.low),
+            np.fmax(first.high, second.high),
+            heapq.nsmallest(_TOP, first.top + second.top),
+        )
+
+    def measure(self, box: Box) -> _Tally:
+        start, height = box[0].start, len(box[0])
+        sides = [tensor.read(box).reshape(height, self.width) for tensor in self.tensors]
+        wide = [real_values(side).astype(np.float64) for side in sides]
+        norms = [_norms(side) for side in wide]
+        ranked = np.arange(height)
+        if len(sides) == 2:
+            delta = np.abs(subtract(sides[0].ravel(), sides[1].ravel())).astype(np.float64)
+            delta = delta.reshape(height, self.width)
+            same = (wide[0] == wide[1]) | (np.isnan(wide[0]) & np.isnan(wide[1]))
+            ranked = np.flatnonzero(((delta > 0) | ~same).any(axis=1))
+            norms.append(_norms(delta))
+        score = norms[-1]
+        tally = self.empty()
+        bins = (start + np.arange(height)) // self.pool
+        firsts = np.flatnonzero(np.diff(bins, prepend=-1))
+        tally.low[bins[firsts]] = np.minimum.reduceat(score, firsts)
+        tally.high[bins[firsts]] = np.maximum.reduceat(score, firsts)
+        best = ranked[np.argsort(-score[ranked], kind="stable")[:_TOP]]
+        return tally._replace(
+            moved=len(ranked),
+            zero=_Rows.of(~wide[-1].any(axis=1), start),
+            non_finite=_Rows.of(~np.isfinite(wide[-1]).all(axis=1), start),
+            top=[(-score[i], start + int(i), *(float(n[i]) for n in norms)) for i in best],
+        )
+
+
+def _norms(matrix: Array) -> Array:
+    finite = np.where(np.isfinite(matrix), matrix, 0)
+    scale = chunks.safe_scale(max(finite.max(), -finite.min()))
+    finite /= scale
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", finite, finite)) * scale)
+
+
+def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> dict[str, Any]:
+    """For one tensor or an aligned pair, whose rows lie along the first axis."""
+    if len(tensors[0].shape) < 2 or not tensors[0].size:
+        raise BadRequest("rows need a tensor with at least two axes and one element")
+    by_row = _ByRow(tensors)
+    limits.require(by_row.width, limits.ROW_ELEMENTS, "a row's length")
+    tally = scanner.one(by_row)
+    fields = ("norm", "norm_b", "change")
+    return {
+        "count": by_row.count,
+        "moved": tally.moved if len(tensors) == 2 else None,
+        "zero": {"count": tally.zero.total, "rows": tally.zero.first},
+        "non_finite": {"count": tally.non_finite.total, "rows": tally.non_finite.first},
+        "profile": {
+            "pool": by_row.pool,
+            "low": [json_number(norm) for norm in tally.low.tolist()],
+            "high": [json_number(norm) for norm in tally.high.tolist()],
+        },
+        "top": [
+            {"row": row, **dict(zip(fields, map(json_number, norms), strict=False))}
+            for _, row, *norms in tally.top
+        ],
+        "projection": projection(tensors, [entry[1] for entry in tally.top]),
+    }

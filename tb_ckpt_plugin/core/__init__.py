@@ -1,1 +1,0 @@
-"""Checkpoints, variables and the one reader of their bytes. Knows no format."""

@@ -1,0 +1,49 @@
+"""Every limit, each above what real models need. docs/formats.md lists them for users."""
+
+from tb_ckpt_plugin.errors import TooLarge
+
+MIB = 1 << 20
+
+#: An index, header, pickle, graph or object graph, after decompression.
+HEADER_BYTES = 256 * MIB
+VARIABLES = 2_000_000
+#: All the keys of one checkpoint together; shared prefixes let a small index spell out far more.
+NAME_BYTES = 512 * MIB
+#: NumPy 1 allows no more axes.
+RANK = 32
+#: Elements of one tensor, which keeps every index exact in a browser.
+ELEMENTS = 1 << 48
+#: Containers within containers.
+NESTING = 100
+#: A tensor that can only be decoded whole: compressed, varint-coded or text.
+DECODED_BYTES = 1024 * MIB
+#: The instructions of one pickle, and the objects visited in it. A tensor takes about 30.
+PICKLE_STEPS = 5_000_000
+#: In one header, index or config. A tensor takes about 10.
+JSON_VALUES = 10_000_000
+#: What the views of a PyTorch file may add up to beyond four times its size, by repeating values.
+REPEATED_BYTES = 1024 * MIB
+#: How long the HDF5 library may work without asking for more of a file.
+HDF5_SECONDS = 10.0
+#: Plain values shown for a checkpoint, and the length of each.
+DETAILS = 1_000
+DETAIL_CHARACTERS = 2_000
+
+#: What one request or command returns. The Python API returns a selection of any size.
+SLICE_BYTES = 256 * MIB
+SLICE_TEXT_ELEMENTS = 1_000_000
+SELECTION_CHARACTERS = 1_000
+HISTOGRAM_BINS = 100_000
+#: Elements of one row in the Rows mode.
+ROW_ELEMENTS = 4_000_000
+#: For one rename rule over all names.
+REGEX_SECONDS = 2.0
+
+SCAN_DEPTH = 32
+SCAN_FOLDERS = 200_000
+
+
+def require(amount: int, limit: int, what: str) -> None:
+    """Refuse `amount` past `limit`. `what` reads like "model.pt: the number of variables"."""
+    if amount > limit:
+        raise TooLarge(f"{what} is {amount:,}, over the limit of {limit:,}")

@@ -1,0 +1,1 @@
+"""Checkpoints, variables, tensors and their views."""

@@ -1,0 +1,98 @@
+"""Names as people read them: order, scopes and near misses."""
+
+import difflib
+import heapq
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+#: Either character ends a scope. The tab's tree is built with the same pattern.
+SEPARATOR = re.compile(r"[/.]")
+_DIGITS = re.compile(r"[0-9]+")
+_LAYER_NUMBER = re.compile(r"(?:.*[_-]|[A-Za-z]*)([0-9]{1,9})", re.DOTALL)
+
+
+class ParsedName(NamedTuple):
+    """A variable's name, such as `encoder.layers.3.fc/kernel:0`, taken apart."""
+
+    #: The scopes from the outermost in, and then the leaf. TensorFlow's ":0" is dropped.
+    parts: tuple[str, ...]
+    #: The name up to its last separator.
+    scope: str
+
+    @property
+    def leaf(self) -> str:
+        return self.parts[-1]
+
+    @property
+    def enclosing(self) -> list[str]:
+        """The full name of every scope around the variable, outermost first."""
+        ends = [match.start() for match in SEPARATOR.finditer(self.scope)]
+        return [self.scope[:end] for end in (*ends, len(self.scope)) if end]
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The numbers that end its scopes, as in `layers.3`, `dense_3` or `block3`."""
+        matches = map(_LAYER_NUMBER.fullmatch, self.parts[:-1])
+        return tuple(int(match[1]) for match in matches if match)
+
+
+@lru_cache(maxsize=1 << 16)
+def parse(name: str) -> ParsedName:
+    plain = name.removesuffix(":0")
+    parts = tuple(SEPARATOR.split(plain))
+    return ParsedName(parts, plain[: max(0, len(plain) - len(parts[-1]) - 1)])
+
+
+def natural(name: str) -> str:
+    """A sort key under which layer_2 comes before layer_10."""
+    return _DIGITS.sub(lambda digits: digits[0].rjust(20, "0"), name)
+
+
+def scope_and_leaf(name: str) -> tuple[str, str]:
+    cut = max(name.rfind("/"), name.rfind("."))
+    return name[: max(cut, 0)], name[cut + 1 :]
+
+
+def printable(name: str) -> str:
+    """A file name that is not valid Unicode, with its odd bytes spelled out."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def text_of(stored: bytes) -> str:
+    return stored.decode("utf-8", "backslashreplace")
+
+
+def _pairs(name: str) -> set[str]:
+    name = name[-200:].lower()
+    return {name[i : i + 2] for i in range(len(name))}
+
+
+class NearNames:
+    """Finds the names most like a given one."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._pairs = {name: _pairs(name) for name in names}
+
+    def to(self, wanted: str, count: int = 3) -> list[str]:
+        # difflib is too slow for a whole model, so shared letter pairs make a short list for it.
+        pairs = _pairs(wanted)
+        short_list = heapq.nlargest(
+            2 * count,
+            self._pairs,
+            key=lambda name: len(pairs & self._pairs[name]) / (len(pairs | self._pairs[name]) or 1),
+        )
+
+        def likeness(name: str) -> float:
+            ratio = difflib.SequenceMatcher(None, wanted[-200:], name[-200:]).ratio()
+            return max(ratio, 0.6) if wanted and wanted in name else ratio
+
+        scored = sorted(((likeness(name), name) for name in short_list), key=lambda s: -s[0])
+        return [name for score, name in scored[:count] if score >= 0.5]
+
+
+def suggestion(wanted: str, names: Iterable[str]) -> str:
+    """The end of a message about a name that was not found."""
+    near = NearNames(names).to(wanted)
+    return f"; did you mean {' or '.join(map(repr, near))}?" if near else ""

@@ -1,0 +1,89 @@
+"""What a format gives: the files of a checkpoint, and then what is in them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage.files import File, Folder
+
+
+class Contents(Protocol):
+    """Any member may be computed on first use, and may then raise a `CheckpointError`."""
+
+    @property
+    def variables(self) -> Sequence[Variable]:
+        """With unique keys and unique names, in the model's order where that is known."""
+
+    @property
+    def step(self) -> int | None:
+        """The stored training step: never a count of saves."""
+
+    @property
+    def epoch(self) -> int | None: ...
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        """Plain values stored beside the tensors."""
+
+    @property
+    def problem(self) -> CheckpointError | None:
+        """A file that is missing or short, as far as can be told without reading values."""
+
+    def shapes(self) -> dict[str, Shape]: ...
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The contents of a format that learns everything at once."""
+
+    variables: Sequence[Variable]
+    step: int | None = None
+    epoch: int | None = None
+    details: Mapping[str, str] = field(default_factory=dict)
+    problem: CheckpointError | None = None
+
+    def shapes(self) -> dict[str, Shape]:
+        return {variable.key: variable.shape for variable in self.variables}
+
+
+class Format(Protocol):
+    @property
+    def name(self) -> str:
+        """As shown to users."""
+
+    def find(self, folder: Folder) -> Iterable[CheckpointFiles]:
+        """The checkpoints directly in `folder`, damaged ones too. Opens as little as it can."""
+
+    def read(self, source: CheckpointFiles) -> Contents:
+        """Describe the checkpoint, without reading tensors in bulk."""
+
+
+@dataclass(frozen=True)
+class CheckpointFiles:
+    """A checkpoint that was found and not yet read."""
+
+    format: Format
+    #: The prefix or main file. Its last part, less a usual suffix, tells the series and number.
+    path: str
+    #: All of its files that exist, the main one first. Together they are its identity.
+    files: tuple[File, ...]
+    #: It is the one model of its folder (`model.safetensors`), whose name can stand for it.
+    stands_for_folder: bool = False
+    #: Its place in a list that the trainer keeps, for ordering checkpoints without numbers.
+    rank: int = 0
+
+    @cached_property
+    def modified_ns(self) -> int:
+        return max((file.modified_ns for file in self.files), default=0)
+
+    @cached_property
+    def version(self) -> str:
+        """Differs whenever any of the files does."""
+        return hashlib.sha256(ascii((self.path, self.files)).encode()).hexdigest()[:24]

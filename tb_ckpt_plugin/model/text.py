@@ -1,0 +1,91 @@
+"""Values as exact text, as strict JSON, and as cells that a spreadsheet leaves alone."""
+
+import math
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from tb_ckpt_plugin.model import dtypes, names
+from tb_ckpt_plugin.model.dtypes import Array, DType
+
+Number = int | float | str | None
+#: A figure that may be NaN, infinite or a huge integer, which `to_json` writes as text.
+Num = Annotated[float, msgspec.Meta(extra_json_schema={"tsType": "Num"})]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The base of requests and answers. In JSON, a field that has its default is left out."""
+
+
+def to_json(answer: object) -> bytes:
+    """Strict JSON, in which every number is exact."""
+    return msgspec.json.encode(_strict(msgspec.to_builtins(answer)))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else names.printable(value)
+    if isinstance(value, dict):
+        return {_strict(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return json_number(value)
+
+
+def json_number(value: float | None) -> Number:
+    """JSON has no NaN or infinity, and JavaScript rounds integers past 2**53: those become text."""
+    if value is None or -(2**53) <= value <= 2**53:
+        return value
+    if isinstance(value, int):
+        return str(value)
+    if math.isfinite(value):
+        return value
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+def json_values(values: Array) -> Any:
+    """Nested lists. A complex number is [real, imaginary]."""
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, list):
+            return [convert(inner) for inner in item]
+        if isinstance(item, complex):
+            return [json_number(item.real), json_number(item.imag)]
+        return names.text_of(item) if isinstance(item, bytes) else json_number(item)
+
+    return convert(dtypes.plain(values).tolist())
+
+
+def exact_text(values: Array) -> list[str]:
+    """For each element in row-major order, the shortest text that reads back as the same value."""
+    flat = values.reshape(-1)
+    if flat.dtype == object:
+        return [names.text_of(item) if isinstance(item, bytes) else str(item) for item in flat]
+    if dtypes.is_extended(flat.dtype) and dtypes.kind(flat.dtype) == "float":
+        patterns, where = np.unique(flat.view(f"u{flat.itemsize}"), return_inverse=True)
+        spelled = [_shortest(float(value), flat.dtype) for value in patterns.view(flat.dtype)]
+        return [spelled[position] for position in where]
+    return [_SPECIAL.get(text, text) for text in map(str, dtypes.plain(flat))]
+
+
+_SPECIAL = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
+
+
+def _shortest(value: float, dtype: DType) -> str:
+    # Three digits at least: float8's 448 would also read back from 400 or 450, and mislead.
+    for digits in (3, 4):
+        rounded = float(f"{value:.{digits}g}")
+        with np.errstate(all="ignore"):
+            if math.isfinite(value) and float(np.array(rounded).astype(dtype)) == value:
+                return str(rounded)
+    return _SPECIAL.get(str(value), str(value))
+
+
+def inert_cell(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r")
+        else text
+    )

@@ -1,0 +1,126 @@
+"""Lazy views of a tensor: a selection, another order of axes, another shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.boxes import Box, Shape
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.tensor import Tensor
+
+#: A reshaped read may fetch this many elements that it does not need, and hold this many at once.
+_SPARE_ELEMENTS = 2048
+_HELD_ELEMENTS = 4 << 20
+
+
+class View(Tensor):
+    def __init__(self, base: Tensor, shape: Shape, recipe: object) -> None:
+        self.base, self.shape, self.dtype = base, shape, base.dtype
+        self._recipe = recipe
+
+    def identity(self) -> str:
+        return f"{type(self).__name__}({self._recipe}, {self.base.identity()})"
+
+    def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
+        return self.base.stored_pieces()
+
+    def require_readable(self) -> None:
+        self.base.require_readable()
+
+
+class Selected(View):
+    """One range for each axis, which may descend. The rank stays."""
+
+    def __init__(self, base: Tensor, ranges: tuple[range, ...]) -> None:
+        super().__init__(base, boxes.shape_of(ranges), ranges)
+        self._ranges = ranges
+
+    def read(self, box: Box) -> Array:
+        stored, flips = self._in_base(box)
+        return boxes.part(self.base.read(stored), flips)
+
+    def read_into(self, box: Box, out: Array) -> None:
+        stored, flips = self._in_base(box)
+        self.base.read_into(stored, boxes.part(out, flips))
+
+    def _in_base(self, box: Box) -> tuple[Box, list[slice]]:
+        wanted = [axis[part] for axis, part in zip(self._ranges, boxes.as_slices(box), strict=True)]
+        flips = [slice(None, None, 1 if axis.step > 0 else -1) for axis in wanted]
+        return tuple(axis[flip] for axis, flip in zip(wanted, flips, strict=True)), flips
+
+    def fast_axes(self) -> Shape:
+        return self.base.fast_axes()
+
+
+class Permuted(View):
+    """As `numpy.transpose`."""
+
+    def __init__(self, base: Tensor, axes: Shape) -> None:
+        super().__init__(base, tuple(base.shape[axis] for axis in axes), axes)
+        self._axes = axes
+        self._inverse = tuple(map(axes.index, range(len(axes))))
+
+    def read(self, box: Box) -> Array:
+        return self.base.read(tuple(box[axis] for axis in self._inverse)).transpose(self._axes)
+
+    def read_into(self, box: Box, out: Array) -> None:
+        stored = tuple(box[axis] for axis in self._inverse)
+        self.base.read_into(stored, out.transpose(self._inverse))
+
+    def fast_axes(self) -> Shape:
+        return tuple(map(self._axes.index, self.base.fast_axes()))
+
+
+class Reshaped(View):
+    """As `numpy.reshape`, over any layout on disk."""
+
+    def __init__(self, base: Tensor, shape: Shape) -> None:
+        super().__init__(base, shape, shape)
+
+    def read(self, box: Box) -> Array:
+        out = np.empty(boxes.shape_of(box), self.dtype)
+        if out.size:
+            self._fill(box, out)
+        return out
+
+    def _fill(self, box: Box, out: Array) -> None:
+        strides = boxes.row_major_strides(self.shape)
+        first = sum(axis[0] * stride for axis, stride in zip(box, strides, strict=True))
+        last = sum(axis[-1] * stride for axis, stride in zip(box, strides, strict=True))
+        span = last - first + 1
+        long_axes = [axis for axis, indices in enumerate(box) if len(indices) > 1]
+        stretches = out.size // len(box[-1]) if box and box[-1].step == 1 else out.size
+        if span <= min(_HELD_ELEMENTS, out.size + stretches * _SPARE_ELEMENTS):
+            parts = runs(self.base.shape, first, last + 1)
+            flat = np.concatenate([self.base.read(part).reshape(-1) for part in parts])
+            steps = [a.step * s * out.itemsize for a, s in zip(box, strides, strict=True)]
+            out[...] = np.lib.stride_tricks.as_strided(flat, out.shape, steps)
+            return
+        axis = long_axes[0]
+        middle = len(box[axis]) // 2
+        for half in (slice(middle), slice(middle, None)):
+            part = (*box[:axis], box[axis][half], *box[axis + 1 :])
+            self._fill(part, out[(slice(None),) * axis + (half,)])
+
+
+def runs(shape: Shape, start: int, stop: int) -> Iterator[Box]:
+    """The few boxes that hold row-major positions `start` to `stop`, in order."""
+    if not shape:
+        yield ()
+        return
+    row = boxes.row_major_strides(shape)[0]
+    while start < stop:
+        index, offset = divmod(start, row)
+        rows = (stop - start) // row
+        if rows and not offset:
+            yield (range(index, index + rows), *boxes.whole(shape[1:]))
+            start += rows * row
+        else:
+            end = min(row, offset + stop - start)
+            for inner in runs(shape[1:], offset, end):
+                yield (range(index, index + 1), *inner)
+            start += end - offset

@@ -1,0 +1,1 @@
+"""Runs measures over whole tensors, block by block, in bounded memory."""

@@ -1,0 +1,59 @@
+"""Many small tensors in a few reads, as each read has a cost of its own, above all remotely."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.files import Buffer, File
+
+#: For each file, sorted offsets and the bytes found there.
+_Held = dict[File, tuple[list[int], list[Buffer]]]
+_held: ContextVar[_Held | None] = ContextVar("held", default=None)
+#: The gaps that are read along may come to this much in all.
+_SPARE_BYTES = 8 << 20
+
+
+@contextmanager
+def holding(extents: Iterable[tuple[File, int, int]]) -> Iterator[None]:
+    """Read each (file, offset, size), merging neighbours, and let this thread `find` them."""
+    by_file = defaultdict(list)
+    for file, offset, size in extents:
+        by_file[file].append((offset, offset + size))
+    held: _Held = {}
+    for file, wanted in by_file.items():
+        # The reads themselves will meet any error, and blame the right variable.
+        with suppress(CheckpointError):
+            held[file] = _read(file, sorted(wanted))
+    token = _held.set(held)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def _read(file: File, wanted: list[tuple[int, int]]) -> tuple[list[int], list[Buffer]]:
+    with ranges.reading(file) as reader:
+        spans, spare = [wanted[0]], _SPARE_BYTES
+        for start, end in wanted[1:]:
+            gap = start - spans[-1][1]
+            if gap <= min(reader.gap, spare):
+                spans[-1] = spans[-1][0], max(spans[-1][1], end)
+                spare -= max(gap, 0)
+            else:
+                spans.append((start, end))
+        buffers = [ranges.new_buffer(end - start) for start, end in spans]
+        for (start, _), buffer in zip(spans, buffers, strict=True):
+            reader.fill([start], buffer[None])
+    return [start for start, _ in spans], buffers
+
+
+def find(file: File, offset: int, size: int) -> Buffer | None:
+    starts, buffers = (_held.get() or {}).get(file, ((), ()))
+    at = bisect.bisect_right(starts, offset) - 1
+    if at < 0 or offset + size > starts[at] + len(buffers[at]):
+        return None
+    return buffers[at][offset - starts[at] :]
