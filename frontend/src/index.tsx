@@ -6,7 +6,7 @@ import { render as mount } from "preact";
 import { queryClient } from "./api/queries";
 import { App } from "./app/App";
 import { reload } from "./catalog/useCatalog";
-import { borrowFonts, followTheme, loadStyles, onReload } from "./host/host";
+import { copyHostFonts, followTheme, loadStyles, onReload } from "./host/host";
 import { followLocation } from "./state/location";
 import { Boundary } from "./ui/Boundary";
 
@@ -15,7 +15,7 @@ export async function render() {
   document.documentElement.lang = "en";
   document.title = "Checkpoints";
   followTheme();
-  borrowFonts();
+  copyHostFonts();
   followLocation();
   onReload(reload);
   await loadStyles();

@@ -11,7 +11,7 @@ import { Sidebar } from "../sidebar/Sidebar";
 import { usePinned, useSettings } from "../state/location";
 import { toPair } from "../state/moves";
 import { Boundary } from "../ui/Boundary";
-import { Awaiting, Notice } from "../ui/Notice";
+import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { NothingFound } from "./NothingFound";
 import { ViewBar } from "./ViewBar";
@@ -33,7 +33,7 @@ export function App() {
   usePinned(answer.complete && checkpoint === null ? current : null);
   usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);
 
-  // What had the focus went with the old view, and the keyboard should not start over.
+  // The focused element was removed with the old view, so focus moves to the new one.
   useEffect(() => {
     if (document.hasFocus() && document.activeElement === document.body) main.current?.focus();
   }, [view]);
@@ -41,7 +41,7 @@ export function App() {
   if (!catalog || (runs.size === 0 && !answer.complete)) {
     return (
       <main>
-        <Awaiting answer={answer} doing="Looking for checkpoints" />
+        <Pending answer={answer} doing="Looking for checkpoints" />
       </main>
     );
   }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { Link } from "../state/Link";
 import { useSettings } from "../state/location";
-import { FRESH_VIEWER } from "../state/moves";
+import { RESET_VIEWER } from "../state/moves";
 
 const VIEWS = [
   ["inspect", "Inspect"],
@@ -9,7 +9,7 @@ const VIEWS = [
   ["history", "History"],
 ] as const;
 
-/** The switch between views, and beside it what the view is about. */
+/** The buttons that switch between views, followed by the view's own header. */
 export function ViewBar({ children }: { children?: ComponentChildren }) {
   const { view: current } = useSettings("view");
   return (
@@ -18,7 +18,7 @@ export function ViewBar({ children }: { children?: ComponentChildren }) {
         {VIEWS.map(([view, label]) => (
           <Link
             key={view}
-            to={view === current ? {} : { ...FRESH_VIEWER, view }}
+            to={view === current ? {} : { ...RESET_VIEWER, view }}
             current={view === current}
           >
             {label}

@@ -5,7 +5,7 @@ export const paletteColour = (position: number) => `series-${position % PALETTE_
 
 const positions = new Map<string, number>();
 
-/** Given out in order of first sight, so that a new run recolours no other. */
+/** Colours are assigned as runs first appear, so that a new run recolours no other. */
 export function runColour(run: string): string {
   const position = positions.get(run) ?? positions.size;
   positions.set(run, position);

@@ -4,7 +4,7 @@ import type { CheckpointInfo, RunInfo } from "../api/types";
 import { newest } from "./runs";
 
 const SAME_SIZE = 1.25;
-/** Optimizer state, or another precision, changes the size of one model by this much. */
+/** Optimizer state or another precision can change one model's size by up to this factor. */
 const SIMILAR_SIZE = 4;
 
 const UNRELATED = 2;
@@ -21,5 +21,5 @@ export const isRelated = (own: CheckpointInfo | undefined, run: RunInfo) =>
   distance(own, run) < UNRELATED;
 
 /** Runs that are equally likely keep their order. */
-export const likeliestFirst = (own: CheckpointInfo | undefined, runs: RunInfo[]) =>
+export const sortBySimilarity = (own: CheckpointInfo | undefined, runs: RunInfo[]) =>
   sort(runs, (run) => distance(own, run));

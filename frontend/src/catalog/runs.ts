@@ -33,7 +33,7 @@ export function newestRef(run: RunInfo | undefined, series?: string): Checkpoint
   return checkpoint ? { run: run.name, checkpoint: checkpoint.name } : null;
 }
 
-/** What the URL names, even if it is gone; else the newest checkpoint of its run or the first. */
+/** The checkpoint in the URL, even if deleted; else the newest of its run or of the first run. */
 export function chosenCheckpoint(runs: Runs, run: string | null, checkpoint: string | null) {
   if (run !== null && checkpoint !== null) return { run, checkpoint };
   if (run !== null) return newestRef(runs.get(run));
@@ -46,7 +46,7 @@ export function checkpointLabel({ name, step, epoch }: CheckpointInfo): string {
   return epoch === null ? name : `epoch ${epoch}`;
 }
 
-/** Says which run something is in, unless that is the logdir itself. */
+/** Prefixes a label with its run, unless the run is the logdir itself. */
 export const inRun = (run: string, what: string) => (run === "." ? what : `${run} · ${what}`);
 
 export const sameCheckpoint = (a: CheckpointRef, b: CheckpointRef) =>
@@ -68,7 +68,7 @@ export function versionsFor(runs: Runs, params: object): string {
   ].join(";");
 }
 
-/** Lets the server refuse to mix newer files into a view of older ones. */
+/** With these parameters the server refuses a request if the files have since changed. */
 export function expectedVersions(runs: Runs, params: object) {
   const named: Partial<CompareRef> = params;
   const versionOf = (run?: string, checkpoint?: string) =>

@@ -10,7 +10,7 @@ const RESCAN_PAUSE_MS = 3000;
 const newScan = () => Math.random().toString(36).slice(2);
 const scans = createStore(newScan());
 
-/** A scan that is under way is left to finish: frequent reloads must not starve it. */
+/** Starts a scan unless one is running, so that frequent reloads cannot keep it from ending. */
 function rescan() {
   const query = queryClient
     .getQueryCache()
@@ -22,11 +22,11 @@ function rescan() {
 export function reload() {
   rescan();
   retryFailed();
-  // The one answer that the files' versions do not cover.
+  // Scalars are refetched because their cache key holds no file version.
   void queryClient.invalidateQueries({ queryKey: ["scalars"] });
 }
 
-/** Not too often, or a file that is overwritten all the time would keep the tab restarting. */
+/** Rescans are rate-limited, or a file that is overwritten constantly would restart the tab. */
 function rescanWhenOutdated() {
   let allowedFrom = 0;
   return queryClient.getQueryCache().subscribe((event) => {
@@ -37,7 +37,7 @@ function rescanWhenOutdated() {
   });
 }
 
-/** The first scan shows as it fills in; a later one replaces it only when whole. */
+/** The first scan is shown as it progresses. A later scan replaces it only once finished. */
 export function useCatalog(): Answer<Catalog> & { complete: boolean } {
   const scan = useStore(scans, (value) => value);
   const answer = toAnswer(useQuery({ ...routeQuery("catalog", { scan }, new Map()), gcTime: 0 }));

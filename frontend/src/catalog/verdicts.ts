@@ -1,4 +1,4 @@
-/** What reading a checkpoint's values has shown, which the catalog cannot know. */
+/** Remembers faults found by reading a checkpoint's values, which the catalog does not list. */
 import { useEffect } from "preact/hooks";
 import type { CheckpointInfo } from "../api/types";
 import { useStable } from "../lib/hooks";
@@ -13,7 +13,7 @@ const seen = createStore<ReadonlySet<string>>(new Set());
 const keyOf = (verdict: Verdict, run: string, { name, version }: CheckpointInfo) =>
   JSON.stringify([verdict, run, name, version]);
 
-/** A verdict holds until the checkpoint's files change. */
+/** The key holds the version, so a verdict expires when the checkpoint's files change. */
 export function useRecordVerdict(verdict: Verdict, run: string, names: readonly string[]) {
   const keys = useStable(
     checkpointsOf(useRuns(), run)

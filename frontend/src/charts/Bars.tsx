@@ -1,13 +1,13 @@
 import { max } from "d3-array";
 
-/** A bin that holds anything stays visible, so that outliers show. */
-const LEAST_HEIGHT = 0.035;
+/** A non-empty bin has at least this height, so that outliers are visible. */
+const MIN_HEIGHT = 0.035;
 
 /** Counts as bars that fill the element. */
 export function Bars({ counts, label }: { counts: number[]; label: string }) {
   const tallest = max(counts) || 1;
   const bars = counts.map((count, bin) =>
-    count > 0 ? `M${bin + 0.08} 1v-${Math.max(count / tallest, LEAST_HEIGHT)}h0.84V1z` : "",
+    count > 0 ? `M${bin + 0.08} 1v-${Math.max(count / tallest, MIN_HEIGHT)}h0.84V1z` : "",
   );
   return (
     <svg

@@ -16,7 +16,7 @@ interface Props {
 
 export function HistogramChart({ of, subject, colour = "bars" }: Props) {
   const [bin, setBin] = useState<number | null>(null);
-  // The figures are of the whole variable, whatever is selected below them.
+  // The histogram covers the whole variable, regardless of the viewer's selection.
   const extent = useSettings("select").select ? `all ${subject}` : subject;
   if (!of.result || of.result.summary.min === null) return <div class="histogram" />;
   const { counts, edges } = of.result.histogram;

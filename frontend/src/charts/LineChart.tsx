@@ -5,7 +5,7 @@ import { themeValue, useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { useSize, useStable } from "../lib/hooks";
 import { Name } from "../ui/Name";
-import { type Warp, warpFor } from "./scales";
+import { type AxisTransform, axisTransformFor } from "./scales";
 import "uplot/dist/uPlot.min.css";
 import "./charts.css";
 
@@ -32,7 +32,7 @@ const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const dashOf = (position: number) => DASHES[position % DASHES.length] as number[];
 const WHOLE_STEPS = range(15).flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
 
-function axis({ back }: Warp, extra: uPlot.Axis): uPlot.Axis {
+function axis({ back }: AxisTransform, extra: uPlot.Axis): uPlot.Axis {
   return {
     stroke: themeValue("muted"),
     font: `11px ${themeValue("font")}`,
@@ -58,8 +58,8 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
       dash: dashOf(position).map((length) => length * devicePixelRatio),
       points: { show: x.length <= 30, size: 5, fill: themeValue(colour) },
     }));
-    const across = warpFor(lines.flatMap(({ x }) => x));
-    const up = warpFor(
+    const across = axisTransformFor(lines.flatMap(({ x }) => x));
+    const up = axisTransformFor(
       lines.flatMap(({ y }) => y),
       logarithmic,
     );

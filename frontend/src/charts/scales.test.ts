@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { valueTicks, warpFor } from "./scales";
+import { axisTransformFor, valueTicks } from "./scales";
 
 test("ticks are round, and exist for any range", () => {
   expect(valueTicks(-0.1, 1.1, 2)).toEqual([0, 0.5, 1]);
@@ -8,8 +8,8 @@ test("ticks are round, and exist for any range", () => {
 });
 
 test("only extreme magnitudes are rescaled", () => {
-  expect(warpFor([0, 600, null]).to(600)).toBe(600);
-  const { to, back } = warpFor([1, -3e30]);
+  expect(axisTransformFor([0, 600, null]).to(600)).toBe(600);
+  const { to, back } = axisTransformFor([1, -3e30]);
   expect(to(-3e30)).toBeCloseTo(-3);
   expect(back(2) / 1e30).toBeCloseTo(2);
 });

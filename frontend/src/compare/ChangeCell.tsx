@@ -21,7 +21,7 @@ export function StatusBadge({ status }: { status: Status }) {
 
 const BAR_PX = 56;
 
-/** The bar grows as the square root, up to 100 %, so that small changes still show. */
+/** The bar's length is the square root of the change, so that small changes stay visible. */
 function ChangeBar({ relative }: { relative: Num }) {
   const width = clamp(Math.sqrt(Number(relative)) * BAR_PX, 2, BAR_PX) || 2;
   return (

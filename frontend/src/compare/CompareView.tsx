@@ -18,7 +18,7 @@ import { activeColumn } from "./lineup";
 import { NoComparison } from "./NoComparison";
 import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
-import { findLine, LINE_NAMING, type Line, showpieceRank } from "./pairs";
+import { defaultPairRank, findLine, LINE_NAMING, type Line } from "./pairs";
 import { OPTION_KEYS } from "./request";
 import { useLines } from "./useLines";
 import "./compare.css";
@@ -38,7 +38,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
     [lines, column, settings.variable, settings.named_in],
   );
   const fallback = useMemo(
-    () => (isMeasured ? greatest(lines, ({ rows }: Line) => showpieceRank(rows[column])) : null),
+    () => (isMeasured ? greatest(lines, ({ rows }: Line) => defaultPairRank(rows[column])) : null),
     [lines, column, isMeasured],
   );
   const selected = named ?? fallback ?? null;

@@ -12,7 +12,7 @@ import { WhyUnpaired } from "./WhyUnpaired";
 
 interface Props {
   line: Line;
-  /** The checkpoints that `line` is about, and those wanted now, which may be a step further. */
+  /** The checkpoints that `line` describes, and the requested ones, which may still be loading. */
   lineup: CheckpointRef[];
   wanted: CheckpointRef[];
   column: number;

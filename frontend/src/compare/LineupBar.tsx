@@ -4,7 +4,7 @@ import { checkpointLabel, findCheckpoint, inRun, type Runs } from "../catalog/ru
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { formatInteger } from "../lib/format";
 import { navigate, useSettings } from "../state/location";
-import { FRESH_VIEWER } from "../state/moves";
+import { RESET_VIEWER } from "../state/moves";
 import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
 import { letterOf, lineUp, newestOfEach } from "./lineup";
@@ -16,7 +16,7 @@ function stepOf(runs: Runs, ref: CheckpointRef): string {
 
 const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => inRun(ref.run, stepOf(runs, ref));
 
-/** Just enough of each description to tell the columns apart. */
+/** The shortest titles that tell the columns apart. */
 export function columnTitles(runs: Runs, columns: CheckpointRef[]): string[] {
   const runCount = new Set(columns.map(({ run }) => run)).size;
   if (runCount === columns.length) return columns.map(({ run }) => run);
@@ -39,7 +39,7 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
   );
   const swap = (other: CheckpointRef) =>
     navigate({
-      ...FRESH_VIEWER,
+      ...RESET_VIEWER,
       ...lineUp(lineup.with(0, other).with(column + 1, a)),
       pairs: pairs.map(([first, second]) => [second, first]),
       named_in: named_in === "a" ? "b" : "a",

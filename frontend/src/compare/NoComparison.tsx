@@ -2,13 +2,13 @@ import { ApiError } from "../api/client";
 import type { Answer } from "../api/queries";
 import { navigate, useSettings } from "../state/location";
 import { reset } from "../state/settings";
-import { Awaiting, Failure } from "../ui/Notice";
+import { Failure, Pending } from "../ui/Notice";
 
-/** Stands in for a comparison that has not come, or that was refused. */
+/** Shown while a comparison is loading, or if the server refused it. */
 export function NoComparison({ answer }: { answer: Answer<unknown> }) {
   const { pairs, renames } = useSettings("pairs", "renames");
   const { error } = answer;
-  // Rules outlast the checkpoints that they were made for.
+  // Rules stay in the URL when the checkpoints change, and may no longer apply.
   const mayBeTheRules =
     error instanceof ApiError &&
     (error.code === "not_found" || error.code === "bad_request") &&
@@ -20,6 +20,6 @@ export function NoComparison({ answer }: { answer: Answer<unknown> }) {
       action="Compare without your pairs and rules"
     />
   ) : (
-    <Awaiting answer={answer} doing="Pairing the variables" />
+    <Pending answer={answer} doing="Pairing the variables" />
   );
 }

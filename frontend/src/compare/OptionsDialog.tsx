@@ -8,7 +8,7 @@ import { OPTION_KEYS } from "./request";
 
 interface Props {
   rows: PairRow[];
-  /** Why the server refused the options as they stand. */
+  /** The server's reason for refusing the current options. */
   error: Error | null;
   onClose(): void;
 }

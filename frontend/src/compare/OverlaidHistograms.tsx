@@ -8,7 +8,7 @@ import type { Line } from "./pairs";
 
 const AT_ONCE = 2;
 /** More lines than this cannot be told apart. */
-const COLUMNS_A_PAGE = 12;
+const COLUMNS_PER_PAGE = 12;
 
 /** Bins differ in width from one checkpoint to the next, so each is scaled to its own peak. */
 function outline({ counts, edges }: Histogram) {
@@ -27,7 +27,7 @@ interface Props {
 
 /** The variable's distribution in A and in the columns around the active one. */
 export function OverlaidHistograms({ lineup, line, column }: Props) {
-  const pageOf = (one: number) => Math.floor(one / COLUMNS_A_PAGE);
+  const pageOf = (one: number) => Math.floor(one / COLUMNS_PER_PAGE);
   const holders = lineup.flatMap((ref, position) => {
     if (position > 0 && pageOf(position - 1) !== pageOf(column)) return [];
     const variable =

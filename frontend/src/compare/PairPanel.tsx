@@ -25,7 +25,7 @@ interface Props {
 }
 
 function DifferenceFigures({ tensor, row, identity }: Props) {
-  // The table may be a long way from measuring this row.
+  // The pair is measured separately, because the table may not reach this row for a while.
   const ahead = useAnswer("difference", tensor, row.status === null);
   const delta = useHeld(useAnswer("summary", { ...tensor, side: "delta" }));
   const difference = row.difference ?? ahead.result;

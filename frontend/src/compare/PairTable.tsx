@@ -9,7 +9,7 @@ import { amend, navigate, useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { NoMatch } from "../table/NoMatch";
-import type { Arrangement } from "../table/useTreeRows";
+import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { Segmented } from "../ui/Segmented";
 import { columnsFor, pairBadges } from "./columns";
@@ -27,7 +27,7 @@ const FILTERS: [Settings["status"], string][] = [
 
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
-const arrangement = createStore<Arrangement>({
+const tableState = createStore<TableState>({
   isTree: false,
   sorting: { id: "change0", descending: true },
 });
@@ -77,7 +77,7 @@ export function PairTable({ lines, column, selected, ...props }: Props) {
       <VariableTable
         {...{ items, columns, selected }}
         naming={LINE_NAMING}
-        arrangement={arrangement}
+        tableState={tableState}
         select={({ name, namedIn }) => ({ ...showVariable(name), named_in: namedIn })}
         badges={pairBadges}
         onKey={changeColumn}

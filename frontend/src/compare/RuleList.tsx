@@ -1,7 +1,7 @@
 import { useId, useState } from "preact/hooks";
 import type { TextPair } from "../state/codecs";
 
-const MOST_SUGGESTIONS = 50;
+const MAX_SUGGESTIONS = 50;
 
 interface Field {
   label: string;
@@ -22,7 +22,7 @@ function RuleField({
   const listId = useId();
   const matching = field.suggestions
     ?.filter((name) => name.includes(value))
-    .slice(0, MOST_SUGGESTIONS);
+    .slice(0, MAX_SUGGESTIONS);
   return (
     <>
       <input

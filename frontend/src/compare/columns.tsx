@@ -17,7 +17,7 @@ export function formatCosine(cosine: Num | null | undefined): string {
 }
 
 function figureColumn(
-  heading: Pick<Column<Line>, "id" | "title" | "expendable">,
+  heading: Pick<Column<Line>, "id" | "title" | "dropOrder">,
   figure: keyof RollUp,
   show: (value: number) => string,
 ): Column<Line> {
@@ -49,10 +49,10 @@ const changeColumn = (column: number): Column<Line> => ({
 
 const PAIR_COLUMNS = [
   changeColumn(0),
-  figureColumn({ id: "max", title: "Max |Δ|", expendable: 1 }, "maxAbs", (value) =>
+  figureColumn({ id: "max", title: "Max |Δ|", dropOrder: 1 }, "maxAbs", (value) =>
     formatNumber(value, 3),
   ),
-  figureColumn({ id: "cosine", title: "Cosine", expendable: 2 }, "cosine", formatCosine),
+  figureColumn({ id: "cosine", title: "Cosine", dropOrder: 2 }, "cosine", formatCosine),
 ];
 
 /** `titles` names the checkpoint of each column. With several, each shows its relative change. */

@@ -1,6 +1,6 @@
 /** The checkpoints being compared: the baseline A first, then one for each column. */
 import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
-import { isRelated, likeliestFirst } from "../catalog/relatives";
+import { isRelated, sortBySimilarity } from "../catalog/relatives";
 import {
   checkpointsOf,
   findCheckpoint,
@@ -26,20 +26,20 @@ function neighbours(current: CheckpointRef, among: CheckpointInfo[]) {
 }
 
 /**
- * What the URL names. Else the inspected checkpoint with what is likeliest to be the same model:
- * the newest of a related run, then a neighbour in its own run, then anything.
+ * The checkpoints in the URL. By default, the inspected checkpoint and its likeliest match: the
+ * newest of a related run, else a neighbour in its own run, else any other.
  */
 export function comparedCheckpoints(runs: Runs, named: TextPair[], current: CheckpointRef | null) {
   if (named.length > 0) return named.map(([run, checkpoint]) => ({ run, checkpoint }));
   if (!current) return [];
   const own = findCheckpoint(runs, current);
   const all = [...runs.values()];
-  const [other] = likeliestFirst(
+  const [other] = sortBySimilarity(
     own,
     all.filter((run) => run.name !== current.run && hasReadable(run)),
   );
   const theirs = newestRef(other, own?.series);
-  // The run that is listed first is taken for the baseline.
+  // The run that is listed first becomes the baseline.
   const first = all.find((run) => run === other || run.name === current.run);
   const across = theirs && (first === other ? [theirs, current] : [current, theirs]);
   if (across && other && isRelated(own, other)) return across;
@@ -53,13 +53,13 @@ export function comparedCheckpoints(runs: Runs, named: TextPair[], current: Chec
 export const letterOf = (position: number, count: number) =>
   position === 0 ? "A" : count > 2 ? `B${position}` : "B";
 
-/** The URL's `column`, kept within the columns that there are. */
+/** The URL's `column`, clamped to the existing columns. */
 export const activeColumn = (lineup: CheckpointRef[], column: number) =>
   clamp(column, 0, lineup.length - 2);
 
 export const lineUp = (refs: CheckpointRef[]): Change => ({ compare: refs.map(toPair) });
 
-/** A checkpoint that is in the lineup already trades places. */
+/** Puts a checkpoint at a position. If it is already in the lineup, the two are swapped. */
 function withAt(lineup: CheckpointRef[], position: number, ref: CheckpointRef): Change {
   const displaced = lineup[position];
   const traded = lineup.map((one) => (displaced && sameCheckpoint(one, ref) ? displaced : one));
@@ -68,7 +68,7 @@ function withAt(lineup: CheckpointRef[], position: number, ref: CheckpointRef): 
 
 export const withA = (lineup: CheckpointRef[], ref: CheckpointRef) => withAt(lineup, 0, ref);
 
-/** Turns to the column that holds `ref`, or puts it in the active one. */
+/** Activates the column that holds `ref`, or else puts `ref` in the active column. */
 export function withB(lineup: CheckpointRef[], column: number, ref: CheckpointRef): Change {
   const position = lineup.findIndex((one) => sameCheckpoint(one, ref));
   if (position > 0) return { column: position - 1 };

@@ -5,7 +5,7 @@ import type { Settings } from "../state/settings";
 import type { Naming } from "../table/tree";
 
 export interface Line {
-  /** As in A, or as in B for a variable that A lacks. */
+  /** The name in A, or the name in B for a variable that A lacks. */
   name: string;
   namedIn: "a" | "b";
   /** By column; empty where a column has no such variable, or no answer yet. */
@@ -34,7 +34,7 @@ export function mergeColumns(columns: (Comparison | null)[]): Line[] {
   return [...lines.values()];
 }
 
-/** Looks on the side that the name is said to be from, then on the other. */
+/** Finds a line by its name on the given side, or else by its name on the other side. */
 export function findLine(lines: Line[], column: number, name: string | null, namedIn: "a" | "b") {
   const inA = () => lines.find((line) => line.namedIn === "a" && line.name === name);
   const inB = () =>
@@ -55,7 +55,7 @@ export interface RollUp {
   cosine: number | null;
 }
 
-/** The figures that the variables would have as one long vector. */
+/** The figures of the variables as if they were concatenated into one vector. */
 export function rollUp(differences: Difference[]): RollUp {
   const norm = (of: "l2_a" | "l2_b" | "l2_delta") =>
     differences.reduce((total, difference) => Math.hypot(total, Number(difference[of])), 0);
@@ -79,11 +79,11 @@ export const rowsIn = (lines: Line[], column: number) =>
 export const rollUpRows = (rows: PairRow[]) =>
   rollUp(rows.flatMap(({ difference }) => difference ?? []));
 
-/** Values that turned NaN or Inf, or stopped being so, may be all that changed. */
+/** NaN and Inf are left out of the figures, so they may be a pair's only difference. */
 export const hasNonFinite = ({ status, difference }: PairRow) =>
   status !== "identical" && (difference?.non_finite ?? 0) > 0;
 
-/** Orders by what deserves a look: NaN, shapes, changes by size, unpaired, then identical. */
+/** The sort rank: NaN first, then shape mismatches, changes by size, unpaired and identical. */
 export function rankOfChange(rows: PairRow[]): number | null {
   const has = (...statuses: Status[]) =>
     rows.some(({ status }) => status && statuses.includes(status));
@@ -95,5 +95,5 @@ export function rankOfChange(rows: PairRow[]): number | null {
 }
 
 /** Picks the pair to show first: the one with the most changed values. */
-export const showpieceRank = (row: PairRow | undefined) =>
+export const defaultPairRank = (row: PairRow | undefined) =>
   row?.difference ? row.difference.changed + row.difference.size / 2 ** 40 : row ? -1 : -2;

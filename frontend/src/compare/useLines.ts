@@ -13,8 +13,8 @@ interface Shown {
 }
 
 /**
- * The table's lines, with the lineup that they are about. When only a step or an option changes,
- * the old lines stay until the active column has new ones.
+ * The table's lines and the lineup that they describe. When only a step or an option changes, the
+ * old lines stay until the active column has new ones.
  */
 export function useLines(lineup: CheckpointRef[], column: number, options: Options) {
   const [a, ...others] = lineup;

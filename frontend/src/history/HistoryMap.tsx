@@ -8,7 +8,7 @@ import { compare, inspect, showVariable } from "../state/moves";
 import type { Column } from "../table/columns";
 import { NoMatch } from "../table/NoMatch";
 import { BY_NAME } from "../table/tree";
-import type { Arrangement } from "../table/useTreeRows";
+import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { MapFooter } from "./MapFooter";
 import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
@@ -18,14 +18,14 @@ import "./map.css";
 
 export interface MapVariable {
   name: string;
-  /** In `History.variables`. */
+  /** The variable's index in `History.variables`. */
   position: number;
 }
 
 const ROW_PX = 24;
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
-const arrangement = createStore<Arrangement>({ isTree: false, sorting: null });
+const tableState = createStore<TableState>({ isTree: false, sorting: null });
 
 interface Props {
   run: string;
@@ -36,7 +36,7 @@ interface Props {
   selected: MapVariable | null;
 }
 
-/** Variables down, checkpoints across. */
+/** A heat map with a row for each variable and a column for each checkpoint. */
 export function HistoryMap({ run, history, metric, items, selected, ...props }: Props) {
   const [cursor] = useState(() => createStore<Spot | null>(null));
   const scale = useMemo(() => scaleFor(history, metric), [history, metric]);
@@ -72,7 +72,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
     [run, history, metric, scale, scalars, cursor],
   );
 
-  // Up and down choose a variable, and the cursor keeps to its column.
+  // The up and down keys choose a variable, and the cursor stays in its column.
   useEffect(() => {
     const spot = cursor.get();
     if (spot && selected) cursor.set({ ...spot, variable: selected.position });
@@ -97,7 +97,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
       <VariableTable<MapVariable>
         {...{ items, columns, selected, headerHeight }}
         naming={BY_NAME}
-        arrangement={arrangement}
+        tableState={tableState}
         select={({ name }) => showVariable(name)}
         onKey={handleKey}
         rowHeight={ROW_PX}

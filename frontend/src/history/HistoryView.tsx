@@ -18,7 +18,7 @@ export function HistoryView({ at }: { at: CheckpointRef }) {
   const name = findCheckpoint(runs, at)?.series ?? (run && newest(run, named ?? undefined)?.series);
   const series = useStable(name === undefined ? null : { run: at.run, series: name });
   const hasSeveral = run !== undefined && seriesNames(run).length > 1;
-  // A link has to find its series even after training has deleted the checkpoint.
+  // A link must find its series even after the trainer has deleted the linked checkpoint.
   usePinned(hasSeveral && named !== name ? { series: name } : null);
   return (
     <>

@@ -19,7 +19,7 @@ export interface OtherSeries extends SeriesRef {
 }
 
 interface Props {
-  /** Those that make sense for this series. */
+  /** The metrics that apply to this series. */
   metrics: Metric[];
   metric: Metric;
   role: Role;

@@ -4,16 +4,16 @@ import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { finite } from "../lib/numbers";
 import { columnLabel } from "./cells";
-import { placeOfStep } from "./stepAxis";
+import { positionOfStep } from "./stepAxis";
 
 export const STEPS_PX = 26;
 export const CURVE_PX = 52;
-const LETTER_PX = 7;
+const CHAR_PX = 7;
 const EXPLOSION = 1000;
 
 interface Props {
   columns: HistoryColumn[];
-  /** Null where there is none to draw. */
+  /** Null if there is no scalar to draw. */
   scalars: Scalars | null;
   colour: string;
 }
@@ -21,18 +21,23 @@ interface Props {
 function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; width: number }) {
   const steps = columns.map(({ step }) => step ?? 0);
   const points = scalars.steps
-    .map((step, i) => ({ x: placeOfStep(steps, step) * width, value: finite(scalars.values[i]) }))
+    .map((step, i) => ({
+      x: positionOfStep(steps, step) * width,
+      value: finite(scalars.values[i]),
+    }))
     .filter(({ x }) => x >= 0 && x <= width);
   const [low, peak] = extent(points, ({ value }) => value);
-  // A loss that explodes would otherwise flatten all that came before.
+  // The axis is capped, or an exploding loss would flatten the earlier part of the curve.
   const ceiling = (quantile(points, 0.9, ({ value }) => value) ?? 0) * EXPLOSION;
   const isCut = peak !== undefined && ceiling > 0 && peak > ceiling;
   const high = isCut ? ceiling : peak;
   const isLogarithmic = low !== undefined && low > 0 && (high ?? low) / low > 100;
-  const warp = isLogarithmic ? Math.log : Number;
+  const transform = isLogarithmic ? Math.log : Number;
   const y = (value: number) =>
     4 +
-    ((warp(high ?? 0) - warp(value)) / (warp(high ?? 0) - warp(low ?? 0)) || 0) * (CURVE_PX - 8);
+    ((transform(high ?? 0) - transform(value)) / (transform(high ?? 0) - transform(low ?? 0)) ||
+      0) *
+      (CURVE_PX - 8);
   const line = points.map(({ x, value }, i) =>
     value === null ? "" : `${points[i - 1]?.value == null ? "M" : "L"}${x},${y(value)}h0`,
   );
@@ -68,7 +73,7 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
 export function MapHeader({ columns, scalars, colour }: Props) {
   const [frame, { width }] = useSize();
   const labels = columns.map(columnLabel);
-  const labelPx = Math.min(max(labels, ({ length }) => length) ?? 1, 16) * LETTER_PX + 12;
+  const labelPx = Math.min(max(labels, ({ length }) => length) ?? 1, 16) * CHAR_PX + 12;
   const every = Math.ceil((labelPx * columns.length) / Math.max(width, 1));
   const share = 100 / columns.length;
   return (

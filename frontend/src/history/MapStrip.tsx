@@ -4,11 +4,11 @@ import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { type Store, useStore } from "../lib/store";
 import { cellOf, type MapCell } from "./cells";
-import { DenseCells, RoomyCells } from "./StripCells";
+import { DenseCells, WideCells } from "./StripCells";
 import { type Metric, type Scale, shareOf } from "./scale";
 
 const LABELLED_CELL_PX = 62;
-const ROOMY_CELL_PX = 20;
+const WIDE_CELL_PX = 20;
 
 /** A cell of the map, by the positions of its variable and its checkpoint. */
 export interface Spot {
@@ -25,7 +25,7 @@ interface Props {
   onOpen(spot: Spot): void;
 }
 
-/** One variable through all the checkpoints. */
+/** One row of the map: a variable across all checkpoints. */
 export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: Props) {
   const pointed = useStore(cursor, (spot) => (spot?.variable === variable ? spot.column : null));
   const [strip, { width }] = useSize();
@@ -37,7 +37,7 @@ export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: P
   const content = useMemo(() => {
     if (cellPx === 0) return null;
     const shareFor = ({ value }: MapCell) => (scale ? shareOf(scale, value) : 1);
-    const Cells = cellPx >= ROOMY_CELL_PX ? RoomyCells : DenseCells;
+    const Cells = cellPx >= WIDE_CELL_PX ? WideCells : DenseCells;
     return <Cells cells={cells} shareOf={shareFor} hasText={cellPx >= LABELLED_CELL_PX} />;
   }, [cells, scale, cellPx]);
   const spotAt = ({ clientX, currentTarget }: MouseEvent): Spot => {

@@ -6,24 +6,24 @@ import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { columnLabel } from "./cells";
 
-const MOST_RIDGES = 24;
+const MAX_RIDGES = 24;
 const AXIS_PX = 20;
 const LABELS_PX = 84;
 const LABEL_LETTERS = 12;
 const LABEL_HEIGHT_PX = 14;
 
-/** At most `MOST_RIDGES`, evenly spread, with the first and the last. */
-export function thinned<T>(points: T[]): T[] {
-  if (points.length <= MOST_RIDGES) return points;
-  const stride = (points.length - 1) / (MOST_RIDGES - 1);
-  return range(MOST_RIDGES).map((ridge) => points[Math.round(ridge * stride)] as T);
+/** At most `MAX_RIDGES`, evenly spread, with the first and the last. */
+export function sampleEvenly<T>(points: T[]): T[] {
+  if (points.length <= MAX_RIDGES) return points;
+  const stride = (points.length - 1) / (MAX_RIDGES - 1);
+  return range(MAX_RIDGES).map((ridge) => points[Math.round(ridge * stride)] as T);
 }
 
 const shortened = (label: string) =>
   label.length > LABEL_LETTERS ? `…${label.slice(1 - LABEL_LETTERS)}` : label;
 
-/** Overlapping outlines read better with half the bins. */
-function halved({ counts, edges }: Histogram = { counts: [], edges: [] }): Histogram {
+/** Merges adjacent bins, because overlapping outlines are easier to read with fewer. */
+function mergeBinPairs({ counts, edges }: Histogram = { counts: [], edges: [] }): Histogram {
   return {
     counts: range(0, counts.length, 2).map((bin) => sum(counts.slice(bin, bin + 2))),
     edges: edges.filter((_, edge) => edge % 2 === 0 || edge === counts.length),
@@ -58,7 +58,7 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
         ))}
         {points.map((point, position) => {
           const base = floor - (points.length - 1 - position) * gap;
-          const { counts, edges } = halved(histograms[position]);
+          const { counts, edges } = mergeBinPairs(histograms[position]);
           const peak = max(counts) || 1;
           const tops = counts.map(
             (count, bin) =>

@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
 import type { History, SeriesRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { likeliestFirst } from "../catalog/relatives";
+import { sortBySimilarity } from "../catalog/relatives";
 import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
@@ -10,7 +10,7 @@ import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
 import { Boundary } from "../ui/Boundary";
-import { Awaiting } from "../ui/Notice";
+import { Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { FindingList } from "./FindingList";
 import { HistoryMap } from "./HistoryMap";
@@ -30,8 +30,8 @@ function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
     .filter(({ run, series }) => run !== own.run || series !== own.series);
 }
 
-/** The first measured checkpoint that holds the variable: later results do not change it. */
-const holderOf = ({ columns }: History, position: number) =>
+/** The first measured checkpoint that holds the variable. It is stable as results arrive. */
+const firstCheckpointWith = ({ columns }: History, position: number) =>
   columns.find(({ values, marks, problem }) => values && !problem && marks[position] !== "absent");
 
 export function SeriesHistory({ series }: { series: SeriesRef }) {
@@ -39,7 +39,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   const settings = useSettings("metric", "against", "scalar", "role", "search", "variable");
   const { run } = series;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
-  const [relative] = likeliestFirst(
+  const [relative] = sortBySimilarity(
     seriesCheckpoints(runs, series).at(-1),
     [...runs.values()].filter(({ name }) => name !== run),
   );
@@ -68,7 +68,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     role,
     ...(metric === "run" && { run_b: against?.run, series_b: against?.series }),
   });
-  // Values of one measure must never be drawn as another.
+  // The old result is dropped when the metric changes, or it would be drawn as the new one.
   const measured = useHeld({
     ...fresh,
     result: fresh.result && { history: fresh.result, metric },
@@ -81,7 +81,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   );
   const { found, error } = useSearch(variables, settings.search);
   const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
-  const holder = measured && selected && holderOf(measured.history, selected.position);
+  const holder = measured && selected && firstCheckpointWith(measured.history, selected.position);
 
   return (
     <div class="view history">
@@ -93,7 +93,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
       {measured ? (
         <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />
       ) : (
-        <Awaiting answer={fresh} doing="Reading the checkpoints" />
+        <Pending answer={fresh} doing="Reading the checkpoints" />
       )}
       {holder && (
         <Boundary key={selected.name}>

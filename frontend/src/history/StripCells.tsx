@@ -1,8 +1,8 @@
 import { interpolateViridis } from "d3-scale-chromatic";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { type MapCell, stretchesOf } from "./cells";
+import { groupAdjacent, type MapCell } from "./cells";
 
-/** Where viridis turns light enough for black text. */
+/** From this position on, viridis is light enough for black text. */
 const LIGHT_FROM = 0.44;
 
 interface Props {
@@ -12,7 +12,7 @@ interface Props {
   hasText: boolean;
 }
 
-export function RoomyCells({ cells, shareOf, hasText }: Props) {
+export function WideCells({ cells, shareOf, hasText }: Props) {
   return cells.map((cell, column) => {
     const share = shareOf(cell);
     const colours = {
@@ -31,23 +31,23 @@ export function RoomyCells({ cells, shareOf, hasText }: Props) {
   });
 }
 
-/** Hundreds of elements a row would make scrolling slow, so values are a pixel each, stretched. */
+/** Draws a pixel for each value, stretched, because hundreds of elements a row scroll slowly. */
 export function DenseCells({ cells, shareOf }: Props) {
   const canvas = useRef<HTMLCanvasElement | null>(null);
   useLayoutEffect(() => {
-    const pen = canvas.current?.getContext("2d");
-    if (!pen) return;
-    pen.clearRect(0, 0, cells.length, 1);
+    const context = canvas.current?.getContext("2d");
+    if (!context) return;
+    context.clearRect(0, 0, cells.length, 1);
     cells.forEach((cell, column) => {
       if (cell.kind !== "value") return;
-      pen.fillStyle = interpolateViridis(shareOf(cell));
-      pen.fillRect(column, 0, 1, 1);
+      context.fillStyle = interpolateViridis(shareOf(cell));
+      context.fillRect(column, 0, 1, 1);
     });
   }, [cells, shareOf]);
   return (
     <>
       <canvas ref={canvas} width={cells.length} height={1} />
-      {stretchesOf(cells)
+      {groupAdjacent(cells)
         .filter(({ kind }) => kind !== "value")
         .map(({ kind, first, count }) => (
           <span

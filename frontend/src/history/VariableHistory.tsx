@@ -3,7 +3,7 @@ import { useAnswer, useAnswers } from "../api/queries";
 import type { SeriesRef, VariableRef } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { useRuns } from "../catalog/context";
-import { likeliestFirst } from "../catalog/relatives";
+import { sortBySimilarity } from "../catalog/relatives";
 import { findCheckpoint, newest } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { LineChart } from "../charts/LineChart";
@@ -12,14 +12,14 @@ import { Link } from "../state/Link";
 import { navigate, useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
 import { Name } from "../ui/Name";
-import { Awaiting } from "../ui/Notice";
+import { Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Select } from "../ui/Select";
-import { Ridges, thinned } from "./Ridges";
+import { Ridges, sampleEvenly } from "./Ridges";
 import { STATISTICS, type Statistic, traceLine } from "./traces";
 
-/** Each costs a read of the variable in all its checkpoints, and more lines cannot be told apart. */
-const MOST_OTHER_RUNS = 6;
+/** Other runs are limited: each is read in full, and many lines cannot be told apart. */
+const MAX_OTHER_RUNS = 6;
 
 interface Props {
   series: SeriesRef;
@@ -27,14 +27,14 @@ interface Props {
   variable: VariableRef;
 }
 
-/** One variable through its series, and beside the same variable of other runs. */
+/** Charts of one variable over its series, with the same variable of other runs. */
 export function VariableHistory({ series, variable }: Props) {
   const { statistic } = useSettings("statistic");
   const { found } = useMatchingRuns();
   const candidates = found.filter(({ name }) => name !== series.run);
-  const others = likeliestFirst(findCheckpoint(useRuns(), variable), candidates).slice(
+  const others = sortBySimilarity(findCheckpoint(useRuns(), variable), candidates).slice(
     0,
-    MOST_OTHER_RUNS,
+    MAX_OTHER_RUNS,
   );
 
   const own = useAnswer("trace", {
@@ -67,7 +67,7 @@ export function VariableHistory({ series, variable }: Props) {
     (value) => value,
   );
   const logarithmic = low > 0 && high / low > 1000;
-  const ridges = thinned(points);
+  const ridges = sampleEvenly(points);
 
   return (
     <section
@@ -91,7 +91,7 @@ export function VariableHistory({ series, variable }: Props) {
         {own.result ? (
           <Ridges points={ridges} colour={runColour(series.run)} />
         ) : (
-          <Awaiting answer={own} doing="Reading the variable" />
+          <Pending answer={own} doing="Reading the variable" />
         )}
       </figure>
       <figure>

@@ -34,8 +34,8 @@ export function cellOf(column: HistoryColumn, position: number, metric: Metric):
 export const columnLabel = ({ step, checkpoint }: { step: number | null; checkpoint: string }) =>
   step === null ? checkpoint : String(step);
 
-/** Runs of neighbouring cells of one kind. */
-export function stretchesOf(cells: MapCell[]) {
+/** Groups adjacent cells of the same kind. */
+export function groupAdjacent(cells: MapCell[]) {
   const stretches: { kind: CellKind; first: number; count: number }[] = [];
   cells.forEach(({ kind }, column) => {
     const last = stretches.at(-1);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { HistoryColumn, Num, TracePoint } from "../api/types";
-import { cellOf, stretchesOf } from "./cells";
+import { cellOf, groupAdjacent } from "./cells";
 import { scaleFor, shareOf } from "./scale";
-import { nearestPoint, placeOfStep } from "./stepAxis";
+import { nearestPoint, positionOfStep } from "./stepAxis";
 import { traceLine } from "./traces";
 
 const columnOf = (
@@ -19,7 +19,7 @@ test("a cell tells no change from no value, and a mark comes before both", () =>
 
 test("neighbours of one kind make one stretch", () => {
   const cells = [0, 0, 0.5, 0].map((value) => cellOf(columnOf([value]), 0, "previous"));
-  expect(stretchesOf(cells)).toEqual([
+  expect(groupAdjacent(cells)).toEqual([
     { kind: "zero", first: 0, count: 2 },
     { kind: "value", first: 2, count: 1 },
     { kind: "zero", first: 3, count: 1 },
@@ -39,10 +39,10 @@ test("an exploding run does not flatten the colours of the steps before", () => 
 
 test("steps run evenly between the middles of unevenly saved columns", () => {
   const places = [100, 150, 200, 600, 1000, 1800].map(
-    (step) => placeOfStep([100, 200, 1000, 1800], step) * 4,
+    (step) => positionOfStep([100, 200, 1000, 1800], step) * 4,
   );
   expect(places).toEqual([0.5, 1, 1.5, 2, 2.5, 3.5]);
-  expect(placeOfStep([100], 100)).toBe(0.5);
+  expect(positionOfStep([100], 100)).toBe(0.5);
 });
 
 test("a sampled scalar gives its nearest point with that point's own step", () => {

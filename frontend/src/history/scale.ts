@@ -6,7 +6,7 @@ import { clamp, finite } from "../lib/numbers";
 
 export type Metric = HistoryRef["metric"];
 
-/** A diverged run changes by many orders of magnitude, which would flatten all the rest. */
+/** The scale is capped, or a diverged run's huge changes would give all others one colour. */
 const LARGEST_CHANGE = 10;
 const TAIL = 0.02;
 
@@ -37,6 +37,6 @@ export function scaleFor({ columns }: History, metric: Metric): Scale | null {
 }
 
 export function shareOf({ low, high, logarithmic }: Scale, value: number): number {
-  const warp = logarithmic ? Math.log : Number;
-  return clamp((warp(value) - warp(low)) / (warp(high) - warp(low)), 0, 1);
+  const transform = logarithmic ? Math.log : Number;
+  return clamp((transform(value) - transform(low)) / (transform(high) - transform(low)), 0, 1);
 }

@@ -19,7 +19,7 @@ function statisticOf(summary: Summary, statistic: Statistic): number | null {
   return statistic === "zeros" ? summary.zeros / summary.size : finite(summary[statistic]);
 }
 
-/** Steps and the numbers of saves cannot share an axis, so by step a point needs a step. */
+/** Steps and save counters cannot share an axis, so a plot by step omits points without one. */
 export function traceLine(points: TracePoint[], statistic: Statistic, byStep: boolean) {
   const placed = points.flatMap(({ step, summary }, position) => {
     const x = byStep ? step : position + 1;

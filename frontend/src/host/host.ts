@@ -5,7 +5,7 @@ const dark = createStore(false);
 
 export const useDark = () => useStore(dark, (isDark) => isDark);
 
-/** `prefers-color-scheme` does not follow TensorBoard's own switch. */
+/** Read from the host page, as `prefers-color-scheme` ignores TensorBoard's theme switch. */
 export function followTheme() {
   const hostBody = parent.document.body;
   const apply = () => {
@@ -26,8 +26,8 @@ export function onReload(reload: () => void) {
   }
 }
 
-/** A frame inherits no fonts, so it declares those that TensorBoard serves once more. */
-export function borrowFonts() {
+/** Copies TensorBoard's font declarations, because an iframe inherits none. */
+export function copyHostFonts() {
   const base = new URL(".", parent.location.href).href;
   const faces = [...parent.document.querySelectorAll("style")]
     .flatMap(({ sheet }) => [...(sheet?.cssRules ?? [])])

@@ -7,18 +7,18 @@ import { findCheckpoint } from "../catalog/runs";
 import { formatCount } from "../lib/format";
 import { useSettings } from "../state/location";
 import { Name } from "../ui/Name";
-import { Awaiting, Notice } from "../ui/Notice";
+import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
 import { VariablePanel } from "../viewer/VariablePanel";
 import { DetailsDialog } from "./DetailsDialog";
-import { countValues, showpiece, withRole } from "./inventory";
+import { countValues, defaultVariable, withRole } from "./inventory";
 import { VariableList } from "./VariableList";
 import "./inspect.css";
 
 const NO_VARIABLES: VariableInfo[] = [];
 
-/** While the next step of a run loads, the one before stays whole, and its slider with it. */
+/** Keeps the previous step's listing while the next one loads, so the slider stays mounted. */
 function useListing(at: CheckpointRef) {
   const answer = useAnswer("variables", at);
   const held = useRef<{ at: CheckpointRef; listing: Listing } | null>(null);
@@ -44,11 +44,14 @@ export function InspectView({ at }: { at: CheckpointRef }) {
       variables.find(({ key }) => key === settings.variable),
     [variables, settings.variable],
   );
-  const fallback = useMemo(() => showpiece(weights) ?? showpiece(variables), [weights, variables]);
+  const fallback = useMemo(
+    () => defaultVariable(weights) ?? defaultVariable(variables),
+    [weights, variables],
+  );
   const selected = named ?? fallback;
 
   const content = () => {
-    if (!shown) return <Awaiting answer={answer} doing="Reading the list of variables" />;
+    if (!shown) return <Pending answer={answer} doing="Reading the list of variables" />;
     if (!selected) return <Notice title="This checkpoint holds no variables" />;
     return (
       <Split

@@ -10,12 +10,12 @@ import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { NoMatch } from "../table/NoMatch";
 import { ROLES, RoleFilter } from "../table/RoleFilter";
-import type { Arrangement } from "../table/useTreeRows";
+import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { columnsFor, variableBadges } from "./columns";
 import { countBytes, namingOf, withRole } from "./inventory";
 
-const arrangement = createStore<Arrangement>({ isTree: true, sorting: null });
+const tableState = createStore<TableState>({ isTree: true, sorting: null });
 
 interface Props {
   at: CheckpointRef;
@@ -46,7 +46,7 @@ export function VariableList({ variables, role, selected, ...props }: Props) {
       </div>
       <VariableTable
         {...{ items, naming, columns, selected }}
-        arrangement={arrangement}
+        tableState={tableState}
         select={({ name }) => showVariable(name)}
         badges={variableBadges}
         empty={<NoMatch elsewhere={found.length} widen={{ role: "all" }} />}

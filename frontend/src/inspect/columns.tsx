@@ -50,7 +50,7 @@ const SIZE_COLUMNS: Column<VariableInfo>[] = [
     id: "bytes",
     title: "Bytes",
     width: 66,
-    expendable: 4,
+    dropOrder: 4,
     numeric: true,
     cell: ({ bytes }) => muted(formatBytes(bytes)),
     rollUp: (variables) => muted(formatBytes(countBytes(variables))),
@@ -80,8 +80,8 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
     {
       id: "type",
       title: "Type",
-      // Where all have one type, the viewer's title says it.
-      expendable: dtypes.length > 1 ? 1 : 3,
+      // The type column is omitted if all variables share one dtype: the viewer's title shows it.
+      dropOrder: dtypes.length > 1 ? 1 : 3,
       width: widthFor(dtypes, 6.4),
       cell: ({ dtype }) => muted(dtype),
       rank: ([first]) => first?.dtype ?? null,
@@ -91,7 +91,7 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
       id: "values",
       title: "Values",
       width: 58,
-      expendable: 2,
+      dropOrder: 2,
       cell: ({ name, dtype, shape, problem }) =>
         !problem &&
         isNumeric(dtype) &&

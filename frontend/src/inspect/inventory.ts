@@ -1,4 +1,4 @@
-/** What a checkpoint's list of variables adds up to. */
+/** Totals and groupings of a checkpoint's variables. */
 import { greatest, group, sum } from "d3-array";
 import type { VariableInfo } from "../api/types";
 import { product } from "../lib/numbers";
@@ -16,8 +16,8 @@ export const countBytes = (variables: VariableInfo[]) =>
 export const withRole = (variables: VariableInfo[], role: Settings["role"]) =>
   role === "all" ? variables : variables.filter((variable) => variable.role === role);
 
-/** The variable to show first: the largest that has numbers, since it makes the fullest picture. */
-export const showpiece = (variables: VariableInfo[]) =>
+/** The variable shown by default: the largest numeric one. */
+export const defaultVariable = (variables: VariableInfo[]) =>
   greatest(variables, ({ shape, dtype, problem }) =>
     problem || !isNumeric(dtype) ? -1 : product(shape),
   );

@@ -1,23 +1,23 @@
-/** Gathers the sparklines that the rows in sight ask for into a few requests. */
+/** Batches the sparklines of the visible rows into a few requests. */
 import { group } from "d3-array";
 import { ask } from "../api/client";
 import type { Sparklines, VariableRef } from "../api/types";
 
-const GATHER_MS = 60;
-/** Few enough that long names fit a URL. */
-const NAMES_A_REQUEST = 24;
+const BATCH_DELAY_MS = 60;
+/** Batches are small, so that long names fit in a URL. */
+const NAMES_PER_REQUEST = 24;
 
 type Counts = Sparklines["counts"][string];
 
 type VersionedRef = VariableRef & { version: string | undefined };
 
-interface Wish {
+interface PendingSparkline {
   ref: VersionedRef;
   signal: AbortSignal;
   resolve(counts: Promise<Counts>): void;
 }
 
-let wishes: Wish[] = [];
+let wishes: PendingSparkline[] = [];
 
 function send() {
   const stillWanted = wishes.filter(({ signal }) => !signal.aborted);
@@ -28,7 +28,7 @@ function send() {
   for (const waiting of byCheckpoint.values()) {
     while (waiting[0]) {
       const { ref } = waiting[0];
-      const batch = waiting.splice(0, NAMES_A_REQUEST);
+      const batch = waiting.splice(0, NAMES_PER_REQUEST);
       const answer = ask("sparklines", {
         ...ref,
         variable: batch.map((wish) => wish.ref.variable),
@@ -41,6 +41,6 @@ function send() {
 }
 
 export function fetchSparkline(ref: VersionedRef, signal: AbortSignal): Promise<Counts> {
-  if (wishes.length === 0) setTimeout(send, GATHER_MS);
+  if (wishes.length === 0) setTimeout(send, BATCH_DELAY_MS);
   return new Promise((resolve) => wishes.push({ ref, signal, resolve }));
 }

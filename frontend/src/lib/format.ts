@@ -5,7 +5,7 @@ export const NOTHING = "–";
 
 export const formatInteger = format(",d");
 
-/** For reading at a glance. Integers too large for a float arrive as text and stay exact. */
+/** Rounds for display. Integers too large for a float arrive as text and stay exact. */
 export function formatNumber(value: Num | null | undefined, digits = 4): string {
   if (value == null) return NOTHING;
   if (typeof value === "string" && /^-?\d+$/.test(value)) return value.replace("-", "−");

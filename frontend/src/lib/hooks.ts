@@ -26,7 +26,7 @@ export function useSize<E extends HTMLElement = HTMLDivElement>(): [RefObject<E 
   return [ref, size];
 }
 
-export const useRenderAgain = () => useReducer<number, void>((count) => count + 1, 0)[1];
+export const useForceUpdate = () => useReducer<number, void>((count) => count + 1, 0)[1];
 
 /** The same object for as long as `value` is deeply equal. */
 export function useStable<T>(value: T): T {
@@ -39,7 +39,7 @@ export function useStable<T>(value: T): T {
 export function useThrottled<T>(value: T, milliseconds: number): T {
   const latest = useStable(value);
   const passed = useRef({ value: latest, holdsUntil: 0 });
-  const render = useRenderAgain();
+  const render = useForceUpdate();
   const now = performance.now();
   if (latest !== passed.current.value && now >= passed.current.holdsUntil) {
     passed.current = { value: latest, holdsUntil: now + milliseconds };

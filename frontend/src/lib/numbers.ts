@@ -5,7 +5,7 @@ export const clamp = (value: number, low: number, high: number) =>
 
 export const product = (values: readonly number[]) => values.reduce((a, b) => a * b, 1);
 
-/** Null for whatever a chart cannot place. */
+/** Null for NaN, Inf and missing values, which a chart cannot plot. */
 export function finite(value: Num | null | undefined): number | null {
   return value != null && Number.isFinite(Number(value)) ? Number(value) : null;
 }

@@ -1,6 +1,6 @@
 import { replaceEqualDeep } from "@tanstack/preact-query";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useRenderAgain } from "./hooks";
+import { useForceUpdate } from "./hooks";
 
 export interface Store<T> {
   get(): T;
@@ -24,9 +24,9 @@ export function createStore<T>(initial: T): Store<T> {
   };
 }
 
-/** Renders again only when the selected part differs, and keeps the identity of equal parts. */
+/** Subscribes to part of a store, and renders again only when that part changes deeply. */
 export function useStore<T, Part>(store: Store<T>, select: (value: T) => Part): Part {
-  const render = useRenderAgain();
+  const render = useForceUpdate();
   const shown = useRef<Part | undefined>(undefined);
   const part = replaceEqualDeep(shown.current, select(store.get()));
   shown.current = part;

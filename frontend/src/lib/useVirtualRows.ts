@@ -5,12 +5,12 @@ import {
   Virtualizer,
 } from "@tanstack/virtual-core";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useRenderAgain } from "./hooks";
+import { useForceUpdate } from "./hooks";
 
 /** Which of `count` equally tall rows, under a sticky header, are in sight. */
 export function useVirtualRows(count: number, rowHeight: number, headerHeight = 0) {
   const scroller = useRef<HTMLDivElement | null>(null);
-  const render = useRenderAgain();
+  const render = useForceUpdate();
   const options = {
     count,
     overscan: 6,

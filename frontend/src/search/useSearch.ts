@@ -14,7 +14,7 @@ export interface Search<T> {
 export function useSearch<T extends { name: string }>(items: T[], text: string): Search<T> {
   const query = useMemo(() => parseQuery(text), [text]);
   const pattern = "pattern" in query ? query.pattern : null;
-  // Results that fill in bring new items with the same names, which need no new search.
+  // Partial results bring new items with the same names, which need no new search.
   const names = useStable(
     useMemo(() => (pattern ? items.map(({ name }) => name) : []), [items, pattern]),
   );

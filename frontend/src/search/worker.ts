@@ -1,4 +1,4 @@
-/** Runs a user's regular expression where it can be stopped. */
+/** Runs a user's regular expression in a worker, which can be terminated if it is too slow. */
 export interface SearchRequest {
   pattern: RegExp;
   names: readonly string[];

@@ -11,7 +11,7 @@ interface Props {
   onPickB(): void;
 }
 
-/** A, B and + in three columns down the list, where a checkpoint's own letter takes its place. */
+/** The A, B and + buttons of a line. A compared checkpoint shows its letter instead. */
 export function Pickers({ of, label, lineup, onPickB }: Props) {
   const position = lineup.findIndex((one) => sameCheckpoint(one, of));
   const letter = <Letter position={position} count={lineup.length} />;

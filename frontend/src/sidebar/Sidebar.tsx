@@ -10,7 +10,7 @@ import { useStable } from "../lib/hooks";
 import { useVirtualRows } from "../lib/useVirtualRows";
 import { SearchBox } from "../search/SearchBox";
 import { navigate, useSettings } from "../state/location";
-import { FRESH_VIEWER } from "../state/moves";
+import { RESET_VIEWER } from "../state/moves";
 import { reset } from "../state/settings";
 import { Badge, Dot } from "../ui/Badge";
 import { Name } from "../ui/Name";
@@ -27,7 +27,7 @@ interface Props {
   lineup: CheckpointRef[];
 }
 
-/** Up and down go from line to line, past the smaller buttons that Tab stops at. */
+/** The up and down keys move between lines, skipping the small buttons that Tab stops at. */
 function moveFocus(event: KeyboardEvent) {
   if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
   const towards = event.key === "ArrowDown" ? "nextElementSibling" : "previousElementSibling";
@@ -65,14 +65,14 @@ export function Sidebar({ warnings, current, lineup }: Props) {
 
   const choose = (ref: CheckpointRef | null) => {
     if (!ref) return;
-    // The other views then open on the checkpoint that was chosen last, here too.
+    // The choice is also recorded for the other views, which open on the last chosen one.
     const place = { ...ref, series: null, ...(ref.run !== current?.run && reset("scalar")) };
     if (isComparing) return navigate({ ...place, ...withB(lineup, column, ref) });
-    // Within a series the same window is worth keeping; another may be another model.
+    // The viewer's window is kept only within a series, as another series may be another model.
     const isSameModel =
       ref.run === current?.run &&
       siblingsOf(runs, current).some(({ name }) => name === ref.checkpoint);
-    navigate(isSameModel ? place : { ...FRESH_VIEWER, ...place });
+    navigate(isSameModel ? place : { ...RESET_VIEWER, ...place });
   };
 
   const line = (entry: Entry) => {

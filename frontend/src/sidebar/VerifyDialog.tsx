@@ -7,7 +7,7 @@ import { inspect } from "../state/moves";
 import { Badge, ProblemBadge } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
 import { Name } from "../ui/Name";
-import { Awaiting } from "../ui/Notice";
+import { Pending } from "../ui/Notice";
 
 const LISTED_VARIABLES = 10;
 
@@ -83,7 +83,7 @@ export function VerifyDialog({ run, onClose }: Props) {
       {answer.done && answer.result ? (
         <Conclusion {...{ run, onClose }} {...answer.result} />
       ) : (
-        <Awaiting answer={answer} doing="Reading every file" />
+        <Pending answer={answer} doing="Reading every file" />
       )}
       <table class="plain-table prose verified">
         <tbody>

@@ -3,8 +3,8 @@ import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
 import { checkpointLabel } from "../catalog/runs";
 
 const NEWEST_SHOWN = 4;
-/** Hiding one or two checkpoints behind a line of its own would save nothing. */
-const FEWEST_HIDDEN = 3;
+/** Folding fewer checkpoints than this would save no space. */
+const MIN_HIDDEN = 3;
 
 export type Entry = { key: string; run: RunInfo } & (
   | { kind: "run" }
@@ -33,7 +33,7 @@ export function listEntries(
       if (run.checkpoints.some((checkpoint) => checkpoint.name === name)) continue;
       entries.push({ kind: "gone", key: keyOf("checkpoint", name), run, name });
     }
-    // Among several series, lone files come first and go by their names; the rest have headings.
+    // With several series, single files come first, by name. Other series get a heading.
     const bySeries = sort(
       groups(run.checkpoints, ({ series }) => series),
       ([, { length }]) => length > 1,
@@ -45,7 +45,7 @@ export function listEntries(
       if (bySeries.length > 1 && !isLone) {
         entries.push({ kind: "series", key: group, run, series });
       }
-      const folds = all.length >= NEWEST_SHOWN + FEWEST_HIDDEN;
+      const folds = all.length >= NEWEST_SHOWN + MIN_HIDDEN;
       const shown = all.filter(
         ({ name }, age) => !folds || unfolded.has(group) || age < NEWEST_SHOWN || wanted.has(name),
       );

@@ -11,7 +11,7 @@ interface Props {
 
 /** A real link, so that it can also be copied or opened in another browser tab. */
 export function Link({ to, current, onFollow, children }: Props) {
-  // Settings that this link does not name may have changed since it was drawn.
+  // The URL is refreshed on use, because other settings may have changed since rendering.
   const refresh = (event: { currentTarget: HTMLAnchorElement }) => {
     event.currentTarget.href = urlFor(to);
   };

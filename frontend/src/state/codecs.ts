@@ -7,7 +7,7 @@ export interface Codec<T> {
 
 export const text: Codec<string> = { initial: "", read: (value) => value, write: String };
 
-/** For names, where the empty text is a value of its own. */
+/** For names, where an empty string differs from an absent value. */
 export const name: Codec<string | null> = { initial: null, read: (value) => value, write: String };
 
 export const flag = (initial: boolean): Codec<boolean> => ({
@@ -67,7 +67,7 @@ function json<T>(initial: T, accept: (value: unknown) => boolean): Codec<T> {
   };
 }
 
-// JSON in one key, because TensorBoard drops repeated keys when it rewrites the URL.
+// Lists are JSON in one key, because TensorBoard drops repeated keys from the URL.
 export const textPair = json<TextPair | null>(null, isTextPair);
 export const textPairs = json<TextPair[]>(
   [],

@@ -1,10 +1,10 @@
-/** Keeps the settings and the URL of the TensorBoard page in step. */
+/** Keeps the settings and the URL of the TensorBoard page in sync. */
 import { useEffect } from "preact/hooks";
 import { useStable } from "../lib/hooks";
 import { createStore, useStore } from "../lib/store";
 import { type Change, readHash, type Settings, writeHash } from "./settings";
 
-/** Browsers ignore, or throw on, a history write for every frame of a drag. */
+/** URL writes are delayed, because browsers refuse one for every frame of a drag. */
 const WRITE_DELAY_MS = 300;
 
 const settings = createStore(readHash(""));
@@ -35,7 +35,7 @@ export function followLocation() {
   read();
 }
 
-/** A step that Back undoes. */
+/** Changes settings and adds an entry to the browser's history, so that Back undoes it. */
 export function navigate(change: Change) {
   if (pendingWrite !== undefined) write();
   const url = urlFor(change);
@@ -43,7 +43,7 @@ export function navigate(change: Change) {
   settings.set({ ...settings.get(), ...change });
 }
 
-/** An adjustment, such as a pan or a keystroke, that is not worth a step of its own. */
+/** Changes settings without a history entry, for adjustments such as a pan or a keystroke. */
 export function amend(change: Change) {
   settings.set({ ...settings.get(), ...change });
   pendingWrite ??= window.setTimeout(write, WRITE_DELAY_MS);
@@ -56,7 +56,7 @@ export function useSettings<Key extends keyof Settings>(...keys: Key[]): Pick<Se
   );
 }
 
-/** Writes a default such as "the newest checkpoint" down, so that a newer one moves nothing. */
+/** Writes a default such as the newest checkpoint to the URL, so a new save changes nothing. */
 export function usePinned(change: Change | null) {
   const stable = useStable(change);
   useEffect(() => {

@@ -1,16 +1,16 @@
-/** The changes of settings that lead from one place in the tab to another. */
+/** The changes of settings that navigate from one place in the tab to another. */
 import type { CheckpointRef } from "../api/types";
 import type { TextPair } from "./codecs";
 import { type Change, reset } from "./settings";
 
 export const WHOLE_PLANE = reset("at", "window", "cell");
 export const WHOLE_TENSOR = { ...WHOLE_PLANE, ...reset("select", "view_as", "down", "across") };
-export const FRESH_VIEWER = { ...WHOLE_TENSOR, ...reset("scale", "delta_scale") };
+export const RESET_VIEWER = { ...WHOLE_TENSOR, ...reset("scale", "delta_scale") };
 
 export const toPair = ({ run, checkpoint }: CheckpointRef): TextPair => [run, checkpoint];
 
 export const showVariable = (variable: string | null): Change => ({
-  ...FRESH_VIEWER,
+  ...RESET_VIEWER,
   variable,
   named_in: "a",
 });

@@ -1,7 +1,7 @@
 /**
- * What is on show, as it is kept in the URL. People save these links: add keys and values, but
- * never rename one or change what it means. docs/tab.md lists them. How a table is sorted or
- * folded is no part of a link.
+ * The tab's state, as it is kept in the URL. People save these links: add keys and values, but
+ * never rename one or change what it means. docs/tab.md lists them. A table's sorting and folding
+ * are not part of a link.
  */
 import {
   amount,

@@ -22,7 +22,7 @@ interface Props<T> {
 }
 
 function Cell<T>({ node, column }: { node: TreeNode<T>; column: Column<T> }) {
-  // A roll-up may cover 100,000 variables, and scrolling renders every row again.
+  // Memoised, because a roll-up may cover 100,000 variables and scrolling renders every row.
   const content = useMemo(
     () => (node.item === null ? column.rollUp?.(node.items) : column.cell(node.item)),
     [node, column],

@@ -11,7 +11,7 @@ import type { Column } from "./columns";
 import { HeaderCell } from "./HeaderCell";
 import { TableRow } from "./TableRow";
 import { leafId, type Naming, type TreeRow } from "./tree";
-import { type Arrangement, useTreeRows } from "./useTreeRows";
+import { type TableState, useTreeRows } from "./useTreeRows";
 import { fitColumns, wantedNameWidth } from "./widths";
 import "./table.css";
 
@@ -23,28 +23,28 @@ interface Props<T> {
   /** `naming` and the columns' `rank` should keep their identity, or the tree is built again. */
   naming: Naming<T>;
   columns: Column<T>[];
-  arrangement: Store<Arrangement>;
+  tableState: Store<TableState>;
   selected: T | null;
   select(item: T): Change;
   /** Shown after a variable's name. */
   badges?(item: T): ComponentChildren;
   /** Shown in place of rows when there are none. */
   empty: ComponentChildren;
-  /** Sees a key pressed on a variable first, and returns true if it used it. */
+  /** Handles a key pressed on a variable before the table does. Returns true if it used it. */
   onKey?(key: string, item: T): boolean;
   rowHeight?: number;
   headerHeight?: number;
 }
 
-/** The one table of variables that all views share. Only the rows in sight exist. */
+/** The table of variables that all views share. Only visible rows are rendered. */
 export function VariableTable<T>(props: Props<T>) {
   const { items, naming, select, rowHeight = 28, headerHeight = 30 } = props;
   const selected = props.selected && leafId(props.selected, naming);
-  const tree = useTreeRows(items, naming, props.columns, props.arrangement, selected);
+  const tree = useTreeRows(items, naming, props.columns, props.tableState, selected);
   const { rows } = tree;
   const { scroller, virtualizer } = useVirtualRows(rows.length, rowHeight, headerHeight);
   const [frame, { width, height }] = useSize();
-  // It only grows, so that columns stay put while the user searches or folds.
+  // The name width never shrinks, so that columns stay put while the user searches or folds.
   const widest = useMemo(() => ({ name: 0 }), [naming, tree.isTree]);
   widest.name = Math.max(
     widest.name,
@@ -59,7 +59,7 @@ export function VariableTable<T>(props: Props<T>) {
     [rows, cursorId],
   );
   useEffect(() => setCursorId(selected), [selected]);
-  // Only the user's own choice scrolls: not a view's default, nor rows that fill in or fold.
+  // The table scrolls when the user chooses a row, not for a default or when rows change.
   const isChosen = useSettings("variable").variable !== null || cursorId !== selected;
   useEffect(() => {
     if (isChosen && cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);

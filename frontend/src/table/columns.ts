@@ -3,14 +3,14 @@ import type { ComponentChildren } from "preact";
 export interface Column<T> {
   id: string;
   title: ComponentChildren;
-  /** In pixels; the least width if the column `grows`. */
+  /** The width in pixels, or the minimum width if the column `grows`. */
   width: number;
   grows?: number;
   numeric?: boolean;
-  /** Left out where names need the room, the highest first. */
-  expendable?: number;
+  /** Columns with this set are dropped when names need the room, the highest number first. */
+  dropOrder?: number;
   cell(item: T): ComponentChildren;
-  /** The cell of a scope that holds these items. */
+  /** Renders the cell of a scope's row from the items in that scope. */
   rollUp?(items: T[]): ComponentChildren;
   /** Runs after a click on a variable's cell has chosen the variable. */
   onClick?(): void;

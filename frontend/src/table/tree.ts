@@ -5,7 +5,7 @@ export interface TreeNode<T> {
   label: string;
   /** Null for a scope. */
   item: T | null;
-  /** What the node's figures cover: its own item, or all those in the scope. */
+  /** The items that the node's figures cover: its own item, or all those in the scope. */
   items: T[];
   /** A scope's contents, or the items attached to a variable, such as its optimizer slots. */
   children: TreeNode<T>[];
@@ -50,8 +50,8 @@ function scopeAt(name: string, start: number): string {
 }
 
 /**
- * Scopes keep the order in which they first occur. One with a single child is joined to it, and
- * one with a single variable is never built: a large model has tens of thousands of those.
+ * Builds the tree, with scopes in order of first occurrence. A scope with one child is merged with
+ * it. Scopes of a single variable are skipped, as a large model has tens of thousands.
  */
 export function scopeNodes<T>(
   items: T[],

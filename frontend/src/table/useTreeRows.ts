@@ -4,8 +4,8 @@ import { useSettings } from "../state/location";
 import { type Column, nextSorting, type Sorting } from "./columns";
 import { flatNodes, type Naming, scopeNodes, sortNodes, type TreeNode, visibleRows } from "./tree";
 
-/** Each view keeps one in a store, so that it outlasts a change of checkpoint. */
-export interface Arrangement {
+/** Sorting and folding. Each view keeps them in a store, so they survive a checkpoint change. */
+export interface TableState {
   isTree: boolean;
   /** Null for the model's own order. */
   sorting: Sorting | null;
@@ -16,11 +16,11 @@ export function useTreeRows<T>(
   items: T[],
   naming: Naming<T>,
   columns: Column<T>[],
-  arrangement: Store<Arrangement>,
+  tableState: Store<TableState>,
   selected: string | null,
 ) {
   const settings = useSettings("search");
-  const { isTree, sorting } = useStore(arrangement, (value) => value);
+  const { isTree, sorting } = useStore(tableState, (value) => value);
   const rank = columns.find(({ id }) => id === sorting?.id)?.rank;
 
   const arranged = useMemo(
@@ -56,8 +56,8 @@ export function useTreeRows<T>(
     isTree,
     sorting,
     scopesOpen: folding.scopesOpen,
-    sortBy: (id: string) => arrangement.set({ isTree, sorting: nextSorting(sorting, id) }),
-    toggleTree: () => arrangement.set({ isTree: !isTree, sorting }),
+    sortBy: (id: string) => tableState.set({ isTree, sorting: nextSorting(sorting, id) }),
+    toggleTree: () => tableState.set({ isTree: !isTree, sorting }),
     setOpen: (id: string, open: boolean) =>
       setFolding({ ...folding, chosen: new Map(folding.chosen).set(id, open) }),
     setAllOpen: (scopesOpen: boolean) => setFolding({ ...unfolded, scopesOpen }),

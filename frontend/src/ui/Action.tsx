@@ -5,13 +5,13 @@ const CONFIRMATION_MS = 2000;
 
 interface Props {
   label: string;
-  /** The full name, where `label` leans on the words beside it. */
+  /** The accessible name, for when `label` makes sense only with the text beside it. */
   name?: string;
   confirmation?: string;
   run(): Promise<void>;
 }
 
-/** A button for work that can fail, which says how it went. */
+/** A button that runs an asynchronous action and then shows its success or error. */
 export function Action({ label, name, confirmation, run }: Props) {
   const [state, setState] = useState<"idle" | "busy" | "done" | Error>("idle");
   useEffect(() => {

@@ -1,4 +1,4 @@
-/** Names tend to differ at their ends, so a long one loses its start. */
+/** A name that is truncated at its start, because names usually differ at their ends. */
 export function Name({ text, title = text }: { text: string; title?: string }) {
   return (
     <span class="name clip" title={title}>

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
 import { type Answer, retryFailed } from "../api/queries";
 import type { Problem } from "../api/types";
-import { LEAST_PROGRESS } from "./Progress";
+import { MIN_PROGRESS } from "./Progress";
 import "./notice.css";
 
 interface Props {
@@ -11,7 +11,7 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** Stands in for content that is missing. */
+/** A message shown in place of missing content. */
 export function Notice({ title, role = "status", children }: Props) {
   return (
     <div class={`notice ${role}`} role={role}>
@@ -64,13 +64,13 @@ export function Failure({ error, retry = retryFailed, action = "Try again" }: Fa
   );
 }
 
-/** What to show while an answer has no result. */
-export function Awaiting({ answer, doing }: { answer: Answer<unknown>; doing: string }) {
+/** Shows a request's error or progress until it has a result. */
+export function Pending({ answer, doing }: { answer: Answer<unknown>; doing: string }) {
   if (answer.error) return <Failure error={answer.error} />;
   return (
     <div class="notice waiting" role="status">
       <p>{doing}…</p>
-      <progress aria-label={doing} value={Math.max(answer.progress, LEAST_PROGRESS)} />
+      <progress aria-label={doing} value={Math.max(answer.progress, MIN_PROGRESS)} />
     </div>
   );
 }

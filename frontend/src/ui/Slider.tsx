@@ -4,7 +4,7 @@ interface Props {
   label: string;
   count: number;
   position: number;
-  /** What the position stands for. */
+  /** The text for the current position. */
   valueText: string;
   onChange(position: number): void;
 }

@@ -7,7 +7,7 @@ import "./split.css";
 
 const KEY_MOVES: Record<string, number> = { ArrowLeft: -4, ArrowRight: 4 };
 
-/** Shared, so that the divider stays put from one view or run to the next. */
+/** All views share the divider's position, so that it stays put when the view changes. */
 const tablePercent = createStore(43);
 
 interface Props {

@@ -23,7 +23,7 @@ interface Props {
   amend(change: Change): void;
 }
 
-/** For three axes or more: which two make the plane, and a slider for each of the rest. */
+/** For three or more axes: chooses the two that are drawn, with a slider for each other axis. */
 export function AxesControls({ name, layout, plane, navigate, amend }: Props) {
   const free = freeAxes(layout);
   if (free.length < 3) return null;

@@ -11,11 +11,11 @@ import { isPair } from "./sides";
 
 interface Props {
   scene: Scene;
-  /** By how much pooling has widened the limits. */
+  /** The factor by which downsampling has widened the limits. */
   widening?: number;
 }
 
-/** The colour scales. Typing a limit fixes it. */
+/** The colour scales. Typing a limit overrides the automatic one. */
 export function ColourLegend({ scene, widening = 1 }: Props) {
   const dark = useDark();
   const fixed = useSettings("scale", "delta_scale");

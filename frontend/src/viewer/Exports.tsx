@@ -23,7 +23,7 @@ interface Props {
   sides: Side[];
 }
 
-/** Ways to take the selection elsewhere. A file holds the last of the sides on show. */
+/** Buttons that download or copy the selection. A download holds the last visible side. */
 export function Exports({ view, layout, sides }: Props) {
   const runs = useRuns();
   const side = sides.at(-1) ?? "a";

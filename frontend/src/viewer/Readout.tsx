@@ -11,7 +11,7 @@ const FETCH_EVERY_MS = 60;
 interface Props {
   scene: Scene;
   cell: Cell | null;
-  /** Shown while there is no cell. */
+  /** Shown while no cell is hovered or marked. */
   hint: string;
 }
 

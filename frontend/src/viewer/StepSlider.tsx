@@ -10,7 +10,7 @@ interface Props {
 }
 
 export function StepSlider({ label, at, onChange }: Props) {
-  // A checkpoint that cannot be opened would take the slider away in the middle of a drag.
+  // Unreadable checkpoints are skipped, because opening one would remove the slider mid-drag.
   const steps = siblingsOf(useRuns(), at).filter(
     ({ name, problem }) => !problem || name === at.checkpoint,
   );

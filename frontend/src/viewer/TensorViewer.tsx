@@ -6,7 +6,7 @@ import * as location from "../state/location";
 import { showRow, WHOLE_PLANE, WHOLE_TENSOR } from "../state/moves";
 import { type Change, reset, type Settings } from "../state/settings";
 import { Entry } from "../ui/Entry";
-import { Awaiting, Failure } from "../ui/Notice";
+import { Failure, Pending } from "../ui/Notice";
 import { type Choice, Segmented } from "../ui/Segmented";
 import { Exports } from "./Exports";
 import { PlaneView } from "./PlaneView";
@@ -26,16 +26,16 @@ export interface Stepping {
 interface Props {
   tensor: TensorRef;
   variable: VariableInfo;
-  /** Names what is on show, which may so far be only a default. It goes with every change. */
+  /** Sent with every change, so that the URL names a variable that was shown only by default. */
   identity: Change;
   stepping: Stepping;
 }
 
 /**
- * The selection with its layout. Both stay as they were until the next layout is here, so that
- * nothing is asked of one checkpoint with the shape of another.
+ * The selection and its layout. Both keep their old values until the new layout arrives, so that no
+ * request combines one checkpoint with the shape of another.
  */
-function useLaidOut(view: ViewRef) {
+function useLayout(view: ViewRef) {
   const answer = useAnswer("layout", view);
   const held = useRef<{ view: ViewRef; layout: Layout } | null>(null);
   if (answer.done) held.current = answer.result && { view, layout: answer.result };
@@ -51,13 +51,13 @@ function modesFor({ dtype, shape }: VariableInfo, rank: number): Choice<Settings
   return modes.filter((mode) => mode !== false);
 }
 
-/** The one viewer of values: of a variable, or of a pair as A, B and their difference. */
+/** Shows the values of a variable, or of a pair as A, B and their difference. */
 export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
   const settings = location.useSettings("mode", "select", "view_as", "side", "cell");
   const navigate = (change: Change) => location.navigate({ ...identity, ...change });
   const amend = (change: Change) => location.amend({ ...identity, ...change });
 
-  const { answer, laidOut } = useLaidOut({
+  const { answer, laidOut } = useLayout({
     ...tensor,
     select: settings.select || undefined,
     view_as: settings.view_as || undefined,
@@ -73,7 +73,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
   const onlySide = allSides.find((side) => side === settings.side);
   const sides = onlySide ? [onlySide] : allSides;
   const isColoured = numeric && variable.shape.length > 0 && mode !== "rows";
-  const { limits, fixing } = useLimits(tensor, isColoured ? sides : []);
+  const { limits, pinLimits } = useLimits(tensor, isColoured ? sides : []);
 
   const content = () => {
     if (mode === "rows") {
@@ -101,7 +101,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
         action="Show the whole variable"
       />
     ) : (
-      <Awaiting answer={answer} doing="Opening the variable" />
+      <Pending answer={answer} doing="Opening the variable" />
     );
   };
 
@@ -112,7 +112,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
           label="Show as"
           choices={modes}
           value={mode}
-          // The grid holds few cells, so it opens on the marked one.
+          // The grid shows few cells, so it opens at the marked one.
           onChange={(to) => navigate({ mode: to, ...(settings.cell && reset("window")) })}
         />
         {mode !== "rows" && isPair(tensor) && (
@@ -151,7 +151,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
         <StepSlider
           label={stepping.label}
           at={stepping.at}
-          onChange={(to) => amend({ ...stepping.moveTo(to), ...fixing })}
+          onChange={(to) => amend({ ...stepping.moveTo(to), ...pinLimits })}
         />
         {mode !== "rows" && laidOut && <Exports {...laidOut} sides={sides} />}
       </div>

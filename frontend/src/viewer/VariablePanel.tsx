@@ -52,7 +52,7 @@ function Statistics({
   const fresh = useAnswer("summary", tensor);
   const answer = useHeld(fresh);
   const summary = answer.result?.summary;
-  // A sample's norm and counts are not estimates of the variable's.
+  // The norm and counts of a sample are hidden: they do not estimate the whole variable's.
   const totals = answer.result?.sampled ? undefined : summary;
   useRecordVerdict(
     "non_finite",

@@ -5,7 +5,7 @@ import { finite } from "../lib/numbers";
 
 const SIGMAS = 3;
 
-/** The magnitude at which colours saturate: three sigma about zero, or the extreme if nearer. */
+/** Colours saturate at three times the RMS, or at the largest magnitude if that is smaller. */
 export function colourLimit({ min, max, mean, std }: Summary): number {
   const peak = Math.max(Math.abs(finite(min) ?? 0), Math.abs(finite(max) ?? 0));
   const spread = SIGMAS * Math.hypot(finite(mean) ?? 0, finite(std) ?? 0);
@@ -13,8 +13,8 @@ export function colourLimit({ min, max, mean, std }: Summary): number {
 }
 
 /**
- * A bin shows its most extreme cell, and the extreme of n normal values grows with n. Half a sigma
- * for each factor of e keeps that noise near half the limit, so that a real outlier stands out.
+ * The factor by which downsampling widens the colour limit. A bin shows its most extreme cell,
+ * which grows with the bin's size, so a fixed limit would saturate on noise and hide outliers.
  */
 export const pooledWidening = (cells: number) => 1 + Math.log(cells) / 2 / SIGMAS;
 
@@ -30,11 +30,11 @@ export function divergingColour(share: number, dark: boolean): string {
   return rgb(mix("r"), mix("g"), mix("b")).formatRgb();
 }
 
-export const SHADES_A_SIDE = 127;
+export const SHADES_PER_SIDE = 127;
 
 function shades(dark: boolean): Uint32Array {
-  const bytes = Array.from({ length: 2 * SHADES_A_SIDE + 1 }, (_, shade) => {
-    const { r, g, b } = rgb(divergingColour(shade / SHADES_A_SIDE - 1, dark));
+  const bytes = Array.from({ length: 2 * SHADES_PER_SIDE + 1 }, (_, shade) => {
+    const { r, g, b } = rgb(divergingColour(shade / SHADES_PER_SIDE - 1, dark));
     return [r, g, b, 255];
   });
   return new Uint32Array(Uint8ClampedArray.from(bytes.flat()).buffer);

@@ -33,7 +33,7 @@ export function positionOf({ start, step, count }: AxisRange, index: number): nu
   return Number.isInteger(position) && position >= 0 && position < count ? position : null;
 }
 
-/** One tile a filter: inputs down, outputs across. It takes four free axes, and filters over 1×1. */
+/** Lays out a convolution kernel over 1×1 as a tile per filter: inputs down, outputs across. */
 export function tileAxes(layout: Layout, name: string): PlaneAxes | null {
   const free = freeAxes(layout);
   if (free.length !== 4) return null;
@@ -59,7 +59,7 @@ export function matrixAxes(layout: Layout): PlaneAxes {
   return { rows: shown.slice(0, 1), columns: shown.slice(1) };
 }
 
-/** The axes that were asked for if they fit this layout, else the natural ones. */
+/** The requested axes if they fit this layout, else the default axes. */
 export function chooseAxes(layout: Layout, name: string, asked: Partial<PlaneAxes>): PlaneAxes {
   const { rows = [], columns = [] } = asked;
   const free = freeAxes(layout);
@@ -103,7 +103,7 @@ export const transposePlane = (plane: Plane): Plane => ({
   width: plane.height,
 });
 
-/** The tensor's index of a cell of the plane. */
+/** Converts a cell of the plane to an index of the tensor. */
 export function indexOfCell({ rows, columns, ranges }: Plane, cell: Cell): number[] {
   const positions = new Map<number, number>();
   const unravel = (axes: number[], offset: number) => {

@@ -1,4 +1,4 @@
-/** Python that reads what the viewer shows. */
+/** Generates Python code that reads the values shown in the viewer. */
 import type { Layout } from "../api/types";
 import { selectionText } from "./plane";
 import type { Side } from "./sides";
@@ -7,11 +7,11 @@ export interface Source {
   path: string;
   name: string;
   shape: number[];
-  /** As `numpy.transpose` takes them. */
+  /** The order of the axes, as `numpy.transpose` takes it. */
   axes?: number[] | undefined;
 }
 
-/** JSON's escapes are Python's too. Invisible characters are escaped so that nothing hides. */
+/** JSON's escapes are valid in Python. Invisible characters are escaped to make them visible. */
 export const pythonString = (text: string) =>
   JSON.stringify(text).replace(
     /[\p{C}\p{Zl}\p{Zp}]/gu,

@@ -4,9 +4,9 @@ import type { Cell, Plane } from "./plane";
 import { onSide, type Side } from "./sides";
 import type { Region } from "./viewport";
 
-/** What the heat map, the plot and the grid all draw from. */
+/** The input that the heat map, the plot and the grid share. */
 export interface Scene {
-  /** Its `select` leaves exactly the plane. */
+  /** Its `select` selects exactly the plane. */
   view: ViewRef;
   plane: Plane;
   dtype: string;

@@ -1,6 +1,6 @@
 import type { TensorRef } from "../api/types";
 
-/** A lone variable is side "a". */
+/** A variable that is not part of a pair is side "a". */
 export type Side = "a" | "b" | "delta";
 
 export const SIDE_LABELS: Record<Side, string> = { a: "A", b: "B", delta: "Δ" };

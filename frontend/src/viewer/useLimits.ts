@@ -8,8 +8,8 @@ import type { Scene } from "./scene";
 import { onSide, type Side } from "./sides";
 
 /**
- * A and B share a colour scale, so that they can be compared by eye; Δ has its own. `fixing` is the
- * change that keeps these scales for other steps.
+ * A and B share a colour scale, so that they can be compared by eye; Δ has its own. `pinLimits` is
+ * the change of settings that keeps these limits when the step changes.
  */
 export function useLimits(tensor: TensorRef, sides: Side[]) {
   const { scale, delta_scale } = useSettings("scale", "delta_scale");
@@ -29,9 +29,9 @@ export function useLimits(tensor: TensorRef, sides: Side[]) {
   const delta = fitted((side) => side === "delta", delta_scale, found.current.delta);
   found.current = { values, delta };
 
-  // Values that are all zero or NaN are drawn on any scale, but that one is not worth keeping.
+  // Values that are all zero or NaN get an arbitrary limit, which is not saved in the URL.
   const drawable = (limit: number | null) => (limit === 0 ? 1 : limit);
   const limits: Scene["limits"] = { values: drawable(values), delta: drawable(delta) };
-  const fixing: Change = { scale: values ?? scale, delta_scale: delta ?? delta_scale };
-  return { limits, fixing };
+  const pinLimits: Change = { scale: values ?? scale, delta_scale: delta ?? delta_scale };
+  return { limits, pinLimits };
 }

@@ -1,4 +1,4 @@
-/** The part of a plane that is in sight, in cells, and how it moves. */
+/** The visible region of a plane, in cells, and the functions that pan and zoom it. */
 import type { Size } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import type { Cell } from "./plane";
@@ -42,7 +42,7 @@ export function place(top: number, left: number, span: Size, plane: Size): Regio
   return { top: row, left: column, bottom: row + height, right: column + width };
 }
 
-/** From the URL's `window`. */
+/** Parses the URL's `window` setting. */
 export function readRegion(edges: number[], plane: Size): Region {
   const [top = 0, left = 0, bottom = 0, right = 0] = edges;
   return place(top, left, spanOf({ top, left, bottom, right }), plane);
@@ -69,8 +69,8 @@ const spanAt = (pixels: number, room: Size, plane: Size): Size => ({
 });
 
 /**
- * Zooms about `anchor`. The more crowded direction opens up first, until cells are square, so a
- * very tall matrix keeps all its columns in sight for most of the way.
+ * Zooms about `anchor`. The denser direction is zoomed first, until cells are square, so that a
+ * very tall matrix keeps all its columns visible for as long as possible.
  */
 export function zoom(region: Region, factor: number, anchor: Cell, room: Size, plane: Size) {
   const before = spanOf(region);
@@ -86,14 +86,14 @@ export const centred = ({ row, column }: Cell, span: Size, plane: Size) =>
 export const closeUp = (cell: Cell, room: Size, plane: Size) =>
   centred(cell, spanAt(CLOSE_UP_CELL_PX, room, plane), plane);
 
-/** Moves no further than it takes to bring `cell` into sight. */
+/** Pans by the least amount that makes `cell` visible. */
 export function reveal(region: Region, { row, column }: Cell, plane: Size): Region {
   const span = spanOf(region);
   const top = clamp(region.top, row + 1 - span.height, row);
   return place(top, clamp(region.left, column + 1 - span.width, column), span, plane);
 }
 
-/** How much of `room` the picture takes: all, unless that would stretch a few cells out of shape. */
+/** The picture's size. It fills `room`, unless that would distort a small number of cells. */
 export function frameOf(region: Region, room: Size, tiled: boolean): Size {
   const span = spanOf(region);
   const largest = tiled ? clamp(cellPixels(span, room), 8, LARGEST_CELL_PX) : LARGEST_CELL_PX;
@@ -103,7 +103,7 @@ export function frameOf(region: Region, room: Size, tiled: boolean): Size {
   };
 }
 
-/** Cells a bin, in each direction. Powers of two, so that nearby views share their pictures. */
+/** Cells per bin in each direction. Powers of two let nearby zoom levels share pictures. */
 export function poolOf(region: Region, frame: Size, leastBinPixels = 2): Size {
   const span = spanOf(region);
   const pool = (cells: number, pixels: number) =>
@@ -111,11 +111,11 @@ export function poolOf(region: Region, frame: Size, leastBinPixels = 2): Size {
   return { height: pool(span.height, frame.height), width: pool(span.width, frame.width) };
 }
 
-const POINTS_A_PIXEL = 6;
+const POINTS_PER_PIXEL = 6;
 
-/** A line of several points a pixel reads better than bins of two or four, which look broken. */
+/** A plot is downsampled late, because bins of two or four points make the line look broken. */
 export const poolOfPlot = (region: Region, frame: Size): Size =>
-  spanOf(region).width <= frame.width * POINTS_A_PIXEL
+  spanOf(region).width <= frame.width * POINTS_PER_PIXEL
     ? { height: 1, width: 1 }
     : poolOf(region, frame, 1);
 
@@ -126,7 +126,7 @@ const ARROWS: Record<string, Cell> = {
   ArrowRight: { row: 0, column: 1 },
 };
 
-/** Where a key takes the marked cell; null for other keys. The first arrow marks a corner. */
+/** The marked cell after a key press; null for other keys. The first arrow marks a corner. */
 export function cellAfterKey(key: string, from: Cell | null, region: Region, plane: Size) {
   const page = Math.floor(spanOf(region).height);
   const isLine = plane.height === 1;

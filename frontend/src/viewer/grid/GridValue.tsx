@@ -18,7 +18,7 @@ export function GridValue({ text, limit, dark }: Props) {
     <div
       class={isNonFinite ? "grid-value non-finite" : "grid-value"}
       title={text}
-      // Faint, so that the text on it stays readable.
+      // The background is faint, so that the text on it stays readable.
       style={colour ? { background: `color-mix(in srgb, ${colour} 32%, transparent)` } : undefined}
     >
       <span class="clip">{text}</span>

@@ -22,7 +22,7 @@ const SCROLLBAR_PX = 12;
 const SIDE_LABEL_PX = 16;
 const FETCH_EVERY_MS = 50;
 
-/** Exact values as a table that reaches every row, however many there are. */
+/** A virtual table of exact values that can scroll to any row. */
 export function ValueGrid({ scene }: { scene: Scene }) {
   const { plane, dtype, sides, marked, window, amend } = scene;
   const dark = useDark();
@@ -39,7 +39,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     14 +
     7 * Math.max(rowLabel(0).length, rowLabel(plane.height - 1).length) +
     (isStacked ? SIDE_LABEL_PX : 0);
-  // It only grows, so that columns stay put while the user scrolls.
+  // The column width never shrinks, so that columns stay put while the user scrolls.
   const [widestSeen, setWidestSeen] = useState(0);
   const cell = {
     width: Math.max(usualWidth(dtype, sides), widestSeen),
@@ -52,7 +52,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     width: Math.min(plane.width, fitting(size.width - labelPx, cell.width)),
   };
 
-  // The exact place keeps fractions, so that slow scrolling adds up.
+  // The scroll position keeps its fraction, so that small wheel movements add up.
   const exact =
     !window && marked
       ? viewport.centred(marked, span, plane)
@@ -73,7 +73,7 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     const exact = valueAt(side, at);
     return exact && gridText(exact, side, dtype);
   };
-  // A number that is cut short would lose its exponent, and B's type may be wider than A's.
+  // Columns widen to fit, as truncation would hide an exponent and B's dtype may be wider.
   const widest = max(cross(rows, columns), ([row, column]) =>
     max(sides, (side) => widthOfNumber(textAt(side, { row, column }) ?? "")),
   );

@@ -1,4 +1,4 @@
-/** What the grid writes in its cells, and the room that takes. */
+/** The text of the grid's cells, and the width that it needs. */
 import { isNumeric, type Side } from "../sides";
 
 const DELTA_DIGITS = 7;
@@ -7,7 +7,7 @@ const SIGN_PX = 3.6;
 const PADDING_PX = 9;
 const TEXT_COLUMN_PX = 230;
 
-/** Δ is computed in float64, whose further digits say nothing about two narrower floats. */
+/** Δ is rounded: it is computed in float64, which has more digits than narrower inputs. */
 export function gridText(exact: string, side: Side, dtype: string): string {
   const number = Number(exact);
   const isRounded = side === "delta" && /float(?!64)/.test(dtype) && Number.isFinite(number);
@@ -23,7 +23,7 @@ export function widthOfNumber(text: string): number {
   return Math.ceil((text.length - signs) * DIGIT_PX + signs * SIGN_PX + PADDING_PX);
 }
 
-/** A guess from the type, so that columns seldom have to widen once the values are here. */
+/** Estimates the width from the dtype, so that columns seldom widen when values arrive. */
 export function usualWidth(dtype: string, sides: Side[]): number {
   if (!isNumeric(dtype) || dtype.startsWith("complex")) return TEXT_COLUMN_PX;
   if (dtype === "float64") return widthOfNumber("-0.00012345678901234567");

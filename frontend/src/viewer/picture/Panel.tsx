@@ -11,7 +11,7 @@ import { paintColumnAxis, paintRowAxis } from "./paintAxes";
 import { paintMap } from "./paintMap";
 import { paintMarks, paintOutliers, paintOutline } from "./paintMarks";
 import { paintPlot, paintRule } from "./paintPlot";
-import { clipped, type Pen, type Projection, project } from "./projection";
+import { type Ctx, clipped, type Projection, project } from "./projection";
 import { type Gestures, Surface } from "./Surface";
 
 const CURVE_COLOURS: Record<Side, string> = {
@@ -37,28 +37,28 @@ interface Props {
   gestures: Gestures;
 }
 
-function paint(pen: Pen, { plane, region, box, content, limit }: Drawing, dark: boolean) {
+function paint(ctx: Ctx, { plane, region, box, content, limit }: Drawing, dark: boolean) {
   const projection = project(region, box);
   const layers = content.flatMap((one) => one.layers);
-  paintColumnAxis(pen, projection, plane);
+  paintColumnAxis(ctx, projection, plane);
   if (plane.rows.length === 0) {
     const curves = content.map(({ side, layers }) => ({
       layers,
       colour: CURVE_COLOURS[side],
       dashed: side === "b",
     }));
-    paintPlot(pen, projection, curves);
+    paintPlot(ctx, projection, curves);
   } else if (limit !== null) {
-    if (box.x > 0) paintRowAxis(pen, projection, plane);
-    clipped(pen, projection, () => {
-      paintMap(pen, projection, plane, layers, { limit, dark });
-      paintOutliers(pen, projection, layers, limit);
+    if (box.x > 0) paintRowAxis(ctx, projection, plane);
+    clipped(ctx, projection, () => {
+      paintMap(ctx, projection, plane, layers, { limit, dark });
+      paintOutliers(ctx, projection, layers, limit);
     });
   }
-  clipped(pen, projection, () => paintMarks(pen, projection, layers));
+  clipped(ctx, projection, () => paintMarks(ctx, projection, layers));
 }
 
-/** One heat map or plot. The cursor has a canvas of its own, so that pointing redraws little. */
+/** One heat map or plot. The cursor has its own canvas, so hovering does not redraw the data. */
 export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
   const dark = useDark();
   const drawing = useStable(props.drawing);
@@ -66,12 +66,12 @@ export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
   const isPlot = plane.rows.length === 0;
   const projection = project(region, box);
   const size = { width: box.x + box.width, height: box.y + box.height };
-  const paintContent = useCallback((pen: Pen) => paint(pen, drawing, dark), [drawing, dark]);
-  const paintCursors = (pen: Pen) =>
-    clipped(pen, projection, () => {
+  const paintContent = useCallback((ctx: Ctx) => paint(ctx, drawing, dark), [drawing, dark]);
+  const paintCursors = (ctx: Ctx) =>
+    clipped(ctx, projection, () => {
       const paintCursor = isPlot ? paintRule : paintOutline;
-      if (pointed) paintCursor(pen, projection, pointed, 1);
-      if (marked) paintCursor(pen, projection, marked, 2);
+      if (pointed) paintCursor(ctx, projection, pointed, 1);
+      if (marked) paintCursor(ctx, projection, marked, 2);
     });
   const names = content.map(({ side }) => SIDE_LABELS[side]).join(" and ");
   return (

@@ -16,9 +16,9 @@ interface Props {
   scene: Scene;
   region: Region;
   pool: Size;
-  /** By side. */
+  /** The layers of each side. */
   drawn: { layers: Layer[]; limit: number | null }[];
-  /** The cell to read out. */
+  /** The cell whose value is shown. */
   cell: Cell | null;
   isBusy: boolean;
   press(key: string): void;
@@ -80,7 +80,7 @@ function ZoomButtons({ scene: { plane }, region, press }: Props) {
   );
 }
 
-/** Says what colours and marks mean, and when the picture is less than the exact values. */
+/** The legend for colours and marks, with a note if the picture is sampled or downsampled. */
 export function PictureFooter(props: Props) {
   const { scene, region, pool, drawn, cell, isBusy } = props;
   const isPlot = scene.plane.rows.length === 0;

@@ -14,8 +14,8 @@ import { layOutPanels, PANEL_GAP_PX, splitIntoBands } from "./panels";
 import { useLayers } from "./useLayers";
 import { useViewport } from "./useViewport";
 
-/** A plane with one axis is a column in the grid and in the URL, but a plot runs across. */
-function turnedForPlot(scene: Scene): Scene {
+/** Transposes a one-axis plane: it is a column in the grid and the URL, but a row in a plot. */
+function transposeForPlot(scene: Scene): Scene {
   const { plane, marked } = scene;
   const turned = transposePlane(plane);
   return {
@@ -35,7 +35,7 @@ function turnedForPlot(scene: Scene): Scene {
 /** The heat map or, for one axis, the plot: a panel for each side, moving together. */
 export function PictureView(props: { scene: Scene }) {
   const isPlot = props.scene.plane.columns.length === 0;
-  const scene = isPlot ? turnedForPlot(props.scene) : props.scene;
+  const scene = isPlot ? transposeForPlot(props.scene) : props.scene;
   const { plane, marked } = scene;
   const titled = isPair(scene.view);
 

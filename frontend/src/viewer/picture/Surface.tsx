@@ -23,7 +23,7 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** Turns the pointer and the keyboard into moves on the plane. */
+/** Translates pointer and keyboard events into gestures on the plane. */
 export function Surface({ label, projection, gestures, children }: Props) {
   const drag = useRef<{ x: number; y: number; travelled: number } | null>(null);
   const { region, box, cell } = projection;
@@ -49,7 +49,7 @@ export function Surface({ label, projection, gestures, children }: Props) {
       onWheel={(event) => {
         event.preventDefault();
         const pixels = event.deltaY * (event.deltaMode === 0 ? 1 : WHEEL_LINE_PX);
-        // A pinch arrives as a slow wheel with Ctrl held.
+        // Browsers report a pinch as small wheel events with Ctrl held.
         gestures.zoom(ZOOM_PER_WHEEL_PX ** (-pixels * (event.ctrlKey ? 3 : 1)), under(event));
       }}
       onDblClick={(event) => gestures.zoom(4, under(event))}

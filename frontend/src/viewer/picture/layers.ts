@@ -1,4 +1,4 @@
-/** Pictures of a plane come in tiles on a fixed grid, one grid for each pooling. */
+/** A plane's picture is fetched in tiles, on a fixed grid for each downsampling factor. */
 import type { Picture } from "../../api/picture";
 import type { Size } from "../../lib/hooks";
 import { blockStarts } from "../../lib/numbers";

@@ -1,7 +1,7 @@
 import { ticks } from "d3-array";
 import { themeValue } from "../../host/host";
 import { countsOf, indexAt, type Plane } from "../plane";
-import type { Pen, Projection } from "./projection";
+import type { Ctx, Projection } from "./projection";
 
 export const DIGIT_PX = 6.4;
 export const TOP_AXIS_PX = 18;
@@ -14,7 +14,7 @@ export function labelWidth({ ranges }: Plane, axes: number[]): number {
   return Math.ceil(String(largest).length * DIGIT_PX);
 }
 
-/** Round indices of the outer axis between two offsets of the plane, and where they lie. */
+/** Tick labels for the outer axis between two offsets of the plane, with their positions. */
 function labels(plane: Plane, axes: number[], from: number, to: number, most: number) {
   const range = plane.ranges[axes[0] ?? -1];
   if (!range) return [];
@@ -25,29 +25,29 @@ function labels(plane: Plane, axes: number[], from: number, to: number, most: nu
     .map((position) => ({ offset: (position + 0.5) * tile, text: `${indexAt(range, position)}` }));
 }
 
-export function startLabels(pen: Pen, align: CanvasTextAlign) {
-  pen.font = `11px ${themeValue("font")}`;
-  pen.fillStyle = themeValue("muted");
-  pen.textBaseline = "middle";
-  pen.textAlign = align;
+export function startLabels(ctx: Ctx, align: CanvasTextAlign) {
+  ctx.font = `11px ${themeValue("font")}`;
+  ctx.fillStyle = themeValue("muted");
+  ctx.textBaseline = "middle";
+  ctx.textAlign = align;
 }
 
-export function paintColumnAxis(pen: Pen, { region, box, x }: Projection, plane: Plane) {
-  startLabels(pen, "center");
+export function paintColumnAxis(ctx: Ctx, { region, box, x }: Projection, plane: Plane) {
+  startLabels(ctx, "center");
   const most = box.width / (labelWidth(plane, plane.columns) * 1.5 + 24);
   for (const { offset, text } of labels(plane, plane.columns, region.left, region.right, most)) {
-    const half = pen.measureText(text).width / 2;
+    const half = ctx.measureText(text).width / 2;
     const centre = Math.max(half, Math.min(x(offset), box.x + box.width - half));
-    pen.fillText(text, centre, box.y - 10);
-    pen.fillRect(Math.floor(x(offset)), box.y - 3, 1, 3);
+    ctx.fillText(text, centre, box.y - 10);
+    ctx.fillRect(Math.floor(x(offset)), box.y - 3, 1, 3);
   }
 }
 
-export function paintRowAxis(pen: Pen, { region, box, y }: Projection, plane: Plane) {
-  startLabels(pen, "right");
+export function paintRowAxis(ctx: Ctx, { region, box, y }: Projection, plane: Plane) {
+  startLabels(ctx, "right");
   const most = box.height / ROW_LABEL_SPACING_PX;
   for (const { offset, text } of labels(plane, plane.rows, region.top, region.bottom, most)) {
-    pen.fillText(text, box.x - 6, Math.min(y(offset) + 1, box.y + box.height - 5));
-    pen.fillRect(box.x - 3, Math.floor(y(offset)), 3, 1);
+    ctx.fillText(text, box.x - 6, Math.min(y(offset) + 1, box.y + box.height - 5));
+    ctx.fillRect(box.x - 3, Math.floor(y(offset)), 3, 1);
   }
 }

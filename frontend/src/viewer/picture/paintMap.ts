@@ -2,11 +2,11 @@ import type { Picture } from "../../api/picture";
 import { themeValue } from "../../host/host";
 import { formatNumber } from "../../lib/format";
 import { blockStarts, clamp } from "../../lib/numbers";
-import { SHADES, SHADES_A_SIDE } from "../colours";
+import { SHADES, SHADES_PER_SIDE } from "../colours";
 import { countsOf, type Plane } from "../plane";
 import { extremeOf, forBinsIn, type Layer } from "./layers";
 import { startLabels } from "./paintAxes";
-import type { Pen, Projection } from "./projection";
+import type { Ctx, Projection } from "./projection";
 
 const LABELLED_CELL = { width: 54, height: 18 };
 const SMALLEST_OUTLINED_TILE_PX = 7;
@@ -27,7 +27,7 @@ function bitmapOf(picture: Picture, limit: number, dark: boolean): OffscreenCanv
     const value = extremeOf(picture, bin);
     if (Number.isNaN(value)) continue;
     const share = value && clamp(value / limit, -1, 1);
-    pixels[bin] = shades[Math.round((share + 1) * SHADES_A_SIDE)] as number;
+    pixels[bin] = shades[Math.round((share + 1) * SHADES_PER_SIDE)] as number;
   }
   const bitmap = new OffscreenCanvas(picture.width, picture.height);
   bitmap.getContext("2d")?.putImageData(image, 0, 0);
@@ -35,8 +35,8 @@ function bitmapOf(picture: Picture, limit: number, dark: boolean): OffscreenCanv
   return bitmap;
 }
 
-function paintLayer(pen: Pen, { region, x, y }: Projection, layer: Layer, bitmap: OffscreenCanvas) {
-  // Only the bins in sight: a whole coarse picture could be millions of pixels wide here.
+function paintLayer(ctx: Ctx, { region, x, y }: Projection, layer: Layer, bitmap: OffscreenCanvas) {
+  // Only visible bins are drawn: a whole coarse picture could be millions of pixels wide.
   const cut = (from: number, to: number, origin: number, end: number, pool: number) => {
     const first = Math.floor((Math.max(from, origin) - origin) / pool);
     const bins = Math.ceil((Math.min(to, end) - origin) / pool) - first;
@@ -48,34 +48,34 @@ function paintLayer(pen: Pen, { region, x, y }: Projection, layer: Layer, bitmap
   const snap = (pixels: number) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
   const [left, top] = [snap(x(columns.from)), snap(y(rows.from))];
   const target = [left, top, snap(x(columns.to)) - left, snap(y(rows.to)) - top] as const;
-  pen.fillStyle = themeValue("non-finite");
-  pen.fillRect(...target);
-  pen.drawImage(bitmap, columns.first, rows.first, columns.bins, rows.bins, ...target);
+  ctx.fillStyle = themeValue("non-finite");
+  ctx.fillRect(...target);
+  ctx.drawImage(bitmap, columns.first, rows.first, columns.bins, rows.bins, ...target);
 }
 
-function paintTileBorders(pen: Pen, { region, box, cell, x, y }: Projection, plane: Plane) {
+function paintTileBorders(ctx: Ctx, { region, box, cell, x, y }: Projection, plane: Plane) {
   const tileHeight = countsOf(plane.ranges, plane.rows)[1] ?? 1;
   const tileWidth = countsOf(plane.ranges, plane.columns)[1] ?? 1;
   const smaller = Math.min(tileHeight * cell.height, tileWidth * cell.width);
   if (tileHeight * tileWidth === 1 || smaller < SMALLEST_OUTLINED_TILE_PX) return;
   const gap = smaller < 20 ? 1 : 3;
-  pen.fillStyle = themeValue("background");
+  ctx.fillStyle = themeValue("background");
   for (const row of blockStarts(region.top, region.bottom, tileHeight).slice(1)) {
-    pen.fillRect(box.x, Math.round(y(row) - gap / 2), box.width, gap);
+    ctx.fillRect(box.x, Math.round(y(row) - gap / 2), box.width, gap);
   }
   for (const column of blockStarts(region.left, region.right, tileWidth).slice(1)) {
-    pen.fillRect(Math.round(x(column) - gap / 2), box.y, gap, box.height);
+    ctx.fillRect(Math.round(x(column) - gap / 2), box.y, gap, box.height);
   }
 }
 
-function paintValues(pen: Pen, { region, x, y }: Projection, layer: Layer, limit: number) {
-  startLabels(pen, "center");
+function paintValues(ctx: Ctx, { region, x, y }: Projection, layer: Layer, limit: number) {
+  startLabels(ctx, "center");
   const [onPale, onStrong] = [themeValue("text"), themeValue("background")];
   forBinsIn(layer, region, (bin, row, column) => {
     const value = extremeOf(layer.picture, bin);
     if (Number.isNaN(value)) return;
-    pen.fillStyle = Math.abs(value) > limit * 0.68 ? onStrong : onPale;
-    pen.fillText(formatNumber(value, 3), x(column + 0.5), y(row + 0.5));
+    ctx.fillStyle = Math.abs(value) > limit * 0.68 ? onStrong : onPale;
+    ctx.fillText(formatNumber(value, 3), x(column + 0.5), y(row + 0.5));
   });
 }
 
@@ -85,7 +85,7 @@ export interface MapStyle {
 }
 
 export function paintMap(
-  pen: Pen,
+  ctx: Ctx,
   projection: Projection,
   plane: Plane,
   layers: Layer[],
@@ -93,15 +93,15 @@ export function paintMap(
 ) {
   const { box, cell } = projection;
   const fitsValues = cell.width >= LABELLED_CELL.width && cell.height >= LABELLED_CELL.height;
-  pen.imageSmoothingEnabled = false;
+  ctx.imageSmoothingEnabled = false;
   for (const layer of layers) {
-    paintLayer(pen, projection, layer, bitmapOf(layer.picture, limit, dark));
+    paintLayer(ctx, projection, layer, bitmapOf(layer.picture, limit, dark));
     const isExact = layer.pool.height * layer.pool.width === 1;
-    if (fitsValues && isExact) paintValues(pen, projection, layer, limit);
+    if (fitsValues && isExact) paintValues(ctx, projection, layer, limit);
   }
-  paintTileBorders(pen, projection, plane);
-  // Zero has the page's colour, so the picture needs an edge.
-  pen.strokeStyle = themeValue("line");
-  pen.lineWidth = 1;
-  pen.strokeRect(box.x + 0.5, box.y + 0.5, box.width - 1, box.height - 1);
+  paintTileBorders(ctx, projection, plane);
+  // Zero has the page's colour, so the picture needs a border.
+  ctx.strokeStyle = themeValue("line");
+  ctx.lineWidth = 1;
+  ctx.strokeRect(box.x + 0.5, box.y + 0.5, box.width - 1, box.height - 1);
 }

@@ -4,10 +4,10 @@ import { clamp } from "../../lib/numbers";
 import type { Cell } from "../plane";
 import type { Region } from "../viewport";
 import { extremeOf, forBinsIn, type Layer } from "./layers";
-import type { Pen, Projection } from "./projection";
+import type { Ctx, Projection } from "./projection";
 
 const MARK_PX = 13;
-/** More marks than this are a pattern, and no longer single finds. */
+/** Above this many, marks are too crowded to be drawn one by one. */
 const FEW_MARKS = 40;
 export const OUTLIER_LIMITS = 3;
 
@@ -18,8 +18,8 @@ export const MARKS = [
   { flag: MINUS_INF_FLAG, label: "−Inf", path: "M-3.5-2L0 2.5L3.5-2" },
 ];
 
-/** Marks keep a readable size at any zoom, so neighbours share one. */
-export function paintMarks(pen: Pen, projection: Projection, layers: Layer[]) {
+/** Draws NaN and Inf marks. They have a fixed size, so neighbouring bins share one. */
+export function paintMarks(ctx: Ctx, projection: Projection, layers: Layer[]) {
   const { region, box, x, y } = projection;
   const half = MARK_PX / 2;
   const spots = new Map<number, { x: number; y: number; flags: number }>();
@@ -46,23 +46,23 @@ export function paintMarks(pen: Pen, projection: Projection, layers: Layer[]) {
   const snap = (pixels: number) => (Math.floor(pixels / MARK_PX) + 0.5) * MARK_PX;
   for (const found of spots.values()) {
     const spot = isCrowded ? { ...found, x: snap(found.x), y: snap(found.y) } : found;
-    // In a crowd the bins' own fill shows, and squares would hide the finite values between.
+    // Crowded marks are not drawn, because they would hide the finite values between them.
     if (!isCrowded) squares.rect(spot.x - half, spot.y - half, MARK_PX, MARK_PX);
     const mark = paths.find(({ flag }) => spot.flags & flag);
     if (mark) shapes.addPath(mark.path, { e: spot.x, f: spot.y });
   }
-  pen.fillStyle = themeValue("non-finite");
-  pen.fill(squares);
-  pen.strokeStyle = themeValue("non-finite");
-  pen.lineWidth = 4.5;
-  pen.lineCap = "round";
-  pen.stroke(shapes);
-  pen.strokeStyle = themeValue("on-non-finite");
-  pen.lineWidth = 1.5;
-  pen.stroke(shapes);
+  ctx.fillStyle = themeValue("non-finite");
+  ctx.fill(squares);
+  ctx.strokeStyle = themeValue("non-finite");
+  ctx.lineWidth = 4.5;
+  ctx.lineCap = "round";
+  ctx.stroke(shapes);
+  ctx.strokeStyle = themeValue("on-non-finite");
+  ctx.lineWidth = 1.5;
+  ctx.stroke(shapes);
 }
 
-/** The middles of pooled bins that lie far beyond the colour limit, if they are few. */
+/** The centres of downsampled bins far beyond the colour limit, unless there are many. */
 export function outliersIn(layers: Layer[], region: Region, limit: number): Cell[] {
   const found: Cell[] = [];
   for (const layer of layers.filter(({ pool }) => pool.height * pool.width > 1)) {
@@ -80,31 +80,31 @@ export function outliersIn(layers: Layer[], region: Region, limit: number): Cell
 
 /** A saturated bin of two pixels is easily missed, so it gets a ring. */
 export function paintOutliers(
-  pen: Pen,
+  ctx: Ctx,
   { region, box, x, y }: Projection,
   layers: Layer[],
   limit: number,
 ) {
   const radius = MARK_PX / 2;
-  pen.strokeStyle = themeValue("text");
-  pen.lineWidth = 1.5;
+  ctx.strokeStyle = themeValue("text");
+  ctx.lineWidth = 1.5;
   for (const { row, column } of outliersIn(layers, region, limit)) {
-    pen.beginPath();
+    ctx.beginPath();
     const across = clamp(x(column), box.x + radius, box.x + box.width - radius);
     const down = clamp(y(row), box.y + radius, box.y + box.height - radius);
-    pen.arc(across, down, radius, 0, 2 * Math.PI);
-    pen.stroke();
+    ctx.arc(across, down, radius, 0, 2 * Math.PI);
+    ctx.stroke();
   }
 }
 
 /** An outline that shows on any colour. */
-export function paintOutline(pen: Pen, { x, y, cell }: Projection, at: Cell, lineWidth: number) {
+export function paintOutline(ctx: Ctx, { x, y, cell }: Projection, at: Cell, lineWidth: number) {
   const [width, height] = [Math.max(cell.width, 8), Math.max(cell.height, 8)];
   const left = x(at.column + 0.5) - width / 2;
   const top = y(at.row + 0.5) - height / 2;
   for (const [colour, extra] of [["background", 2] as const, ["text", 0] as const]) {
-    pen.strokeStyle = themeValue(colour);
-    pen.lineWidth = lineWidth + extra;
-    pen.strokeRect(left, top, width, height);
+    ctx.strokeStyle = themeValue(colour);
+    ctx.lineWidth = lineWidth + extra;
+    ctx.strokeRect(left, top, width, height);
   }
 }

@@ -8,17 +8,17 @@ import { VALUE_AXIS_PX } from "./paintPlot";
 
 export const PANEL_GAP_PX = 10;
 const TITLE_PX = 16;
-const MOST_BANDS = 8;
+const MAX_BANDS = 8;
 
 export interface PanelLayout {
   /** The sides that each panel draws. */
   panels: Side[][];
   stacked: boolean;
-  /** A long, low row of tiles, such as a first convolution, wraps into this many lines. */
+  /** A wide, short picture, such as a first convolution's tiles, wraps into at most this many. */
   bands: number;
   /** The width of the axis on the left, which panels side by side share. */
   gutter: number;
-  /** What a panel's picture may take, with its bands laid end to end. */
+  /** The space available to a panel's picture if its bands were laid end to end. */
   room: Size;
 }
 
@@ -47,7 +47,7 @@ export function layOutPanels(
   if (isPlot) return arranged(true, 1);
 
   const [tiles = 1, tileWidth] = countsOf(plane.ranges, plane.columns);
-  const wraps = range(1, (tileWidth ? MOST_BANDS : 1) + 1).filter((bands) => tiles % bands === 0);
+  const wraps = range(1, (tileWidth ? MAX_BANDS : 1) + 1).filter((bands) => tiles % bands === 0);
   const candidates = wraps.flatMap((bands) => [arranged(false, bands), arranged(true, bands)]);
   const cellPixels = ({ room }: PanelLayout) =>
     Math.min(room.width / plane.width, room.height / plane.height);

@@ -10,7 +10,7 @@ export interface Projection {
   cell: Size;
   x(column: number): number;
   y(row: number): number;
-  /** With fractions. */
+  /** The result is not rounded to a whole cell. */
   at(x: number, y: number): Cell;
 }
 
@@ -30,13 +30,13 @@ export function project(region: Region, box: Projection["box"]): Projection {
   };
 }
 
-export type Pen = CanvasRenderingContext2D;
+export type Ctx = CanvasRenderingContext2D;
 
-export function clipped(pen: Pen, { box }: Projection, draw: () => void) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(box.x, box.y, box.width, box.height);
-  pen.clip();
+export function clipped(ctx: Ctx, { box }: Projection, draw: () => void) {
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(box.x, box.y, box.width, box.height);
+  ctx.clip();
   draw();
-  pen.restore();
+  ctx.restore();
 }

@@ -13,8 +13,8 @@ const KEPT_LAYERS = 24;
 const coarseness = ({ pool }: Tile) => pool.height * pool.width;
 
 /**
- * The pictures to draw for one side, coarsest first. Until all of `tiles` are here, those seen
- * earlier fill the gaps. Until the first picture of other values is here, the old ones stay.
+ * The pictures to draw for one side, coarsest first. Earlier pictures fill in for `tiles` that are
+ * still loading. When the tensor changes, the old pictures stay until a new one arrives.
  */
 export function useLayers(scene: Scene, side: Side, tiles: Tile[]) {
   const isShown = scene.sides.includes(side);
@@ -51,7 +51,7 @@ export function useLayers(scene: Scene, side: Side, tiles: Tile[]) {
     layers.delete(tileKey(tile));
     layers.set(tileKey(tile), { ...tile, picture });
   });
-  // The overview is the one picture that fills every gap, so the coarsest are dropped last.
+  // The coarsest layers are evicted last, because the overview can fill any gap.
   const oldest = [...layers.values()].slice(0, -KEPT_LAYERS);
   const coarsest = Math.max(...[...layers.values()].map(coarseness));
   for (const layer of oldest) {

@@ -7,7 +7,7 @@ import type { Gestures } from "./Surface";
 
 const ZOOM_KEYS: Record<string, number> = { "+": 2, "=": 2, "-": 0.5 };
 
-/** The region in sight, which lives in the URL, and the gestures that move it. */
+/** The visible region, which is stored in the URL, and the gestures that move it. */
 export function useViewport({ plane, window, marked, amend }: Scene, room: Size) {
   const [pointed, setPointed] = useState<Cell | null>(null);
   const unplaced = marked ? viewport.closeUp(marked, room, plane) : viewport.whole(plane);

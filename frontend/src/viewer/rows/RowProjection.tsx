@@ -25,7 +25,7 @@ interface Props {
   toRow(row: number): Change;
 }
 
-/** The rows' first two principal components; in a pair, each row's way from A to B. */
+/** Plots the rows' first two principal components. For a pair, a line joins each A to its B. */
 export function RowProjection({ report: { projection, top, moved, count }, toRow }: Props) {
   const [frame, size] = useSize();
   const locate = fitTo(projection.points, size);

@@ -7,7 +7,7 @@ import { finite } from "../../lib/numbers";
 import { Link } from "../../state/Link";
 import { navigate } from "../../state/location";
 import type { Change } from "../../state/settings";
-import { Awaiting } from "../../ui/Notice";
+import { Pending } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { RowProjection } from "./RowProjection";
 import "./rows.css";
@@ -100,7 +100,7 @@ function TopRows({ report: { top, moved }, toRow }: Props) {
 export function RowsView({ tensor, toRow }: { tensor: TensorRef } & Pick<Props, "toRow">) {
   const answer = useHeld(useAnswer("rows", tensor));
   const report = answer.result;
-  if (!report) return <Awaiting answer={answer} doing="Measuring the rows" />;
+  if (!report) return <Pending answer={answer} doing="Measuring the rows" />;
   const rows = plural(report.count, "row");
   const ofB = report.moved === null ? "" : " in B";
   return (

@@ -11,7 +11,7 @@ interface Label extends Size {
   top: number;
 }
 
-const MOST_LABELS = 12;
+const MAX_LABELS = 12;
 const HEIGHT_PX = 13;
 const DIGIT_PX = 6.5;
 const RADIUS_PX = 4;
@@ -36,7 +36,7 @@ const meet = (a: Label, b: Label) =>
 export function placeLabels(candidates: { row: number; at: Spot }[], dots: Spot[], frame: Size) {
   const placed: Label[] = [];
   for (const { row, at } of candidates) {
-    if (placed.length === MOST_LABELS) break;
+    if (placed.length === MAX_LABELS) break;
     if (placed.some((other) => covers(other, at))) continue;
     const [x, y] = at;
     const [width, height] = [String(row).length * DIGIT_PX, HEIGHT_PX];
