@@ -7,6 +7,7 @@ from argparse import Namespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import asdict, astuple
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.tensor import exports
@@ -133,8 +134,7 @@ def _as_json(shown: _Shown) -> dict[str, Any]:
     if shown.request.typed:
         record["select"] = shown.request.typed
     if shown.distribution:
-        described = shown.distribution.as_json()
-        record |= {**described["summary"], "histogram": described["histogram"]}
+        record |= {**asdict(shown.distribution.summary), "histogram": shown.distribution.histogram}
     if shown.values is not None and not shown.is_cut:
         record["values"] = text.json_values(shown.values)
     if shown.problem:
@@ -149,7 +149,8 @@ def _print(shown: _Shown, options: dict[str, Any]) -> None:
         terminal.say(str(shown.problem))
         return
     if shown.distribution and shown.distribution.summary.size > 1:
-        summary, counts, edges, _ = shown.distribution
+        summary = shown.distribution.summary
+        counts, edges = astuple(shown.distribution.histogram)
         fields = ("min", "max", "mean", "std", "l2", "zeros", "nans", "infs")
         terminal.say(
             "  ".join(f"{f} {terminal.number(getattr(summary, f)) or '-'}" for f in fields)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from tb_ckpt_plugin.model.text import to_json
+
 
 def inert(text: str) -> str:
     if text.isprintable():
@@ -18,7 +20,7 @@ def say(text: str = "") -> None:
 
 
 def write_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False))
+    print(json.dumps(json.loads(to_json(value))))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:

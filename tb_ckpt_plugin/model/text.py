@@ -11,7 +11,7 @@ from tb_ckpt_plugin.model.dtypes import Array, DType
 
 Number = int | float | str | None
 #: A figure that may be NaN, infinite or a huge integer, which `to_json` writes as text.
-Num = Annotated[float, msgspec.Meta(extra_json_schema={"tsType": "Num"})]
+Num = Annotated[int | float, msgspec.Meta(extra_json_schema={"tsType": "Num"})]
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from tb_ckpt_plugin.errors import Unsupported
 from tb_ckpt_plugin.model import dtypes
@@ -22,6 +22,8 @@ class Measure(ABC, Generic[R]):
     tensors: tuple[Tensor, ...]
     #: With the tensors' identities, what to cache the result under. None is not cached.
     cache_key: str | None = None
+    #: The type that a cached result is decoded as.
+    result_type: ClassVar[Any]
 
     def require_possible(self) -> None:
         for tensor in self.tensors:
@@ -40,10 +42,6 @@ class Measure(ABC, Generic[R]):
 
     @abstractmethod
     def merge(self, first: R, second: R) -> R: ...
-
-    def from_json(self, stored: Any) -> R:
-        """A cached result, from the JSON that it was stored as."""
-        raise NotImplementedError
 
 
 class Stackable(Measure[R]):

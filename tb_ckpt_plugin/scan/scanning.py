@@ -67,8 +67,8 @@ class Scanner:
             self.report(position / len(items))
             yield item, self.within(position / len(items), (position + 1) / len(items))
 
-    def recall(self, key: str) -> Any:
-        """What `remember` was given for `key`, as JSON gives it back, or None."""
+    def recall(self, key: str, kind: type[T]) -> T | None:
+        """What `remember` was given for `key`, decoded as `kind`, or None."""
         return None
 
     def remember(self, key: str, value: Any) -> None:

@@ -1,6 +1,5 @@
 """Turns results and errors into HTTP."""
 
-import json
 import re
 import struct
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from werkzeug import Request, Response
 
 from tb_ckpt_plugin.analysis.tensor.pictures import Picture
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model import names, text
 from tb_ckpt_plugin.workspace.jobs import Outcome
 
 _STATUSES = {
@@ -34,7 +33,7 @@ def send(request: Request, body: bytes, content_type: str, status: int = 200) ->
 
 
 def _encode(value: Any) -> bytes:
-    return json.dumps(value, allow_nan=False, separators=(",", ":")).encode()
+    return text.to_json(value)
 
 
 def as_json(request: Request, value: Any, status: int = 200) -> Response:

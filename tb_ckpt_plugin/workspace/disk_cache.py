@@ -6,17 +6,17 @@ It is disposable. Whatever goes wrong with it costs time, and is never an error 
 from __future__ import annotations
 
 import hashlib
-import json
 import logging
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import platformdirs
 
 from tb_ckpt_plugin.limits import MIB
@@ -53,7 +53,7 @@ class DiskCache:
     def _best_effort(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeError, msgspec.DecodeError) as error:
             logger.debug("The cache at %s is out of use: %s", self._path, error)
             # A locked, full or read-only file raises a subclass, and may recover by itself.
             if type(error) is sqlite3.DatabaseError:
@@ -64,7 +64,9 @@ class DiskCache:
         # No write-ahead log: home folders are often on NFS, where that does not work.
         return closing(sqlite3.connect(self._path, timeout=0.5))
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
+    def get(self, types: Mapping[bytes, Any]) -> dict[bytes, Any]:
+        """The entries that exist for these keys, each decoded as its key's type."""
+        keys = list(types)
         found: dict[bytes, Any] = {}
         if not (keys and os.path.exists(self._path)):
             return found
@@ -76,15 +78,15 @@ class DiskCache:
                 for key, value, crc in database.execute(query, some):
                     # SQLite does not notice a flipped bit within a value.
                     if type(key) is type(value) is bytes and zlib.crc32(key + value) == crc:
-                        found[key] = json.loads(value)
+                        found[key] = msgspec.msgpack.decode(value, type=types[key])
         return found
 
     def put(self, results: Mapping[bytes, Any]) -> None:
         if not results:
             return
-        encoded = ((key, json.dumps(result).encode()) for key, result in results.items())
-        rows = [(key, value, zlib.crc32(key + value)) for key, value in encoded]
         with self._best_effort():
+            encoded = ((key, msgspec.msgpack.encode(result)) for key, result in results.items())
+            rows = [(key, value, zlib.crc32(key + value)) for key, value in encoded]
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._connect() as database, database:
                 database.execute("PRAGMA synchronous = OFF")

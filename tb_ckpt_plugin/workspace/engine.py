@@ -82,8 +82,8 @@ class _CachingScanner(Scanner):
         super().__init__(executor, report, **sizes)
         self._cache = cache
 
-    def recall(self, key: str) -> Any:
-        return self._cache.get([key_for(key)]).get(key_for(key))
+    def recall(self, key: str, kind: type[R]) -> R | None:
+        return self._cache.get({key_for(key): kind}).get(key_for(key))
 
     def remember(self, key: str, value: Any) -> None:
         self._cache.put({key_for(key): value})
@@ -91,16 +91,18 @@ class _CachingScanner(Scanner):
     def run(self, measures: Sequence[Measure[R]]) -> Iterator[R | CheckpointError]:
         smallest = _WORTH_CACHING if len(measures) > _MANY else 0
         keys = [_key(m) if m.tensors[0].size >= smallest else None for m in measures]
-        known = self._cache.get([key for key in keys if key])
+        known = self._cache.get(
+            {k: m.result_type for m, k in zip(measures, keys, strict=True) if k}
+        )
         computed = super().run(
             [m for m, key in zip(measures, keys, strict=True) if key not in known]
         )
         unsaved: dict[bytes, R] = {}
         saved_at = time.monotonic()
         try:
-            for measure, key in zip(measures, keys, strict=True):
+            for key in keys:
                 if key and key in known:
-                    yield measure.from_json(known[key])
+                    yield known[key]
                     continue
                 result = next(computed)
                 if key and not isinstance(result, CheckpointError):

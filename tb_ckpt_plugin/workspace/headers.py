@@ -32,13 +32,13 @@ class Headers:
         """By version."""
         known = {source.version: self.known(source) for source in sources}
         keys = {version: key_for("header", version) for version, seen in known.items() if not seen}
-        on_disk = self._cache.get(list(keys.values()))
+        on_disk = self._cache.get(dict.fromkeys(keys.values(), StoredStep))
         unsaved: dict[bytes, Any] = {}
         headers: dict[str, tuple[StoredStep, CheckpointError | None]] = {}
         for source in sources:
             stored, problem = known[source.version], None
             if stored is None and keys[source.version] in on_disk:
-                stored = StoredStep(*on_disk[keys[source.version]])
+                stored = on_disk[keys[source.version]]
             elif stored is None:
                 tick()
                 stored, problem = _examine(source)

@@ -114,7 +114,9 @@ def test_the_file_stays_under_its_cap_and_keeps_the_newest(tmp_path):
     for batch in range(100):
         cache.put({key_for(str(batch), str(i)): "x" * 200 for i in range(50)})
     assert (tmp_path / "cache").stat().st_size <= 300_000
-    assert list(cache.get([key_for("0", "0"), key_for("99", "0")])) == [key_for("99", "0")]
+    assert list(cache.get({key_for("0", "0"): str, key_for("99", "0"): str})) == [
+        key_for("99", "0")
+    ]
 
 
 def test_several_processes_share_the_file(tmp_path):
@@ -124,13 +126,14 @@ from tb_ckpt_plugin.workspace.disk_cache import key_for
 cache = DiskCache()
 for i in range(200):
     cache.put({key_for(str(i)): i})
-    assert cache.get([key_for(str(i // 2))]).get(key_for(str(i // 2))) in (i // 2, None)
+    assert cache.get({key_for(str(i // 2)): int}).get(key_for(str(i // 2))) in (i // 2, None)
 """
     environment = {**os.environ, "TB_CKPT_CACHE_DIR": str(tmp_path)}
     writers = [subprocess.Popen([sys.executable, "-c", script], env=environment) for _ in range(3)]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert (
-        len(DiskCache(tmp_path / "results.sqlite").get([key_for(str(i)) for i in range(200)])) > 100
+        len(DiskCache(tmp_path / "results.sqlite").get({key_for(str(i)): int for i in range(200)}))
+        > 100
     )
 
 

@@ -7,12 +7,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import msgspec
+from msgspec.structs import asdict
+
 from tb_ckpt_plugin.analysis.compare import verdicts
 from tb_ckpt_plugin.analysis.compare.pairing import Pair, Rules, orientation, pair_up
 from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
 from tb_ckpt_plugin.analysis.tensor.differences import EXACT, Differ, Difference, Tolerance
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError
-from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model import dtypes, text
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.names import NearNames
 from tb_ckpt_plugin.model.variable import ROLES, Role, Variable
@@ -76,13 +79,17 @@ class Row(Pair):
             "a": self.a.as_json() if self.a else None,
             "b": self.b.as_json() if self.b else None,
             "status": self.status,
-            "difference": self.difference.as_json() if self.difference else None,
+            "difference": difference_json(self.difference) if self.difference else None,
             "inferred": self.inferred,
             "reason": self.reason,
             "axes": self.axes,
             "note": self.note,
             "nearest": self.nearest,
         }
+
+
+def difference_json(difference: Difference) -> Any:
+    return msgspec.json.decode(text.to_json({**asdict(difference), "rel_l2": difference.rel_l2}))
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class HistoryTable:
         # A whole step is remembered, so that a second look need not even open the checkpoint.
         is_own = isinstance(self._baseline, str)
         key = f"reading {self._role} {opened.version} {against and against.version} {is_own}"
-        if (stored := scanner.recall(key)) is not None:
+        if (stored := scanner.recall(key, list)) is not None:
             return StepStats.revived(stored), None
         variables = [
             v

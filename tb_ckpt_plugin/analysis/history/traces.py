@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up
 from tb_ckpt_plugin.analysis.tensor.distributions import distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
@@ -32,9 +34,9 @@ def trace(
             if variable is None:
                 continue
             if histograms:
-                point = distribution(variable, part).as_json()
+                point = asdict(distribution(variable, part))
             else:
-                point = {"summary": part.one(Summarize(variable)).as_json()}
+                point = {"summary": part.one(Summarize(variable))}
         except CheckpointError:
             continue
         yield {"checkpoint": checkpoint.name, "step": checkpoint.step, **point}

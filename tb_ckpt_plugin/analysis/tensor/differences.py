@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.analysis.tensor.deltas import subtract, would_round
 from tb_ckpt_plugin.analysis.tensor.difference_sums import Sums, sums_of
@@ -16,7 +17,7 @@ from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.text import json_number
+from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.scan import blocks, chunks
 from tb_ckpt_plugin.scan.measures import Stackable
 from tb_ckpt_plugin.scan.streams import streamed
@@ -35,25 +36,26 @@ class Tolerance(NamedTuple):
 EXACT = Tolerance()
 
 
-class Difference(NamedTuple):
+class Difference(Record, frozen=True):
     """Counts are over every position, with NaN equal to NaN. The other metrics are over the
     positions that are finite on both sides, and `max_abs` is None if there are none."""
 
-    size: int = 0
-    changed: int = 0
+    size: int
+    changed: int
     #: Changed by more than the tolerance.
-    beyond: int = 0
-    non_finite: int = 0
-    l2_a: float = 0.0
-    l2_b: float = 0.0
-    l2_delta: float = 0.0
+    beyond: int
+    #: Positions at which either side holds NaN or Inf.
+    non_finite: int
+    l2_a: Num
+    l2_b: Num
+    l2_delta: Num
     #: None where either side is all zero.
-    cosine: float | None = None
-    max_abs: float | None = None
+    cosine: float | None
+    max_abs: Num | None
     #: Whether that side holds NaN, or Inf where the other does not: a shared mask is no fault.
-    a_has_non_finite: bool = False
-    b_has_non_finite: bool = False
-    max_index: Shape | None = None
+    a_has_non_finite: bool
+    b_has_non_finite: bool
+    max_index: Shape | None
 
     @property
     def rel_l2(self) -> float | None:
@@ -63,13 +65,18 @@ class Difference(NamedTuple):
             return None
         return self.l2_delta / self.l2_a if self.l2_a else math.inf if self.l2_delta else 0.0
 
-    def as_json(self) -> dict[str, Any]:
-        fields = ("size", "changed", "non_finite", "max_abs", "rel_l2", "cosine", "l2_a", "l2_b")
-        numbers = {field: json_number(getattr(self, field)) for field in (*fields, "l2_delta")}
-        return {**numbers, "max_index": self.max_index}
+
+NO_VALUES = Difference(0, 0, 0, 0, 0.0, 0.0, 0.0, None, None, False, False, None)
+
+
+def combined(differences: Iterable[Difference]) -> Difference:
+    """The difference of several tensors, as if they were one vector. It has no `max_index`."""
+    return replace(reduce(_merged, differences, NO_VALUES), max_index=None)
 
 
 class Differ(Stackable[Difference]):
+    result_type = Difference
+
     def __init__(self, a: Tensor, b: Tensor, tolerance: Tolerance = EXACT) -> None:
         self.tensors = (a, b)
         self._tolerance = tolerance
@@ -83,11 +90,7 @@ class Differ(Stackable[Difference]):
             raise Unsupported("one side holds text and the other numbers")
 
     def empty(self) -> Difference:
-        return Difference()
-
-    def from_json(self, stored: Any) -> Difference:
-        *numbers, index = stored
-        return Difference._make([*numbers, None if index is None else tuple(index)])
+        return NO_VALUES
 
     def measure(self, box: Box) -> Difference:
         stream_a, stream_b = (streamed(t, box, side) for side, t in enumerate(self.tensors))
@@ -98,7 +101,7 @@ class Differ(Stackable[Difference]):
         a, b = (blocks.flattened(tensor, box, side) for side, tensor in enumerate(self.tensors))
         if a.dtype == object:
             changed = int(np.count_nonzero(a != b))
-            return Difference(len(a), changed, changed)
+            return replace(NO_VALUES, size=len(a), changed=changed, beyond=changed)
         is_untried = len(a) > chunks.CHUNK and not (stream_a and stream_b)
         if is_untried and (whole := _of_ordinary(a[None], b[None], self._tolerance)[0]):
             return _located(*whole, box)
@@ -114,28 +117,32 @@ class Differ(Stackable[Difference]):
         return [_located(*found, box) for found in _of_stacks(a, b, self._tolerance)]
 
     def merge(self, first: Difference, second: Difference) -> Difference:
-        l2_a, l2_b = math.hypot(first.l2_a, second.l2_a), math.hypot(first.l2_b, second.l2_b)
-        cosine = None
-        if l2_a and l2_b:
-            shares = ((p.cosine or 0) * (p.l2_a / l2_a) * (p.l2_b / l2_b) for p in (first, second))
-            cosine = _clipped(sum(shares)) if first.changed or second.changed else 1.0
-        # Of equal maxima the first in row-major order counts, however the tensor was cut.
-        measured = [part for part in (first, second) if part.max_abs is not None] or [first]
-        largest = min(measured, key=lambda part: (-(part.max_abs or 0), part.max_index or ()))
-        return Difference(
-            first.size + second.size,
-            first.changed + second.changed,
-            first.beyond + second.beyond,
-            first.non_finite + second.non_finite,
-            l2_a,
-            l2_b,
-            math.hypot(first.l2_delta, second.l2_delta),
-            cosine,
-            largest.max_abs,
-            first.a_has_non_finite or second.a_has_non_finite,
-            first.b_has_non_finite or second.b_has_non_finite,
-            largest.max_index,
-        )
+        return _merged(first, second)
+
+
+def _merged(first: Difference, second: Difference) -> Difference:
+    l2_a, l2_b = math.hypot(first.l2_a, second.l2_a), math.hypot(first.l2_b, second.l2_b)
+    cosine = None
+    if l2_a and l2_b:
+        shares = ((p.cosine or 0) * (p.l2_a / l2_a) * (p.l2_b / l2_b) for p in (first, second))
+        cosine = _clipped(sum(shares)) if first.changed or second.changed else 1.0
+    # Of equal maxima the first in row-major order counts, however the tensor was cut.
+    measured = [part for part in (first, second) if part.max_abs is not None] or [first]
+    largest = min(measured, key=lambda part: (-(part.max_abs or 0), part.max_index or ()))
+    return Difference(
+        first.size + second.size,
+        first.changed + second.changed,
+        first.beyond + second.beyond,
+        first.non_finite + second.non_finite,
+        l2_a,
+        l2_b,
+        math.hypot(first.l2_delta, second.l2_delta),
+        cosine,
+        largest.max_abs,
+        first.a_has_non_finite or second.a_has_non_finite,
+        first.b_has_non_finite or second.b_has_non_finite,
+        largest.max_index,
+    )
 
 
 def _clipped(cosine: float) -> float:
@@ -143,7 +150,7 @@ def _clipped(cosine: float) -> float:
 
 
 def _located(found: Difference, position: int, box: Box) -> Difference:
-    return found._replace(max_index=boxes.index_in(box, position)) if found.max_abs else found
+    return replace(found, max_index=boxes.index_in(box, position)) if found.max_abs else found
 
 
 def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int]]:
@@ -176,13 +183,17 @@ def _concluded(sums: Sums, type_a: DType, type_b: DType) -> tuple[Difference, in
         return None
     l2_a = math.sqrt(aa)
     if not changed:
-        return Difference(size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number()), 0
+        return Difference(
+            size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number(), False, False, None
+        ), 0
     if not (smallest <= bb < 1e300 and smallest <= dd):
         return None
     l2_b = math.sqrt(bb)
     cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
     norms = l2_a, l2_b, math.sqrt(dd)
-    return Difference(size, changed, beyond, 0, *norms, cosine, number(largest)), position
+    return Difference(
+        size, changed, beyond, 0, *norms, cosine, number(largest), False, False, None
+    ), position
 
 
 def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
@@ -201,7 +212,8 @@ def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
     cosine = None
     if l2_a and l2_b:
         cosine = _clipped(_dot(unit_a, unit_b)) if changed else 1.0
-    found = odd._replace(
+    found = replace(
+        odd,
         size=len(a),
         changed=odd.changed + changed,
         beyond=odd.beyond + int(tolerance.is_exceeded(distance.astype(float), wide_a).sum()),
@@ -218,7 +230,8 @@ def _of_non_finite(a: Array, b: Array) -> Difference:
     """At each position, one side at least is NaN or Inf."""
     nan_a, nan_b, unequal = np.isnan(a), np.isnan(b), a != b
     changed = int(np.count_nonzero(unequal & ~(nan_a & nan_b)))
-    return Difference(
+    return replace(
+        NO_VALUES,
         size=len(a),
         changed=changed,
         beyond=changed,

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.analysis.tensor.histograms import Count
-from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
+from tb_ckpt_plugin.analysis.tensor.summaries import NO_VALUES, Summarize, Summary
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.scan import blocks
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -22,24 +23,24 @@ BINS = 64
 _SAMPLE_BLOCKS = 16
 
 
-class Distribution(NamedTuple):
-    summary: Summary
+class Histogram(Record, frozen=True):
     counts: list[int]
     edges: list[float]
-    sampled: bool = False
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "summary": self.summary.as_json(),
-            "histogram": {"counts": self.counts, "edges": self.edges},
-            "sampled": self.sampled,
-        }
+
+class Distribution(Record, frozen=True):
+    summary: Summary
+    histogram: Histogram
+    #: True for the estimate that a large tensor gives first.
+    sampled: bool
 
 
 def distribution(tensor: Tensor, scanner: Scanner, bins: int = BINS) -> Distribution:
     summary = scanner.within(0, 0.4).one(Summarize(tensor))
     count = Count(tensor, summary, bins)
-    return Distribution(summary, scanner.within(0.4, 1).one(count), count.edges.tolist())
+    return Distribution(
+        summary, Histogram(scanner.within(0.4, 1).one(count), count.edges.tolist()), False
+    )
 
 
 def estimate(tensor: Tensor, elements: int, bins: int = BINS) -> Distribution:
@@ -51,11 +52,11 @@ def estimate(tensor: Tensor, elements: int, bins: int = BINS) -> Distribution:
     sample = _Held(np.concatenate([tensor.read(box).ravel() for box in _spread(tensor, elements)]))
     with np.errstate(all="ignore"):
         whole = boxes.whole(sample.shape)
-        summary = Summarize(sample).measure(whole) if sample.size else Summary()
+        summary = Summarize(sample).measure(whole) if sample.size else NO_VALUES
         count = Count(sample, summary, bins)
         counts = count.measure(whole) if sample.size else count.empty()
-    summary = summary._replace(first_non_finite=None)
-    return Distribution(summary, counts, count.edges.tolist(), sample.size < tensor.size)
+    summary = replace(summary, first_non_finite=None)
+    return Distribution(summary, Histogram(counts, count.edges.tolist()), sample.size < tensor.size)
 
 
 def _spread(tensor: Tensor, elements: int) -> Iterator[Box]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any
 
 import numpy as np
 
@@ -35,6 +34,8 @@ def histogram(variable: Tensor, bins: int = 64) -> tuple[Array, Array]:
 
 
 class Count(Measure[list[int]]):
+    result_type = list[int]
+
     def __init__(self, tensor: Tensor, summary: Summary, bins: int) -> None:
         self.tensors = (tensor,)
         self._has_non_finite = summary.finite < summary.size
@@ -46,9 +47,6 @@ class Count(Measure[list[int]]):
 
     def merge(self, first: list[int], second: list[int]) -> list[int]:
         return [a + b for a, b in zip(first, second, strict=True)]
-
-    def from_json(self, stored: Any) -> list[int]:
-        return list(stored)
 
     def measure(self, box: Box) -> list[int]:
         result: list[int] = self._counts(box).tolist()

@@ -2,20 +2,34 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tb_ckpt_plugin.analysis.tensor.summaries import real_values
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.scan import chunks
 
 _SAMPLE_ROWS = 400
 _SAMPLE_ELEMENTS = 2 << 20
 
 
-def projection(tensors: Sequence[Tensor], top: list[int]) -> dict[str, Any]:
+class RowPoint(Record, frozen=True):
+    """A row's two coordinates on each side."""
+
+    row: int
+    a: list[float]
+    b: list[float] | None = None
+
+
+class Projection(Record, frozen=True):
+    points: list[RowPoint]
+    #: The share of the variance that each of the two components explains.
+    explained: list[float]
+
+
+def projection(tensors: Sequence[Tensor], top: list[int]) -> Projection:
     """One PCA of both sides' sampled rows together, so that a row's two points can be compared."""
     count, width = tensors[0].shape[0], math.prod(tensors[0].shape[1:])
     room = max(2, min(_SAMPLE_ROWS, _SAMPLE_ELEMENTS // width))
@@ -40,10 +54,7 @@ def projection(tensors: Sequence[Tensor], top: list[int]) -> dict[str, Any]:
     with np.errstate(over="ignore"):
         points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
     sides = points.reshape(len(tensors), len(rows), 2).tolist()
-    return {
-        "points": [
-            {"row": row, **dict(zip("ab", (side[i] for side in sides), strict=False))}
-            for i, row in enumerate(rows)
-        ],
-        "explained": (variances[:2] / (variances.sum() or 1)).tolist(),
-    }
+    return Projection(
+        [RowPoint(row, *(side[i] for side in sides)) for i, row in enumerate(rows)],
+        (variances[:2] / (variances.sum() or 1)).tolist(),
+    )

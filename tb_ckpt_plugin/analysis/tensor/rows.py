@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.tensor.deltas import subtract
-from tb_ckpt_plugin.analysis.tensor.projections import projection
+from tb_ckpt_plugin.analysis.tensor.projections import Projection, projection
 from tb_ckpt_plugin.analysis.tensor.summaries import real_values
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.text import json_number
+from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.scan import blocks, chunks
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -28,23 +28,55 @@ _LISTED = 100
 _PROFILE_BINS = 1024
 
 
-class _Rows(NamedTuple):
-    total: int
-    first: list[int]
+class RowSet(Record, frozen=True):
+    """How many rows there are of some kind, and the first hundred."""
+
+    count: int
+    rows: list[int]
 
     @classmethod
-    def of(cls, chosen: ArrayLike, start: int) -> _Rows:
+    def of(cls, chosen: ArrayLike, start: int) -> RowSet:
         rows = np.flatnonzero(chosen) + start
         return cls(len(rows), rows[:_LISTED].tolist())
 
-    def plus(self, other: _Rows) -> _Rows:
-        return _Rows(self.total + other.total, (self.first + other.first)[:_LISTED])
+    def plus(self, other: RowSet) -> RowSet:
+        return RowSet(self.count + other.count, (self.rows + other.rows)[:_LISTED])
+
+
+class RowProfile(Record, frozen=True):
+    """The lowest and highest row norm (of B - A, in a pair) in each run of `pool` rows."""
+
+    pool: int
+    low: list[Num]
+    high: list[Num]
+
+
+class RowEntry(Record, frozen=True):
+    row: int
+    #: A's norm; for a pair also B's and that of B - A. They are over finite values.
+    norm: Num
+    norm_b: Num | None = None
+    change: Num | None = None
+
+
+class RowReport(Record, frozen=True):
+    count: int
+    #: Rows in which any element differs; None without a pair.
+    moved: int | None
+    #: All-zero rows, and rows with NaN or Inf. In a pair these are B's.
+    zero: RowSet
+    non_finite: RowSet
+    profile: RowProfile
+    #: The 50 largest by norm or, in a pair, the 50 that moved most.
+    top: list[RowEntry]
+    #: A PCA of a sample of the rows that includes `top`.
+    projection: Projection
 
 
 class _Tally(NamedTuple):
     moved: int
-    zero: _Rows
-    non_finite: _Rows
+    zero: RowSet
+    non_finite: RowSet
     low: Array
     high: Array
     #: Each is (minus the score, the row, then its norms), so that the best sort first.
@@ -65,7 +97,7 @@ class _ByRow(Measure[_Tally]):
 
     def empty(self) -> _Tally:
         blank = np.full(-(-self.count // self.pool), np.nan)
-        return _Tally(0, _Rows(0, []), _Rows(0, []), blank, blank.copy(), [])
+        return _Tally(0, RowSet(0, []), RowSet(0, []), blank, blank.copy(), [])
 
     def merge(self, first: _Tally, second: _Tally) -> _Tally:
         return _Tally(
@@ -98,8 +130,8 @@ class _ByRow(Measure[_Tally]):
         best = ranked[np.argsort(-score[ranked], kind="stable")[:_TOP]]
         return tally._replace(
             moved=len(ranked),
-            zero=_Rows.of(~wide[-1].any(axis=1), start),
-            non_finite=_Rows.of(~np.isfinite(wide[-1]).all(axis=1), start),
+            zero=RowSet.of(~wide[-1].any(axis=1), start),
+            non_finite=RowSet.of(~np.isfinite(wide[-1]).all(axis=1), start),
             top=[(-score[i], start + int(i), *(float(n[i]) for n in norms)) for i in best],
         )
 
@@ -111,27 +143,19 @@ def _norms(matrix: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", finite, finite)) * scale)
 
 
-def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> dict[str, Any]:
+def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> RowReport:
     """For one tensor or an aligned pair, whose rows lie along the first axis."""
     if len(tensors[0].shape) < 2 or not tensors[0].size:
         raise BadRequest("rows need a tensor with at least two axes and one element")
     by_row = _ByRow(tensors)
     limits.require(by_row.width, limits.ROW_ELEMENTS, "a row's length")
     tally = scanner.one(by_row)
-    fields = ("norm", "norm_b", "change")
-    return {
-        "count": by_row.count,
-        "moved": tally.moved if len(tensors) == 2 else None,
-        "zero": {"count": tally.zero.total, "rows": tally.zero.first},
-        "non_finite": {"count": tally.non_finite.total, "rows": tally.non_finite.first},
-        "profile": {
-            "pool": by_row.pool,
-            "low": [json_number(norm) for norm in tally.low.tolist()],
-            "high": [json_number(norm) for norm in tally.high.tolist()],
-        },
-        "top": [
-            {"row": row, **dict(zip(fields, map(json_number, norms), strict=False))}
-            for _, row, *norms in tally.top
-        ],
-        "projection": projection(tensors, [entry[1] for entry in tally.top]),
-    }
+    return RowReport(
+        by_row.count,
+        tally.moved if len(tensors) == 2 else None,
+        tally.zero,
+        tally.non_finite,
+        RowProfile(by_row.pool, tally.low.tolist(), tally.high.tolist()),
+        [RowEntry(*entry[1:]) for entry in tally.top],
+        projection(tensors, [entry[1] for entry in tally.top]),
+    )

@@ -5,47 +5,44 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.text import json_number
+from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.scan import blocks, chunks
 from tb_ckpt_plugin.scan.measures import Stackable
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.scan.streams import streamed
 
 
-class Summary(NamedTuple):
+class Summary(Record, frozen=True):
     """`min`, `max`, `mean`, `std` and `l2` are over the finite values; the first four are None
     when there are none. `min` and `max` of integers are exact. Complex numbers count by magnitude.
     """
 
-    size: int = 0
-    min: float | None = None
-    max: float | None = None
-    mean: float | None = None
-    std: float | None = None
-    l2: float = 0.0
-    zeros: int = 0
-    nans: int = 0
-    infs: int = 0
-    first_non_finite: Shape | None = None
+    size: int
+    min: Num | None
+    max: Num | None
+    mean: Num | None
+    std: Num | None
+    l2: Num
+    zeros: int
+    nans: int
+    infs: int
+    first_non_finite: Shape | None
 
     @property
     def finite(self) -> int:
         return self.size - self.nans - self.infs
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            field: value if isinstance(value, tuple) else json_number(value)
-            for field, value in self._asdict().items()
-        }
 
+NO_VALUES = Summary(0, None, None, None, None, 0.0, 0, 0, 0, None)
 
 # What is known of a variable for as long as it lives, so that a histogram needs one more pass only.
 _known: weakref.WeakKeyDictionary[Tensor, Summary] = weakref.WeakKeyDictionary()
@@ -60,12 +57,13 @@ def summarize(variable: Tensor) -> Summary:
 
 class Summarize(Stackable[Summary]):
     cache_key = "summary"
+    result_type = Summary
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensors = (tensor,)
 
     def empty(self) -> Summary:
-        return Summary()
+        return NO_VALUES
 
     def measure(self, box: Box) -> Summary:
         if stream := streamed(self.tensors[0], box):
@@ -96,10 +94,6 @@ class Summarize(Stackable[Summary]):
             min(spots, default=None),
         )
 
-    def from_json(self, stored: Any) -> Summary:
-        *numbers, spot = stored
-        return Summary._make([*numbers, None if spot is None else tuple(spot)])
-
 
 def real_values(values: Array) -> Array:
     if dtypes.kind(values.dtype) == "complex":
@@ -129,7 +123,7 @@ def _located(summary: Summary, values: Array, box: Box) -> Summary:
     if not (summary.nans or summary.infs):
         return summary
     first = int(np.isfinite(values).argmin())
-    return summary._replace(first_non_finite=boxes.index_in(box, first))
+    return replace(summary, first_non_finite=boxes.index_in(box, first))
 
 
 def _of_stack(stack: Array) -> list[Summary]:
@@ -155,7 +149,14 @@ def _of_ordinary(stack: chunks.Chunks) -> list[Summary]:
     if (cancelled := spreads < 1e-3 * squares).any():  # Only then pay for centring the values.
         spreads = np.where(cancelled, _squares_about(means, stack), spreads)
     columns = lows, highs, means, np.sqrt(spreads / size), np.sqrt(squares), np.atleast_1d(zeros)
-    return [Summary(size, *row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+    sizes, none = np.full(len(lows), size), np.zeros(len(lows), int)
+    return [
+        Summary(*row)
+        for row in zip(
+            *(c.tolist() for c in (sizes, *columns, none, none, np.full(len(lows), None))),
+            strict=True,
+        )
+    ]
 
 
 def _squares_about(means: Array, stack: chunks.Chunks) -> Array:
@@ -172,19 +173,19 @@ def _mended(found: Summary, values: Array) -> Summary:
     high: Any = found.max
     if not (math.isfinite(low) and math.isfinite(high)):
         finite, nans = values[np.isfinite(values)], int(np.count_nonzero(np.isnan(values)))
-        rest = _of_stack(finite[None])[0] if len(finite) else Summary()
-        return rest._replace(size=len(values), nans=nans, infs=len(values) - len(finite) - nans)
+        rest = _of_stack(finite[None])[0] if len(finite) else NO_VALUES
+        return replace(rest, size=len(values), nans=nans, infs=len(values) - len(finite) - nans)
     if (scale := chunks.safe_scale(max(-low, high))) == 1:
         return found
     scaled: Any = _of_stack(values[None] / scale)[0]
-    return found._replace(mean=scaled.mean * scale, std=scaled.std * scale, l2=scaled.l2 * scale)
+    return replace(found, mean=scaled.mean * scale, std=scaled.std * scale, l2=scaled.l2 * scale)
 
 
 def _of_counts(values: Array, counts: Array, *, exact: bool) -> Summary:
     size = int(counts.sum())
     nans, infs = int(counts[np.isnan(values)].sum()), int(counts[np.isinf(values)].sum())
     if nans + infs == size:
-        return Summary(size, nans=nans, infs=infs)
+        return replace(NO_VALUES, size=size, nans=nans, infs=infs)
     finite = np.isfinite(values)
     values, counts = values[finite], counts[finite]
     number = int if exact else float
@@ -193,5 +194,5 @@ def _of_counts(values: Array, counts: Array, *, exact: bool) -> Summary:
     l2 = math.sqrt((values**2 * counts).sum())
     zeros = int(counts[values == 0].sum())
     return Summary(
-        size, number(values.min()), number(values.max()), mean, std, l2, zeros, nans, infs
+        size, number(values.min()), number(values.max()), mean, std, l2, zeros, nans, infs, None
     )

@@ -5,10 +5,10 @@ from typing import Any
 from werkzeug import Response
 
 from tb_ckpt_plugin.analysis.compare import comparison
-from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison, difference_json
 from tb_ckpt_plugin.analysis.compare.pairing import Rules
 from tb_ckpt_plugin.analysis.tensor import exports
-from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance
+from tb_ckpt_plugin.analysis.tensor.differences import Differ, Tolerance
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model.variable import ROLES
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -70,4 +70,4 @@ def difference(query: Query) -> Response:
     differ.require_possible()
     key = ("difference", *(side.identity() for side in sides))
     outcome = query.poll(key, lambda _, scanner: scanner.one(differ))
-    return responses.slow(query.request, outcome, Difference.as_json)
+    return responses.slow(query.request, outcome, difference_json)

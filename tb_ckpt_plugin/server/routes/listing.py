@@ -82,7 +82,7 @@ def _sparkline(checkpoint: Checkpoint, name: str) -> list[int] | None:
         sample = distributions.estimate(variable, _SPARKLINE_ELEMENTS, _SPARKLINE_BINS)
     except CheckpointError:
         return None
-    return sample.counts if sample.summary.finite else None
+    return sample.histogram.counts if sample.summary.finite else None
 
 
 def verify(query: Query) -> Response:

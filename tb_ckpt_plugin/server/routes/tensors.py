@@ -96,7 +96,7 @@ def summary(query: Query) -> Response:
 
     tensor.require_readable()
     outcome = query.poll(("summary", tensor.identity()), work)
-    return responses.slow(query.request, outcome, Distribution.as_json)
+    return responses.slow(query.request, outcome)
 
 
 def rows(query: Query) -> Response:
