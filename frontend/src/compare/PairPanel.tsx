@@ -1,26 +1,21 @@
 import type { ComponentChildren } from "preact";
 import { useAnswer, useHeld } from "../api/queries";
-import type { PairRow, TensorRef, VariableInfo } from "../api/types";
+import type { PairRow } from "../api/types";
 import { HistogramChart } from "../charts/HistogramChart";
 import { formatIndex, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { Link } from "../state/Link";
 import { showElement } from "../state/moves";
-import type { Change } from "../state/settings";
 import { type Figure, Figures } from "../ui/Figures";
 import { Progress } from "../ui/Progress";
 import { isNumeric } from "../viewer/sides";
-import { type Stepping, TensorViewer } from "../viewer/TensorViewer";
+import { TensorViewer, type ViewerProps } from "../viewer/TensorViewer";
 import { VariableTitle } from "../viewer/VariableTitle";
 import { StatusBadge } from "./ChangeCell";
 import { formatCosine } from "./columns";
 
-interface Props {
-  tensor: TensorRef;
+/** `variable` is A's. */
+interface Props extends ViewerProps {
   row: PairRow;
-  /** A's variable. */
-  variable: VariableInfo;
-  identity: Change;
-  stepping: Stepping;
   children?: ComponentChildren;
 }
 

@@ -10,15 +10,9 @@ interface Field {
   optional?: boolean;
 }
 
-function RuleField({
-  field,
-  value,
-  onInput,
-}: {
-  field: Field;
-  value: string;
-  onInput(value: string): void;
-}) {
+type FieldProps = { field: Field; value: string; onInput(value: string): void };
+
+function RuleField({ field, value, onInput }: FieldProps) {
   const listId = useId();
   const matching = field.suggestions
     ?.filter((name) => name.includes(value))

@@ -25,12 +25,8 @@ function BytesByRole({ checkpoint, listing }: Omit<Props, "onClose">) {
   const roles = ROLES.map((role) => {
     const variables = withRole(listing.variables, role);
     const counts = [variables.length, countValues(variables)];
-    return {
-      label: ROLE_LABELS[role],
-      reason: REASONS[role],
-      counts,
-      bytes: countBytes(variables),
-    };
+    const bytes = countBytes(variables);
+    return { label: ROLE_LABELS[role], reason: REASONS[role], counts, bytes };
   });
   const rest = checkpoint.bytes - countBytes(listing.variables);
   const parts =

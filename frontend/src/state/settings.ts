@@ -27,7 +27,8 @@ const CODECS = {
   role: oneOf("weight", "optimizer", "other", "all"),
   search: text,
 
-  mode: oneOf("picture", "values", "rows"),
+  // The viewer knows its modes, and shows the first for a name that it does not know.
+  mode: { ...text, initial: "picture" },
   select: text,
   view_as: text,
   down: indices,

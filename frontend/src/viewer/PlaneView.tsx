@@ -1,23 +1,22 @@
+import type { ComponentType } from "preact";
 import type { Layout, ViewRef } from "../api/types";
 import { formatShape } from "../lib/format";
 import { useSettings } from "../state/location";
 import type { Change } from "../state/settings";
 import { Notice } from "../ui/Notice";
 import { AxesControls } from "./AxesControls";
-import { ValueGrid } from "./grid/ValueGrid";
-import { PictureView } from "./picture/PictureView";
 import { cellOfIndex, chooseAxes, makePlane, selectionText } from "./plane";
 import type { Scene } from "./scene";
 
 interface Props extends Pick<Scene, "sides" | "limits" | "amend"> {
   view: ViewRef;
   layout: Layout;
-  asGrid: boolean;
+  Draw: ComponentType<{ scene: Scene }>;
   navigate(change: Change): void;
 }
 
-/** Lays a selection out in two dimensions, and draws it as a picture or as a grid. */
-export function PlaneView({ view, layout, asGrid, navigate, ...shared }: Props) {
+/** Lays a selection out in two dimensions, and lets a mode draw it. */
+export function PlaneView({ view, layout, Draw, navigate, ...shared }: Props) {
   const { down, across, at, window, cell } = useSettings("down", "across", "at", "window", "cell");
   const kept = layout.axes.filter(({ fixed }) => !fixed).map(({ count }) => count);
   if (kept.includes(0)) {
@@ -43,7 +42,7 @@ export function PlaneView({ view, layout, asGrid, navigate, ...shared }: Props) 
   return (
     <>
       <AxesControls name={view.variable} {...{ layout, plane, navigate }} amend={shared.amend} />
-      {asGrid ? <ValueGrid scene={scene} /> : <PictureView scene={scene} />}
+      <Draw scene={scene} />
     </>
   );
 }

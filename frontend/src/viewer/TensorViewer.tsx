@@ -1,34 +1,24 @@
 import { useRef } from "preact/hooks";
 import { ApiError } from "../api/client";
 import { useAnswer } from "../api/queries";
-import type { CheckpointRef, Layout, TensorRef, VariableInfo, ViewRef } from "../api/types";
+import type { CheckpointRef, Layout, ViewRef } from "../api/types";
 import * as location from "../state/location";
-import { showRow, WHOLE_PLANE, WHOLE_TENSOR } from "../state/moves";
+import { WHOLE_PLANE, WHOLE_TENSOR } from "../state/moves";
 import { type Change, reset, type Settings } from "../state/settings";
 import { Entry } from "../ui/Entry";
 import { Failure, Pending } from "../ui/Notice";
-import { type Choice, Segmented } from "../ui/Segmented";
+import { Segmented } from "../ui/Segmented";
 import { Exports } from "./Exports";
+import { MODES, type Mode, type TensorProps } from "./modes";
 import { PlaneView } from "./PlaneView";
 import { freeAxes } from "./plane";
-import { RowsView } from "./rows/RowsView";
 import { StepSlider } from "./StepSlider";
 import { isNumeric, isPair, SIDE_LABELS, type Side } from "./sides";
 import { useLimits } from "./useLimits";
 import "./viewer.css";
 
-export interface Stepping {
-  label: string;
-  at: CheckpointRef;
-  moveTo(ref: CheckpointRef): Change;
-}
-
-interface Props {
-  tensor: TensorRef;
-  variable: VariableInfo;
-  /** Sent with every change, so that the URL names a variable that was shown only by default. */
-  identity: Change;
-  stepping: Stepping;
+export interface ViewerProps extends TensorProps {
+  stepping: { label: string; at: CheckpointRef; moveTo(ref: CheckpointRef): Change };
 }
 
 /**
@@ -42,17 +32,8 @@ function useLayout(view: ViewRef) {
   return { answer, laidOut: held.current };
 }
 
-function modesFor({ dtype, shape }: VariableInfo, rank: number): Choice<Settings["mode"]>[] {
-  const modes: (Choice<Settings["mode"]> | false)[] = [
-    isNumeric(dtype) && rank > 0 && { value: "picture", label: rank === 1 ? "Plot" : "Heat map" },
-    { value: "values", label: "Values" },
-    isNumeric(dtype) && shape.length > 1 && !shape.includes(0) && { value: "rows", label: "Rows" },
-  ];
-  return modes.filter((mode) => mode !== false);
-}
-
 /** Shows the values of a variable, or of a pair as A, B and their difference. */
-export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
+export function TensorViewer({ tensor, variable, identity, stepping }: ViewerProps) {
   const settings = location.useSettings("mode", "select", "view_as", "side", "cell");
   const navigate = (change: Change) => location.navigate({ ...identity, ...change });
   const amend = (change: Change) => location.amend({ ...identity, ...change });
@@ -62,47 +43,31 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
     select: settings.select || undefined,
     view_as: settings.view_as || undefined,
   });
-  const modes = modesFor(
-    variable,
-    laidOut ? freeAxes(laidOut.layout).length : variable.shape.length,
-  );
-  const mode =
-    modes.find(({ value }) => value === settings.mode)?.value ?? modes[0]?.value ?? "values";
+  const rank = laidOut ? freeAxes(laidOut.layout).length : variable.shape.length;
+  const modes = MODES.filter(({ supports }) => supports(variable, rank));
+  // The grid supports every variable, so there is always a mode.
+  const mode = modes.find(({ id }) => id === settings.mode) ?? (modes[0] as Mode);
+  const hasPlane = "OfPlane" in mode;
   const numeric = isNumeric(variable.dtype);
   const allSides: Side[] = isPair(tensor) ? (numeric ? ["a", "b", "delta"] : ["a", "b"]) : ["a"];
   const onlySide = allSides.find((side) => side === settings.side);
   const sides = onlySide ? [onlySide] : allSides;
-  const isColoured = numeric && variable.shape.length > 0 && mode !== "rows";
+  const isColoured = numeric && variable.shape.length > 0 && hasPlane;
   const { limits, pinLimits } = useLimits(tensor, isColoured ? sides : []);
 
   const content = () => {
-    if (mode === "rows") {
-      const toRow = (row: number) => ({ ...identity, ...showRow(row, variable.shape.length) });
-      return <RowsView tensor={tensor} toRow={toRow} />;
-    }
+    if (!hasPlane) return <mode.OfTensor {...{ tensor, variable, identity }} />;
     if (laidOut) {
-      return (
-        <PlaneView
-          {...laidOut}
-          {...{ sides, limits, navigate, amend }}
-          asGrid={mode === "values"}
-        />
-      );
+      return <PlaneView {...laidOut} {...{ sides, limits, navigate, amend }} Draw={mode.OfPlane} />;
     }
     const { error } = answer;
     const wasMistyped =
       error instanceof ApiError &&
       error.code.startsWith("bad_") &&
       (settings.select || settings.view_as);
-    return wasMistyped ? (
-      <Failure
-        error={error}
-        retry={() => navigate(WHOLE_TENSOR)}
-        action="Show the whole variable"
-      />
-    ) : (
-      <Pending answer={answer} doing="Opening the variable" />
-    );
+    if (!wasMistyped) return <Pending answer={answer} doing="Opening the variable" />;
+    const showAll = () => navigate(WHOLE_TENSOR);
+    return <Failure error={error} retry={showAll} action="Show the whole variable" />;
   };
 
   return (
@@ -110,12 +75,12 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
       <div class="toolbar">
         <Segmented
           label="Show as"
-          choices={modes}
-          value={mode}
+          choices={modes.map(({ id, label }) => ({ value: id, label: label(rank) }))}
+          value={mode.id}
           // The grid shows few cells, so it opens at the marked one.
           onChange={(to) => navigate({ mode: to, ...(settings.cell && reset("window")) })}
         />
-        {mode !== "rows" && isPair(tensor) && (
+        {hasPlane && isPair(tensor) && (
           <Segmented<Settings["side"]>
             label="Side"
             choices={[
@@ -126,7 +91,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
             onChange={(side) => navigate({ side })}
           />
         )}
-        {mode !== "rows" && variable.shape.length > 0 && (
+        {hasPlane && variable.shape.length > 0 && (
           <>
             <Entry
               class="selection"
@@ -153,7 +118,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: Props) {
           at={stepping.at}
           onChange={(to) => amend({ ...stepping.moveTo(to), ...pinLimits })}
         />
-        {mode !== "rows" && laidOut && <Exports {...laidOut} sides={sides} />}
+        {hasPlane && laidOut && <Exports {...laidOut} sides={sides} />}
       </div>
       {content()}
     </div>

@@ -19,7 +19,7 @@ import { Figures } from "../ui/Figures";
 import { ProblemNotice } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { isNumeric } from "./sides";
-import { type Stepping, TensorViewer } from "./TensorViewer";
+import { TensorViewer, type ViewerProps } from "./TensorViewer";
 import { VariableTitle } from "./VariableTitle";
 
 function NonFinite({ summary, identity }: { summary: Summary; identity: Change }) {
@@ -40,15 +40,7 @@ function NonFinite({ summary, identity }: { summary: Summary; identity: Change }
   );
 }
 
-function Statistics({
-  tensor,
-  dtype,
-  identity,
-}: {
-  tensor: VariableRef;
-  dtype: string;
-  identity: Change;
-}) {
+function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   const fresh = useAnswer("summary", tensor);
   const answer = useHeld(fresh);
   const summary = answer.result?.summary;
@@ -94,18 +86,15 @@ function describe({ key, name, slot, slot_of, tied_to, trainable }: VariableInfo
   return facts.filter(Boolean).join(" · ");
 }
 
-interface Props {
+interface Props extends ViewerProps {
   tensor: VariableRef;
-  variable: VariableInfo;
-  identity: Change;
-  stepping: Stepping;
   /** Shown under the title. */
   children?: ComponentChildren;
 }
 
 /** One variable: what it is, its statistics and its values. */
 export function VariablePanel({ children, ...props }: Props) {
-  const { tensor, variable, identity } = props;
+  const { variable } = props;
   return (
     <>
       <VariableTitle variable={variable} subtitle={describe(variable)} />
@@ -114,9 +103,7 @@ export function VariablePanel({ children, ...props }: Props) {
         <ProblemNotice problem={variable.problem} />
       ) : (
         <>
-          {isNumeric(variable.dtype) && variable.shape.length > 0 && (
-            <Statistics {...{ tensor, identity }} dtype={variable.dtype} />
-          )}
+          {isNumeric(variable.dtype) && variable.shape.length > 0 && <Statistics {...props} />}
           <TensorViewer {...props} />
         </>
       )}

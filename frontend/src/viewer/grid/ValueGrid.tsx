@@ -6,6 +6,7 @@ import { clamp } from "../../lib/numbers";
 import { Failure } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { ColourLegend } from "../ColourLegend";
+import type { Mode } from "../modes";
 import { type Cell, indexOfCell } from "../plane";
 import { Readout } from "../Readout";
 import { limitOf, type Scene } from "../scene";
@@ -23,7 +24,7 @@ const SIDE_LABEL_PX = 16;
 const FETCH_EVERY_MS = 50;
 
 /** A virtual table of exact values that can scroll to any row. */
-export function ValueGrid({ scene }: { scene: Scene }) {
+function ValueGrid({ scene }: { scene: Scene }) {
   const { plane, dtype, sides, marked, window, amend } = scene;
   const dark = useDark();
   const markedId = useId();
@@ -189,3 +190,10 @@ export function ValueGrid({ scene }: { scene: Scene }) {
     </>
   );
 }
+
+export const VALUES_MODE: Mode = {
+  id: "values",
+  label: () => "Values",
+  supports: () => true,
+  OfPlane: ValueGrid,
+};

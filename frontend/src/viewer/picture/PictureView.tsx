@@ -2,9 +2,10 @@ import { useSize } from "../../lib/hooks";
 import { Failure } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { pooledWidening } from "../colours";
+import type { Mode } from "../modes";
 import { transposePlane } from "../plane";
 import { limitOf, type Scene } from "../scene";
-import { isPair, type Side } from "../sides";
+import { isNumeric, isPair, type Side } from "../sides";
 import { frameOf, poolOf, poolOfPlot, readRegion, transposeRegion, writeRegion } from "../viewport";
 import { tilesFor } from "./layers";
 import { Panel, PanelTitle } from "./Panel";
@@ -33,7 +34,7 @@ function transposeForPlot(scene: Scene): Scene {
 }
 
 /** The heat map or, for one axis, the plot: a panel for each side, moving together. */
-export function PictureView(props: { scene: Scene }) {
+function PictureView(props: { scene: Scene }) {
   const isPlot = props.scene.plane.columns.length === 0;
   const scene = isPlot ? transposeForPlot(props.scene) : props.scene;
   const { plane, marked } = scene;
@@ -107,3 +108,10 @@ export function PictureView(props: { scene: Scene }) {
     </>
   );
 }
+
+export const PICTURE_MODE: Mode = {
+  id: "picture",
+  label: (rank) => (rank === 1 ? "Plot" : "Heat map"),
+  supports: ({ dtype }, rank) => isNumeric(dtype) && rank > 0,
+  OfPlane: PictureView,
+};

@@ -1,14 +1,17 @@
 import { useAnswer, useHeld } from "../../api/queries";
-import type { RowReport, TensorRef } from "../../api/types";
+import type { RowReport } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
 import { LineChart } from "../../charts/LineChart";
 import { formatInteger, formatNumber, plural } from "../../lib/format";
 import { finite } from "../../lib/numbers";
 import { Link } from "../../state/Link";
 import { navigate } from "../../state/location";
+import { showRow } from "../../state/moves";
 import type { Change } from "../../state/settings";
 import { Pending } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
+import type { Mode, TensorProps } from "../modes";
+import { isNumeric } from "../sides";
 import { RowProjection } from "./RowProjection";
 import "./rows.css";
 
@@ -19,11 +22,9 @@ interface Props {
   toRow(row: number): Change;
 }
 
-function RowList({
-  what,
-  found,
-  toRow,
-}: { what: string; found: RowReport["zero"] } & Pick<Props, "toRow">) {
+type ListProps = Pick<Props, "toRow"> & { what: string; found: RowReport["zero"] };
+
+function RowList({ what, found, toRow }: ListProps) {
   if (found.count === 0) return null;
   const listed = found.rows.slice(0, LISTED_ROWS);
   return (
@@ -97,7 +98,8 @@ function TopRows({ report: { top, moved }, toRow }: Props) {
 }
 
 /** A matrix read as a list of vectors, such as an embedding. */
-export function RowsView({ tensor, toRow }: { tensor: TensorRef } & Pick<Props, "toRow">) {
+function RowsView({ tensor, variable, identity }: TensorProps) {
+  const toRow = (row: number) => ({ ...identity, ...showRow(row, variable.shape.length) });
   const answer = useHeld(useAnswer("rows", tensor));
   const report = answer.result;
   if (!report) return <Pending answer={answer} doing="Measuring the rows" />;
@@ -119,3 +121,10 @@ export function RowsView({ tensor, toRow }: { tensor: TensorRef } & Pick<Props, 
     </div>
   );
 }
+
+export const ROWS_MODE: Mode = {
+  id: "rows",
+  label: () => "Rows",
+  supports: ({ dtype, shape }) => isNumeric(dtype) && shape.length > 1 && !shape.includes(0),
+  OfTensor: RowsView,
+};
