@@ -14,6 +14,7 @@ import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Product:
 
     def __init__(self, root, stack):
         self._root, self._stack = root, stack
+        self._caches = stack.enter_context(tempfile.TemporaryDirectory())
         source = Path(tb_ckpt_plugin.__file__).parents[1]
         self._process = {"cwd": root, "env": {**os.environ, "PYTHONPATH": str(source)}}
 
@@ -82,7 +84,9 @@ class Product:
         line, _, change = line.partition(" | after ")
         words, output = self._words(line), io.StringIO()
         tasks = self._cluster.scheduler.n_tasks if "--scheduler" in words else None
-        with _changed(*change.split()), contextlib.redirect_stdout(output):
+        # With an empty cache, no answer depends on which questions came before it.
+        cache = mock.patch.dict(os.environ, TB_CKPT_CACHE_DIR=tempfile.mkdtemp(dir=self._caches))
+        with cache, _changed(*change.split()), contextlib.redirect_stdout(output):
             try:
                 answer = {"exit": main(words)}
             except SystemExit as stop:

@@ -1,6 +1,5 @@
 """The checkpoints that the cases ask about, written by the real libraries from fixed numbers."""
 
-import itertools
 import os
 import shutil
 from pathlib import Path
@@ -185,10 +184,8 @@ def write_all(root):
     for run in ("deleted", "rewritten", "writing"):
         save(root / "live" / run / "model.safetensors", {"w": numbers(4)})
     save(root / "logs/pickled/model.npz", {"w": numbers(4), "objects": np.array([{}], object)})
-    # Each command has a run of its own, since a cached result would not reach the cluster.
-    for command, step in itertools.product(("show", "diff", "history", "check"), (1, 2)):
-        path = root / "cluster" / command / f"model-{step}.safetensors"
-        save(path, {"w": numbers(300, 200) + step / 8})
+    for step in (1, 2):
+        save(root / f"cluster/model-{step}.safetensors", {"w": numbers(300, 200) + step / 8})
     (root / "nothing").mkdir()
     _write_layouts(root / "layouts")
     _write_tensorflow(root)
