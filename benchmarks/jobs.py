@@ -112,7 +112,7 @@ def peer_shapes(prefix: str) -> Answer:
 
 def our_cached_statistics(prefix: str) -> Answer:
     """As the tab and the command ask for them: through the cache on disk."""
-    found = distribution(ours.open_checkpoint(prefix)["w"], Engine().scanner())
+    found = distribution(ours.open_checkpoint(prefix)["w"].tensor, Engine().scanner())
     return [found.summary.l2, *found.histogram.counts]
 
 

@@ -35,7 +35,8 @@ class _Request(NamedTuple):
 
     @property
     def tensor(self) -> Tensor:
-        return Selected(self.variable, self.chosen.ranges) if self.typed else self.variable
+        tensor = self.variable.tensor
+        return Selected(tensor, self.chosen.ranges) if self.typed else tensor
 
 
 class _Shown(NamedTuple):

@@ -58,7 +58,7 @@ def scalar_count(variable: Variable) -> int | None:
     if variable.size != 1 or dtypes.kind(variable.dtype) not in ("int", "float"):
         return None
     try:
-        return whole_number(dtypes.plain(variable.read_all()).item())
+        return whole_number(dtypes.plain(variable[...]).item())
     except (Damaged, Unsupported, TooLarge):
         return None
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged
-from tb_ckpt_plugin.model import boxes, strided
-from tb_ckpt_plugin.model.boxes import Box, Shape
+from tb_ckpt_plugin.model import strided
+from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.model.encodings import DecodedWhole, FromBytes, RawTensor
+from tb_ckpt_plugin.model.tensor import StoredTensor, Tensor
 from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.checksums import Checksum
 from tb_ckpt_plugin.storage.files import File
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 #: Deflate cannot do better.
 GREATEST_RATIO = 1032
@@ -52,6 +54,10 @@ class Member(NamedTuple):
             return None
         return Checksum(self.file, self.offset, self.stored_size, "crc32", self.crc)
 
+    @property
+    def byte_range(self) -> ByteRange:
+        return ByteRange(self.file, self.offset, self.stored_size)
+
     def require_readable(self) -> None:
         if self.problem:
             raise type(self.problem)(str(self.problem))
@@ -64,7 +70,10 @@ class Member(NamedTuple):
 
     def inflated(self) -> Array:
         """A compressed member's bytes, from the cache that its tensors use."""
-        return _Inflated(self).decode((range(self.size),))
+        return self._inflated().view((range(self.size),))
+
+    def _inflated(self) -> _Inflated:
+        return _Inflated((self.size,), np.dtype(np.uint8), self)
 
     def head(self, stream: IO[bytes], size: int) -> bytes:
         """Its first `size` bytes, or all of them if it has fewer. `stream` is the whole file."""
@@ -90,53 +99,45 @@ class Member(NamedTuple):
             raise Damaged(f"{self.label} decompresses to fewer bytes than it should")
         return b"".join(parts)
 
-    def piece(
+    def tensor(
         self,
         shape: Shape,
         dtype: DType,
         start: int = 0,
         strides: Shape | None = None,
         swapped: bool = False,
-    ) -> Piece:
+    ) -> Tensor:
         """A whole tensor that lies `start` bytes into this member. Raises if it does not fit."""
         self.require_readable()
-        origin = (0,) * len(shape)
-        at = self.offset + start
-        piece = Piece(origin, shape, self.file, at, strides, swapped, checksum=self.checksum)
-        extent = piece.extent(dtype.itemsize)
+        extent = strided.span(shape, strides, dtype.itemsize)
         if extent and not 0 <= start <= self.size - extent:
             raise Damaged(f"{self.label} is too small for a tensor that is said to lie in it")
         if not self.compressed:
-            ranges.require_within(self.file, at, extent)
-            return piece
+            offset = self.offset + start
+            ranges.require_within(self.file, offset, extent)
+            return RawTensor(shape, dtype, self.file, offset, strides, swapped, self.checksum)
         limits.require(self.size, limits.DECODED_BYTES, f"{self.label}: the decompressed size")
-        strides = strides or boxes.row_major_strides(shape, dtype.itemsize)
-        decoder = _InflatedTensor(_Inflated(self), shape, dtype, start, strides, swapped)
-        return Piece(origin, shape, self.file, self.offset, decoder=decoder, checksum=self.checksum)
+        return FromBytes(self._inflated(), shape, dtype, start, strides, swapped)
 
 
 @dataclass(frozen=True)
-class _Inflated(WholeDecoder):
-    """A member's bytes, which all the tensors in it share."""
+class InMember(StoredTensor):
+    """The base of encodings that are decoded from a member."""
 
     member: Member
 
-    def decode_all(self) -> Array:
-        return np.frombuffer(self.member.read(limits.DECODED_BYTES), np.uint8)
+    @property
+    def byte_range(self) -> ByteRange:
+        return self.member.byte_range
+
+    @property
+    def has_checksum(self) -> bool:
+        return self.member.crc is not None
 
 
 @dataclass(frozen=True)
-class _InflatedTensor:
-    inflated: _Inflated
-    shape: Shape
-    dtype: DType
-    start: int
-    strides: Shape
-    swapped: bool
+class _Inflated(InMember, DecodedWhole):
+    """A member's bytes, which all the tensors in it share."""
 
-    def decode(self, box: Box) -> Array:
-        end = self.start + strided.span(self.shape, self.strides, self.dtype.itemsize)
-        data = self.inflated.decode((range(self.start, end),))
-        values: Array = np.ndarray(self.shape, self.dtype, data, 0, self.strides)
-        chosen = np.asarray(values[boxes.as_slices(box)])
-        return chosen.byteswap() if self.swapped else chosen
+    def decode(self) -> Array:
+        return np.frombuffer(self.member.read(limits.DECODED_BYTES), np.uint8)

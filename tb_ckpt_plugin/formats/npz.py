@@ -11,11 +11,11 @@ import numpy as np
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
 from tb_ckpt_plugin.formats import details, recognition, variables
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.members import InMember, Member
 from tb_ckpt_plugin.model import boxes, dtypes, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.model.encodings import DecodedWhole
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import ranges
@@ -60,22 +60,18 @@ def _variable(key: str, member: Member, archive: IO[bytes]) -> Variable:
         if start + math.prod(shape) * stored.itemsize != member.size:
             raise Damaged(f"{member.label} has a size that does not fit its shape and type")
         if stored.kind in "SU" and stored.itemsize:
-            decoder = _Text(member, start, shape, stored, column_major)
-            piece = Piece((0,) * len(shape), shape, member.file, member.offset, decoder=decoder)
-            piece = piece._replace(checksum=member.checksum)
-            return Variable(
-                key, key, shape, dtypes.STRING, (piece,), "other", stored_bytes=member.size
-            )
+            text = _Text(shape, dtypes.STRING, member, start, stored, column_major)
+            return Variable(key, key, text, "other", stored_bytes=member.size)
         dtype = variables.native_type(stored, member.label)
         strides = (
             boxes.row_major_strides(shape[::-1], dtype.itemsize)[::-1] if column_major else None
         )
-        piece = member.piece(shape, dtype, start, strides, swapped=not stored.isnative)
+        tensor = member.tensor(shape, dtype, start, strides, swapped=not stored.isnative)
     except (Changed, Gone):
         raise
     except CheckpointError as error:
         return variables.unreadable(key, error, shape, type_name)
-    return Variable(key, key, shape, dtype, (piece,), variables.flat_role(key, dtype, shape))
+    return Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
 
 
 def _header(member: Member, archive: IO[bytes]) -> tuple[Shape, bool, DType, int]:
@@ -96,22 +92,20 @@ def _header(member: Member, archive: IO[bytes]) -> tuple[Shape, bool, DType, int
 
 
 @dataclass(frozen=True)
-class _Text(WholeDecoder):
-    member: Member
+class _Text(InMember, DecodedWhole):
     start: int
-    shape: Shape
-    stored: DType
+    text_type: DType
     column_major: bool
 
-    def decode_all(self) -> Array:
+    def decode(self) -> Array:
         count = math.prod(self.shape)
         size = self.member.size + count * _OBJECT_BYTES
         limits.require(size, limits.DECODED_BYTES, f"{self.member.label}: the size of its text")
         data = self.member.read(limits.DECODED_BYTES)
-        width = self.stored.itemsize
+        width = self.text_type.itemsize
         items = (data[at : at + width] for at in range(self.start, len(data), width))
-        if self.stored.kind == "U":
-            encoding = "utf-32-be" if self.stored.str.startswith(">") else "utf-32-le"
+        if self.text_type.kind == "U":
+            encoding = "utf-32-be" if self.text_type.str.startswith(">") else "utf-32-le"
             items = (item.decode(encoding, "replace").encode() for item in items)
         values = np.fromiter((item.rstrip(b"\0") for item in items), object, count)
         return values.reshape(self.shape, order="F" if self.column_major else "C")

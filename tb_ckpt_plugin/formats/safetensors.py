@@ -10,7 +10,7 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import details, documents, recognition, shards, variables
 from tb_ckpt_plugin.model import dtypes, names, validation
-from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import ranges
@@ -62,10 +62,7 @@ def _read_file(file: File) -> Parsed:
 
     start = _LENGTH_BYTES + length
     placed = [_variable(file, start, documents.valid_text(k), entry) for k, entry in header.items()]
-    found = [variable for variable, _ in placed]
-    if len({variable.key for variable in found}) < len(found):
-        raise Damaged(f"{file.path} has two names that read the same")
-    stray = _check_layout(file, start, placed)
+    found, stray = _check_layout(file, start, placed)
     return Parsed(
         found,
         details.counter(details.STEP_NAMES, metadata, found),
@@ -97,26 +94,31 @@ def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable
             raise Damaged(f"{where} has a size that does not fit its shape and type")
     except CheckpointError as error:
         return variables.unreadable(key, error, shape, details.describe(type_name)), claimed
-    pieces = (Piece((0,) * len(shape), shape, file, claimed.start, None, sys.byteorder == "big"),)
-    variable = Variable(key, key, shape, dtype, pieces, variables.flat_role(key, dtype, shape))
-    variable.problem = validation.shortfall(pieces, dtype.itemsize)
+    tensor = RawTensor(shape, dtype, file, claimed.start, swapped=sys.byteorder == "big")
+    variable = Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
+    try:
+        ranges.require_within(file, claimed.start, len(claimed))
+    except Damaged as error:
+        return variables.with_problem(variable, error), claimed
     return variable, claimed
 
 
-def _check_layout(file: File, start: int, placed: list[tuple[Variable, range]]) -> Damaged | None:
-    """The tensors must fill the file without overlapping: the format's only check on itself."""
+def _check_layout(
+    file: File, start: int, placed: list[tuple[Variable, range]]
+) -> tuple[list[Variable], Damaged | None]:
+    """The tensors must fill the file without overlapping, which is the format's only self-check."""
     end, owner, has_gap = start, None, False
+    overlaps: dict[Variable, Damaged] = {}
     for variable, claimed in sorted(placed, key=lambda item: item[1].start):
         if not claimed:
             continue
         if owner and claimed.start < end:
             overlap = Damaged(f"{file.path}: {owner.key} and {variable.key} claim the same bytes")
-            owner.problem, variable.problem = owner.problem or overlap, variable.problem or overlap
+            overlaps.setdefault(owner, overlap)
+            overlaps[variable] = overlap
         has_gap |= claimed.start > end
         if claimed.stop > end:
             end, owner = claimed.stop, variable
-    if has_gap or end != file.size:
-        return Damaged(
-            f"{file.path} has {file.size:,} bytes, which its header does not account for"
-        )
-    return None
+    found = [variables.with_problem(v, overlaps[v]) if v in overlaps else v for v, _ in placed]
+    stray = Damaged(f"{file.path} has {file.size:,} bytes, which its header does not account for")
+    return found, stray if has_gap or end != file.size else None

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from msgspec import structs
+
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone
 from tb_ckpt_plugin.formats import details, documents, variables
 from tb_ckpt_plugin.formats.members import Member
-from tb_ckpt_plugin.model import validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Format, Parsed
 from tb_ckpt_plugin.model.variable import Variable
@@ -89,24 +90,22 @@ class _Save:
         except (Changed, Gone):
             raise
         except CheckpointError as error:
-            lost = variables.unreadable("optimizer", error)
-            lost.role = "optimizer"
+            lost = structs.replace(variables.unreadable("optimizer", error), role="optimizer")
             return Parsed([lost], problem=variables.first_damage([lost]))
         in_order = self._known.keeps_model_order and len(self._source.files) == 1
         # The weight that a slot belongs to could be one of those that are lost.
-        for parameters in () if self._model.problem else parameter_lists:
-            optimizers.link(parameters, weights, in_order)
-        return parsed
+        lists = [] if self._model.problem else parameter_lists
+        linked = optimizers.link(parsed.variables, lists, weights, in_order)
+        return replace(parsed, variables=variables.with_ties(linked))
 
     @cached_property
     def variables(self) -> Sequence[Variable]:
         taken = {variable.key for variable in self._model.variables}
-        state = self._optimizer.variables
-        for variable in state:
+        found = list(self._model.variables)
+        for variable in self._optimizer.variables:
             while variable.key in taken:
-                variable.key += "'"
-        found = [*self._model.variables, *state]
-        validation.make_names_unique(found)
+                variable = structs.replace(variable, key=variable.key + "'")
+            found.append(variable)
         return found
 
     @property

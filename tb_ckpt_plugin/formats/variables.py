@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
+from tb_ckpt_plugin.model.tensor import Unreadable
 from tb_ckpt_plugin.model.variable import Role, Variable, default_role
 
 _OPTIMIZER = re.compile(r"(\w+_)?(optimizers?|optim|opt)(_?states?(_?dicts?)?|_[a-z0-9])?", re.I)
@@ -40,9 +42,21 @@ def unreadable(
     key: str, problem: CheckpointError, shape: Shape = (), type_name: str = "unknown"
 ) -> Variable:
     """A variable that is listed only to say why it has no values."""
-    variable = Variable(key, key, shape, dtypes.OPAQUE, opaque_type=type_name, stored_bytes=0)
-    variable.problem = problem.with_traceback(None)
-    return variable
+    tensor = Unreadable(shape, dtypes.OPAQUE, problem)
+    return Variable(key, key, tensor, opaque_type=type_name, stored_bytes=0)
+
+
+def with_problem(variable: Variable, problem: CheckpointError) -> Variable:
+    """The variable without its values. An earlier problem is kept."""
+    tensor = Unreadable(variable.shape, variable.dtype, variable.problem or problem)
+    return replace(variable, tensor=tensor)
+
+
+def with_ties(variables: Iterable[Variable]) -> list[Variable]:
+    """Each variable that holds the same tensor object as an earlier one is tied to that one."""
+    first: dict[int, Variable] = {}
+    pairs = ((v, first.setdefault(id(v.tensor), v)) for v in variables)
+    return [v if v is earlier else replace(v, tied_to=earlier.name) for v, earlier in pairs]
 
 
 def first_damage(variables: Iterable[Variable]) -> CheckpointError | None:

@@ -42,6 +42,12 @@ def row_major_strides(shape: Shape, itemsize: int = 1) -> Shape:
     return tuple(reversed(strides))
 
 
+def flat_ends(box: Box, shape: Shape) -> tuple[int, int]:
+    """The row-major positions in `shape` of the first and last elements of a non-empty box."""
+    pairs = list(zip(box, row_major_strides(shape), strict=True))
+    return sum(axis[0] * n for axis, n in pairs), sum(axis[-1] * n for axis, n in pairs)
+
+
 def index_in(box: Box, position: int) -> Shape:
     """The tensor's index for the element at a row-major `position` within `box`."""
     index = []

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
-from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model import names, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
 from tb_ckpt_plugin.model.variable import Variable
@@ -88,9 +88,9 @@ class Checkpoint:
         """The shape of every variable, by key."""
         return self.ask(lambda contents: contents.shapes())
 
-    @property
+    @cached_property
     def variables(self) -> Sequence[Variable]:
-        return self.ask(lambda contents: contents.variables)
+        return self.ask(lambda found: validation.checked_variables(found.variables, self.path))
 
     @property
     def details(self) -> Mapping[str, str]:
@@ -151,4 +151,4 @@ class Checkpoint:
 
     def require_current(self) -> None:
         for file in self.source.files:
-            files.require_same(file, files.look_up(file.path))
+            files.require_current(file)

@@ -3,6 +3,7 @@
 import difflib
 import heapq
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,6 +21,8 @@ class ParsedName(NamedTuple):
     parts: tuple[str, ...]
     #: The name up to its last separator.
     scope: str
+    #: For an optimizer slot, which one it is. Only `Variable.parsed_name` knows this.
+    slot: str | None = None
 
     @property
     def leaf(self) -> str:
@@ -53,6 +56,25 @@ def natural(name: str) -> str:
 def scope_and_leaf(name: str) -> tuple[str, str]:
     cut = max(name.rfind("/"), name.rfind("."))
     return name[: max(cut, 0)], name[cut + 1 :]
+
+
+def numbered(given: list[str]) -> list[str]:
+    """The names made unique: repeated ones are numbered in order, as `name#1of2`.
+
+    With the count in the name, a model that gained one does not pair its others by position.
+    """
+    counts = Counter(given)
+    if len(counts) == len(given):
+        return given
+    numbers: Counter[str] = Counter()
+    unique = []
+    for name in given:
+        chosen = name
+        while counts[name] > 1 and chosen in counts:
+            numbers[name] += 1
+            chosen = f"{name}#{numbers[name]}of{counts[name]}"
+        unique.append(chosen)
+    return unique
 
 
 def printable(name: str) -> str:

@@ -1,113 +1,131 @@
-"""Where a tensor's values lie. Formats describe pieces, and only this module reads them."""
+"""A tensor that is stored in pieces: shards, partitions or chunks."""
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
-import threading
-from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-import cachetools
-import numpy as np
-
-from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.model import boxes, strided
+from tb_ckpt_plugin.errors import Damaged
+from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
-from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.storage import ranges, read_ahead
-from tb_ckpt_plugin.storage.checksums import Checksum
+from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.tensor import Computed, Tensor, new_array
 from tb_ckpt_plugin.storage.files import File
 
 
-class Decoder(Protocol):
-    """Reads values that cannot be addressed by byte.
-
-    It is an immutable value: it is pickled for a cluster, and its repr is part of a cache key.
-    """
-
-    def decode(self, box: Box) -> Array:
-        """The values in `box`, which is relative to the piece. Raises only `CheckpointError`."""
-
-
-class WholeDecoder(ABC):
-    """A decoder that has to decode everything. Subclasses are frozen dataclasses."""
-
-    @abstractmethod
-    def decode_all(self) -> Array:
-        """The piece's values in its shape. Checks `limits.DECODED_BYTES` before allocating."""
-
-    def decode(self, box: Box) -> Array:
-        return boxes.part(_decoded(self), boxes.as_slices(box))
-
-
-def _weight(values: Array) -> int:
-    text = sum(len(item) + 40 for item in values.flat) if values.dtype == object else 0
-    # An outsize tensor evicts all others, so that a scan decodes it once and not once a block.
-    return min(values.nbytes + text + 500, _DECODED_CACHE_BYTES // 2)
-
-
-_DECODED_CACHE_BYTES = 128 * limits.MIB
-
-
-@cachetools.cached(
-    cachetools.LRUCache(_DECODED_CACHE_BYTES, getsizeof=_weight), condition=threading.Condition()
-)
-def _decoded(decoder: WholeDecoder) -> Array:
-    return decoder.decode_all()
-
-
 class Piece(NamedTuple):
-    """The part of a tensor that starts at index `origin`."""
+    """The part of a larger tensor that starts at the index `origin`."""
 
     origin: Shape
-    shape: Shape
-    file: File
-    offset: int = 0
-    #: In bytes and never negative; None is row-major.
-    strides: Shape | None = None
-    #: The bytes are in the opposite order to this machine's.
-    swapped: bool = False
-    #: In place of `offset`, `strides` and `swapped`. It verifies its own checksum, if it has one.
-    decoder: Decoder | None = None
-    checksum: Checksum | None = None
+    tensor: Tensor
 
-    def extent(self, itemsize: int) -> int:
-        """The bytes from `offset` to the end of the last element."""
-        if self.strides is None or 0 in self.shape:
-            return math.prod(self.shape) * itemsize
-        return strided.span(self.shape, self.strides, itemsize)
+    @property
+    def box(self) -> Box:
+        spans = zip(self.origin, self.tensor.shape, strict=True)
+        return tuple(range(start, start + length) for start, length in spans)
 
-    def contiguous_range(self, box: Box, itemsize: int) -> tuple[File, int] | None:
-        """As `Tensor.contiguous_range`, for a box that is relative to the piece and not empty."""
-        is_verified = self.checksum and boxes.shape_of(box) == self.shape
-        if self.decoder or self.strides or self.swapped or is_verified:
-            return None
-        steps = boxes.row_major_strides(self.shape, itemsize)
-        first, last = (sum(a[end] * n for a, n in zip(box, steps, strict=True)) for end in (0, -1))
-        is_packed = last - first == (boxes.size_of(box) - 1) * itemsize
-        return (self.file, self.offset + first) if is_packed else None
 
-    def read(self, box: Box, out: Array) -> None:
-        """Fill `out` with the values in `box`, which is relative to the piece and not empty."""
-        if self.decoder is not None:
-            out[...] = self.decoder.decode(box)
-            return
-        is_whole = self.strides is None and out.shape == self.shape
-        steps = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
-        start, span = self.offset, out.nbytes
-        if not is_whole:
-            start += sum(axis.start * stride for axis, stride in zip(box, steps, strict=True))
-            steps = tuple(axis.step * stride for axis, stride in zip(box, steps, strict=True))
-            span = strided.span(out.shape, steps, out.itemsize)
-        ranges.require_within(self.file, start, span)
-        if (held := read_ahead.find(self.file, start, span)) is not None:
-            out[...] = np.ndarray(out.shape, out.dtype, held, 0, steps)
-        else:
-            with ranges.reading(self.file) as reader:
-                strided.gather(reader, start, steps, out)
-        # A checksum covers a whole range, so only a read of exactly that range can be verified.
-        checksum = self.checksum
-        if checksum and is_whole and (checksum.offset, checksum.size) == (start, span):
-            checksum.require(checksum.extend(0, out.ravel().view(np.uint8)))
-        if self.swapped:
-            out.byteswap(inplace=True)
+def join(shape: Shape, dtype: DType, pieces: Iterable[Piece], where: str) -> Tensor:
+    """The tensor that `pieces` make up. Raises `Damaged` unless they cover `shape` exactly once.
+
+    An `Unreadable` piece becomes the tensor's `problem`, but boxes that avoid it can still be read.
+    """
+    fault = Damaged(f"{where}: its parts do not make up the shape {boxes.describe(shape)}")
+    filled = []
+    for piece in pieces:
+        origin, part = piece
+        if not len(origin) == len(part.shape) == len(shape) or part.dtype != dtype:
+            raise fault
+        spans = zip(origin, part.shape, shape, strict=True)
+        if any(start < 0 or n < 0 or start + n > length for start, n, length in spans):
+            raise fault
+        if part.size:
+            filled.append(piece)
+    if sum(piece.tensor.size for piece in filled) != math.prod(shape):
+        raise fault
+    if len(filled) == 1:
+        return filled[0].tensor
+    # Pieces that lie inside the shape and add up to its size tile it unless two of them overlap.
+    tiled = Tiled(shape, dtype, filled)
+    if tiled.has_overlap():
+        raise fault
+    return tiled
+
+
+class Tiled(Computed):
+    """Made by `join`, which validates the pieces."""
+
+    def __init__(self, shape: Shape, dtype: DType, pieces: Sequence[Piece]) -> None:
+        origins = [piece.origin for piece in pieces]
+        super().__init__(shape, dtype, [piece.tensor for piece in pieces], origins)
+        self.pieces = pieces
+        self._index = _Index(pieces, 0)
+
+    def has_overlap(self) -> bool:
+        if self._index.is_disjoint:
+            return False
+        return any(len(self.input_boxes(piece.box)) > 1 for piece in self.pieces)
+
+    def _overlaps(self, box: Box) -> Iterator[tuple[Tensor, tuple[slice, ...], Box]]:
+        for origin, tensor in self._index.near(box) if all(box) else ():
+            if overlap := boxes.overlap(box, origin, tensor.shape):
+                yield tensor, *overlap
+
+    def read(self, box: Box) -> Array:
+        out = new_array(boxes.shape_of(box), self.dtype)
+        self.read_into(box, out)
+        return out
+
+    def read_into(self, box: Box, out: Array) -> None:
+        for tensor, positions, inside in self._overlaps(box):
+            tensor.read_into(inside, boxes.part(out, positions))
+
+    def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
+        return [(tensor, inside) for tensor, _, inside in self._overlaps(box)]
+
+    def contiguous_range(self, box: Box) -> tuple[File, int] | None:
+        for tensor, _, inside in self._overlaps(box):
+            is_all = boxes.shape_of(inside) == boxes.shape_of(box)
+            return tensor.contiguous_range(inside) if is_all else None
+        return None
+
+    def fast_axes(self) -> Shape:
+        return self.inputs[0].fast_axes() if self.inputs else super().fast_axes()
+
+    def block_shape(self) -> Shape:
+        return self.inputs[0].block_shape() if self.inputs else super().block_shape()
+
+
+class _Index:
+    """Pieces grouped by their interval on one axis, with each group indexed on the next axis."""
+
+    def __init__(self, pieces: Iterable[Piece], axis: int) -> None:
+        groups = defaultdict(list)
+        for piece in pieces:
+            start = piece.origin[axis]
+            groups[start, start + piece.tensor.shape[axis]].append(piece)
+        intervals = sorted(groups)
+        self._axis = axis
+        self._starts = [start for start, _ in intervals]
+        #: The furthest end among the intervals up to each one.
+        self._ends = list(itertools.accumulate((end for _, end in intervals), max))
+        self._groups = [
+            _Index(group, axis + 1) if group[1:] and group[0].origin[axis + 1 :] else group
+            for group in map(groups.__getitem__, intervals)
+        ]
+        #: True proves that no two pieces overlap. False leaves it open.
+        self.is_disjoint: bool = all(map(int.__le__, self._ends, self._starts[1:])) and all(
+            group.is_disjoint if isinstance(group, _Index) else len(group) == 1
+            for group in self._groups
+        )
+
+    def near(self, box: Box) -> Iterator[Piece]:
+        """The pieces that `box` may touch."""
+        wanted = box[self._axis]
+        first, stop = bisect.bisect(self._ends, wanted[0]), bisect.bisect(self._starts, wanted[-1])
+        for group in self._groups[first:stop]:
+            yield from group.near(box) if isinstance(group, _Index) else group

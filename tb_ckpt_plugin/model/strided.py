@@ -1,5 +1,7 @@
 """Range planning: fetch a strided array with few requests, few spare bytes and a small buffer."""
 
+import math
+
 import numpy as np
 
 from tb_ckpt_plugin.model.boxes import Shape
@@ -9,7 +11,10 @@ from tb_ckpt_plugin.storage.ranges import Reader, new_buffer
 _BUFFER_BYTES = 8 << 20
 
 
-def span(shape: Shape, strides: Shape, itemsize: int) -> int:
+def span(shape: Shape, strides: Shape | None, itemsize: int) -> int:
+    """The bytes from the first element to the end of the last. No strides means row-major."""
+    if strides is None or 0 in shape:
+        return math.prod(shape) * itemsize
     return itemsize + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
 
 

@@ -1,18 +1,15 @@
-"""Checks on what a file claims, before any of it is believed."""
+"""Validates the shapes and variables that a file declares."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.errors import CheckpointError, Damaged
-from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.errors import Damaged
+from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.storage import ranges
 
 
 def checked_shape(lengths: Iterable[object], where: str) -> Shape:
@@ -26,53 +23,19 @@ def checked_shape(lengths: Iterable[object], where: str) -> Shape:
     return valid
 
 
-def shortfall(pieces: Iterable[Piece], itemsize: int) -> CheckpointError | None:
-    """The `problem` of a variable whose pieces reach outside their files."""
-    try:
-        for piece in pieces:
-            if piece.decoder is None:
-                ranges.require_within(piece.file, piece.offset, piece.extent(itemsize))
-    except CheckpointError as error:
-        return error.with_traceback(None)
-    return None
+def checked_variables(variables: Sequence[Variable], path: str) -> tuple[Variable, ...]:
+    """What a format hands over, held to the rules that all later code relies on."""
+    limits.require(len(variables), limits.VARIABLES, f"{path}: the number of variables")
+    keys = {variable.key for variable in variables}
+    if len(keys) < len(variables):
+        raise Damaged(f"{path} has two keys that read the same")
+    limits.require(sum(map(len, keys)), limits.NAME_BYTES, f"{path}: the size of the keys")
+    for shape, key in {variable.tensor.shape: variable.key for variable in variables}.items():
+        checked_shape(shape, f"{path}: {key}")
+    return tuple(with_unique_names(variables))
 
 
-def require_tiling(pieces: Sequence[Piece], shape: Shape, where: str) -> None:
-    """Raise unless the pieces cover `shape` exactly once."""
-    fault = Damaged(f"{where}: its parts do not make up the shape {boxes.describe(shape)}")
-    for piece in pieces:
-        if not len(piece.origin) == len(piece.shape) == len(shape):
-            raise fault
-        spans = zip(piece.origin, piece.shape, shape, strict=True)
-        if any(start < 0 or n < 0 or start + n > length for start, n, length in spans):
-            raise fault
-    if sum(math.prod(piece.shape) for piece in pieces) != math.prod(shape):
-        raise fault
-    filled = [piece for piece in pieces if 0 not in piece.shape]
-    if len(filled) < 2:
-        return
-    # Inside the shape and of the right total size, they tile it unless two of them overlap.
-    starts = np.array([piece.origin for piece in filled])
-    ends = starts + np.array([piece.shape for piece in filled])
-    axis = max(range(len(shape)), key=lambda a: len(np.unique(starts[:, a])))
-    order = np.argsort(starts[:, axis])
-    starts, ends = starts[order], ends[order]
-    for i, reach in enumerate(np.searchsorted(starts[:, axis], ends[:, axis])):
-        near = slice(i + 1, reach)
-        if reach > i + 1 and ((starts[near] < ends[i]) & (ends[near] > starts[i])).all(1).any():
-            raise fault
-
-
-def make_names_unique(variables: Sequence[Variable]) -> None:
-    """The last resort for repeated names: number them, in the given order, as name#1of2.
-
-    With the count in the name, a model that gained one does not pair its others by position.
-    """
-    counts = Counter(variable.name for variable in variables)
-    numbers: Counter[str] = Counter()
-    for variable in variables:
-        name = variable.name
-        if counts[name] > 1:
-            while variable.name in counts:
-                numbers[name] += 1
-                variable.name = f"{name}#{numbers[name]}of{counts[name]}"
+def with_unique_names(variables: Sequence[Variable]) -> list[Variable]:
+    unique = names.numbered([variable.name for variable in variables])
+    pairs = zip(variables, unique, strict=True)
+    return [v if v.name == name else replace(v, name=name) for v, name in pairs]

@@ -9,27 +9,19 @@ import numpy as np
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.model.pieces import Piece
-from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.tensor import Computed, Tensor
 
 #: A reshaped read may fetch this many elements that it does not need, and hold this many at once.
 _SPARE_ELEMENTS = 2048
 _HELD_ELEMENTS = 4 << 20
 
 
-class View(Tensor):
-    def __init__(self, base: Tensor, shape: Shape, recipe: object) -> None:
-        self.base, self.shape, self.dtype = base, shape, base.dtype
-        self._recipe = recipe
+class View(Computed):
+    """The values of one tensor, rearranged."""
 
-    def identity(self) -> str:
-        return f"{type(self).__name__}({self._recipe}, {self.base.identity()})"
-
-    def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
-        return self.base.stored_pieces()
-
-    def require_readable(self) -> None:
-        self.base.require_readable()
+    def __init__(self, base: Tensor, shape: Shape, parameters: object) -> None:
+        super().__init__(shape, base.dtype, (base,), parameters)
+        self.base = base
 
 
 class Selected(View):
@@ -55,6 +47,13 @@ class Selected(View):
     def fast_axes(self) -> Shape:
         return self.base.fast_axes()
 
+    def block_shape(self) -> Shape:
+        steps = zip(self.base.block_shape(), self._ranges, strict=True)
+        return tuple(max(1, min(len(axis), n // abs(axis.step))) for n, axis in steps)
+
+    def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
+        return [(self.base, self._in_base(box)[0])]
+
 
 class Permuted(View):
     """As `numpy.transpose`."""
@@ -65,11 +64,19 @@ class Permuted(View):
         self._inverse = tuple(map(axes.index, range(len(axes))))
 
     def read(self, box: Box) -> Array:
-        return self.base.read(tuple(box[axis] for axis in self._inverse)).transpose(self._axes)
+        return self.base.read(self._in_base(box)).transpose(self._axes)
 
     def read_into(self, box: Box, out: Array) -> None:
-        stored = tuple(box[axis] for axis in self._inverse)
-        self.base.read_into(stored, out.transpose(self._inverse))
+        self.base.read_into(self._in_base(box), out.transpose(self._inverse))
+
+    def _in_base(self, box: Box) -> Box:
+        return tuple(box[axis] for axis in self._inverse)
+
+    def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
+        return [(self.base, self._in_base(box))]
+
+    def block_shape(self) -> Shape:
+        return tuple(map(self.base.block_shape().__getitem__, self._axes))
 
     def fast_axes(self) -> Shape:
         return tuple(map(self._axes.index, self.base.fast_axes()))
@@ -87,14 +94,19 @@ class Reshaped(View):
             self._fill(box, out)
         return out
 
+    def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
+        if not all(box):
+            return []
+        first, last = boxes.flat_ends(box, self.shape)
+        return [(self.base, part) for part in runs(self.base.shape, first, last + 1)]
+
     def _fill(self, box: Box, out: Array) -> None:
         strides = boxes.row_major_strides(self.shape)
-        first = sum(axis[0] * stride for axis, stride in zip(box, strides, strict=True))
-        last = sum(axis[-1] * stride for axis, stride in zip(box, strides, strict=True))
+        first, last = boxes.flat_ends(box, self.shape)
         span = last - first + 1
         long_axes = [axis for axis, indices in enumerate(box) if len(indices) > 1]
-        stretches = out.size // len(box[-1]) if box and box[-1].step == 1 else out.size
-        if span <= min(_HELD_ELEMENTS, out.size + stretches * _SPARE_ELEMENTS):
+        run_count = out.size // len(box[-1]) if box and box[-1].step == 1 else out.size
+        if span <= min(_HELD_ELEMENTS, out.size + run_count * _SPARE_ELEMENTS):
             parts = runs(self.base.shape, first, last + 1)
             flat = np.concatenate([self.base.read(part).reshape(-1) for part in parts])
             steps = [a.step * s * out.itemsize for a, s in zip(box, strides, strict=True)]

@@ -83,6 +83,4 @@ def _whole_pieces(task: Task) -> Iterator[tuple[File, int, int]]:
     for measure, box in task:
         size = boxes.size_of(box)
         for tensor in measure.tensors if _READ_TOGETHER >= size == measure.tensors[0].size else ():
-            for piece, itemsize in tensor.stored_pieces():
-                if piece.decoder is None and (extent := piece.extent(itemsize)) <= size * itemsize:
-                    yield piece.file, piece.offset, extent
+            yield from tensor.ranges_to_prefetch(box)

@@ -105,9 +105,9 @@ class Query:
         """The one variable or, for a pair, A and B aligned."""
         a = self.checkpoint()[self.text("variable")]
         if not self.has("checkpoint_b"):
-            return (a,)
+            return (a.tensor,)
         b = self.checkpoint("_b")[self.text("variable_b", a.name)]
-        return aligned(a, b, self.counts("axes_b"))
+        return aligned(a.tensor, b.tensor, self.counts("axes_b"))
 
     def tensor(self, *, exact: bool = False) -> Tensor:
         sides = self.sides()

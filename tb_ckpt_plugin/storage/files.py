@@ -122,6 +122,10 @@ def require_same(file: File, now: File | None) -> None:
         raise Changed(f"{file.path} was rewritten after its checkpoint was opened")
 
 
+def require_current(file: File) -> None:
+    require_same(file, look_up(file.path))
+
+
 def seems_current(file: File) -> bool:
     """A quick look, which for a remote file goes by the cached listing. Reads make sure."""
     if not is_remote(file.path):

@@ -10,7 +10,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,12 @@ _PAGE = 4096
 _ALIGNED_FROM = 128 << 10
 #: macOS refuses to read 2 GiB at once.
 _LONGEST_READ = 1 << 30
+
+
+class ByteRange(NamedTuple):
+    file: File
+    offset: int
+    size: int
 
 
 class Reader(Protocol):

@@ -90,8 +90,10 @@ def test_variables_can_be_sent_to_a_cluster(written, name):
     sample = written(name)
     sent = pickle.loads(pickle.dumps(list(open_checkpoint(sample.path))))
     assert contents(sent) == sample.expected
-    assert [v.identity() for v in sent] == [v.identity() for v in open_checkpoint(sample.path)]
-    assert not any(" at 0x" in variable.identity() for variable in sent)
+    assert [v.tensor.identity() for v in sent] == [
+        v.tensor.identity() for v in open_checkpoint(sample.path)
+    ]
+    assert not any(" at 0x" in repr([*variable.tensor.stored()]) for variable in sent)
 
 
 @every_format
@@ -162,7 +164,7 @@ def test_a_flipped_bit_fails_a_checksum_that_variables_share(copied, name):
     data = bytearray(sample.data_file.read_bytes())
     data[data.index(LARGE.tobytes()) + 5000] ^= 1
     sample.data_file.write_bytes(data)
-    (piece,) = open_checkpoint(sample.path)[sample.large].pieces
+    (piece,) = open_checkpoint(sample.path)[sample.large].tensor.stored()
     with pytest.raises(CheckpointError, match="checksum"):
         piece.checksum.verify()
 

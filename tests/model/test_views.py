@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import basic_indices
 
 from tb_ckpt_plugin import open_checkpoint
 from tb_ckpt_plugin.model import selection, strided, views
-from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.model.views import Permuted, Reshaped, Selected
 from tb_ckpt_plugin.storage import files
@@ -17,11 +17,11 @@ WHOLE = np.arange(6 * 40 * 250, dtype=np.int32).reshape(6, 40, 250)
 
 
 @pytest.fixture(scope="module")
-def variable(tmp_path_factory):
+def stored(tmp_path_factory):
     parts = bundles.random_parts(WHOLE.shape, np.random.default_rng(0), 6)
     return open_checkpoint(
         bundles.save_in_parts(tmp_path_factory.mktemp("v") / "c", "w", WHOLE, parts)
-    )["w"]
+    )["w"].tensor
 
 
 def select(tensor, index):
@@ -35,11 +35,11 @@ def select(tensor, index):
     held=st.sampled_from([500, 4 << 20]),
     data=st.data(),
 )
-def test_a_view_of_a_view_equals_numpys(variable, shape, axes, held, data):
+def test_a_view_of_a_view_equals_numpys(stored, shape, axes, held, data):
     index = data.draw(basic_indices(shape))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(views, "_HELD_ELEMENTS", held)
-        ours = select(Reshaped(Permuted(variable, tuple(axes)), shape), index)
+        ours = select(Reshaped(Permuted(stored, tuple(axes)), shape), index)
     assert_same(ours, WHOLE.transpose(axes).reshape(shape)[index])
 
 
@@ -49,20 +49,18 @@ def test_any_strides_with_any_buffer(tmp_path_factory, axes, buffer, data):
     if not path.exists():
         path.write_bytes(b"odd" + WHOLE.tobytes())
     view = WHOLE[:, ::3, :100].transpose(axes)
-    piece = Piece((0, 0, 0), view.shape, files.look_up(str(path)), 3, view.strides)
+    tensor = RawTensor(view.shape, view.dtype, files.look_up(str(path)), 3, view.strides)
     index = data.draw(basic_indices(view.shape))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(strided, "_BUFFER_BYTES", buffer)
-        assert_same(Variable("w", "w", view.shape, view.dtype, (piece,))[index], view[index])
+        assert_same(Variable("w", "w", tensor)[index], view[index])
 
 
-def test_reading_without_preadv_as_on_windows(variable, monkeypatch):
+def test_reading_without_preadv_as_on_windows(stored, monkeypatch):
     monkeypatch.delattr("os.preadv")
-    assert_same(variable[1:, ::3, 5:9], WHOLE[1:, ::3, 5:9])
+    assert_same(select(stored, np.s_[1:, ::3, 5:9]), WHOLE[1:, ::3, 5:9])
 
 
-def test_a_window_of_a_reshaped_tensor_reads_little(variable, local_reads):
-    assert_same(
-        select(Reshaped(variable, (4, 15_000)), np.s_[:, :10]), WHOLE.reshape(4, -1)[:, :10]
-    )
+def test_a_window_of_a_reshaped_tensor_reads_little(stored, local_reads):
+    assert_same(select(Reshaped(stored, (4, 15_000)), np.s_[:, :10]), WHOLE.reshape(4, -1)[:, :10])
     assert sum(local_reads) < 1000

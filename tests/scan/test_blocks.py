@@ -20,7 +20,7 @@ VIEWS = {
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_reused_memory_holds_the_block_of_each_side(tmp_path, view):
-    tensor, expected = VIEWS[view](opened(tmp_path / "c", {"w": VALUES})["w"])
+    tensor, expected = VIEWS[view](opened(tmp_path / "c", {"w": VALUES})["w"].tensor)
     small, whole = (range(3, 9), range(0, 20, 3), range(5)), boxes.whole(tensor.shape)
     for pair in ((small, whole), (whole, small)):
         found = [blocks.flattened(tensor, box, side) for side, box in enumerate(pair)]

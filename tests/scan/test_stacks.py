@@ -47,9 +47,9 @@ def neighbours(shape, dtype, seed):
 )
 def test_a_tensor_has_the_same_results_in_company_as_alone(tmp_path, shape, dtype):
     a, b = (opened(tmp_path / f"c{seed}", neighbours(shape, dtype, seed)) for seed in (0, 1))
-    ordinary = [Summarize(v) for v in a if not summarize(v).nans]
-    differences = [Differ(v, b[v.name], Tolerance(0.5, 1)) for v in a]
-    for measures in (ordinary, [Summarize(v) for v in a], differences):
+    ordinary = [Summarize(v.tensor) for v in a if not summarize(v).nans]
+    differences = [Differ(v.tensor, b[v.name].tensor, Tolerance(0.5, 1)) for v in a]
+    for measures in (ordinary, [Summarize(v.tensor) for v in a], differences):
         assert list(Scanner().run(measures)) == [Scanner().one(each) for each in measures]
 
 
@@ -68,7 +68,7 @@ def test_a_corrupt_tensor_spoils_only_its_own_result(tmp_path):
     with (tmp_path / "c.data-00000-of-00001").open("r+b") as data:
         data.seek(40)
         data.write(b"\xff")
-    a, b, c = Scanner().run([Summarize(v) for v in open_checkpoint(tmp_path / "c")])
+    a, b, c = Scanner().run([Summarize(v.tensor) for v in open_checkpoint(tmp_path / "c")])
     assert (a.mean, c.mean) == (2, 2)
     assert isinstance(b, CheckpointError)
     assert "checksum" in str(b)

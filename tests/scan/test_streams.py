@@ -16,7 +16,7 @@ COLUMNS = range(701)
 def test_only_values_that_lie_back_to_back_in_one_part_are_streamed(tmp_path):
     halves = [(slice(0, 1000), slice(0, 701)), (slice(1000, 2000), slice(0, 701))]
     variable = open_checkpoint(bundles.save_in_parts(tmp_path / "c", "w", VALUES, halves))["w"]
-    stream = streamed(variable, (range(1100, 1901), COLUMNS))
+    stream = streamed(variable.tensor, (range(1100, 1901), COLUMNS))
     for _ in range(2):
         found = np.concatenate([chunk[0].copy() for chunk in stream])
         np.testing.assert_array_equal(found, VALUES[1100:1901].ravel())
@@ -25,18 +25,23 @@ def test_only_values_that_lie_back_to_back_in_one_part_are_streamed(tmp_path):
         (range(900), range(700)),
         (range(0, 1000, 2), COLUMNS),
     ):
-        assert streamed(variable, box) is None
+        assert streamed(variable.tensor, box) is None
 
 
 def test_a_whole_tensor_is_not_streamed_past_its_checksum(tmp_path):
-    assert streamed(opened(tmp_path / "c", {"w": VALUES})["w"], boxes.whole(VALUES.shape)) is None
+    assert (
+        streamed(opened(tmp_path / "c", {"w": VALUES})["w"].tensor, boxes.whole(VALUES.shape))
+        is None
+    )
 
 
 @pytest.mark.parametrize(
     "alter", [lambda path: os.truncate(path, 10), lambda path: os.utime(path, (1, 1))]
 )
 def test_a_file_that_changes_midway_fails_the_pass(tmp_path, alter):
-    stream = iter(streamed(opened(tmp_path / "c", {"w": VALUES})["w"], (range(1999), COLUMNS)))
+    stream = iter(
+        streamed(opened(tmp_path / "c", {"w": VALUES})["w"].tensor, (range(1999), COLUMNS))
+    )
     next(stream)
     alter(tmp_path / "c.data-00000-of-00001")
     with pytest.raises(CheckpointError, match="was rewritten"):

@@ -29,8 +29,8 @@ def prefix(tmp_path):
 def answers(prefix, path):
     """As a process that has just started would get them."""
     checkpoint, scanner = open_checkpoint(prefix), Engine(cache=DiskCache(path)).scanner()
-    return distribution(checkpoint["a"], scanner), scanner.one(
-        Differ(checkpoint["a"], checkpoint["b"])
+    return distribution(checkpoint["a"].tensor, scanner), scanner.one(
+        Differ(checkpoint["a"].tensor, checkpoint["b"].tensor)
     )
 
 
@@ -140,6 +140,6 @@ for i in range(200):
 def test_an_error_is_not_cached(prefix, tmp_path):
     flip(f"{prefix}.data-00000-of-00001", 5)
     scanner = Engine(cache=DiskCache(tmp_path / "cache")).scanner()
-    [error] = scanner.run([Summarize(open_checkpoint(prefix)["a"])])
+    [error] = scanner.run([Summarize(open_checkpoint(prefix)["a"].tensor)])
     assert error.code == "damaged"
     assert not (tmp_path / "cache").exists()

@@ -1,5 +1,6 @@
 """The same block tasks on a real Dask cluster, bound to loopback."""
 
+import dataclasses
 import json
 import os
 import signal
@@ -70,7 +71,7 @@ def test_a_worker_killed_in_the_middle_loses_nothing(cluster, tmp_path):
             os.kill(victims.pop(), signal.SIGKILL)
 
     engine = Engine(cluster.scheduler_address, DiskCache(tmp_path / "cache"))
-    summary = engine.scanner(kill_one).one(Summarize(open_checkpoint(prefix)["w"]))
+    summary = engine.scanner(kill_one).one(Summarize(open_checkpoint(prefix)["w"].tensor))
     engine.close()
     assert not victims
     assert summary == summarize(open_checkpoint(prefix)["w"])
@@ -78,10 +79,10 @@ def test_a_worker_killed_in_the_middle_loses_nothing(cluster, tmp_path):
 
 def test_a_worker_that_cannot_do_the_work_is_a_clear_error(cluster, tmp_path):
     variable = opened(tmp_path / "c", {"w": normal(3)})["w"]
-    variable.pieces = ("not a piece",)
+    broken = dataclasses.replace(variable.tensor, offset="not a number")
     engine = Engine(cluster.scheduler_address, DiskCache(tmp_path / "cache"))
     with pytest.raises(CheckpointError, match="the cluster could not run the scan"):
-        engine.scanner().one(Summarize(variable))
+        engine.scanner().one(Summarize(broken))
     engine.close()
 
 

@@ -140,7 +140,9 @@ def _measure(rows: list[Row], options: Options, scanner: Scanner) -> None:
             row.fail(problem)
         elif row.status != "shape" or (options.overlap and len(row.a.shape) == len(row.b.shape)):
             waiting.append(row)
-            measures.append(Differ(*aligned(row.a, row.b, row.axes), options.tolerance))
+            measures.append(
+                Differ(*aligned(row.a.tensor, row.b.tensor, row.axes), options.tolerance)
+            )
     for row, result in zip(waiting, scanner.run(measures), strict=True):
         if isinstance(result, CheckpointError):
             row.fail(result)

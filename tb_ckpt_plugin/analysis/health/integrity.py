@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from tb_ckpt_plugin.errors import CheckpointError, TooLarge, Unsupported
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
-from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.scan import blocks
-from tb_ckpt_plugin.storage.checksums import Checksum
 
 
 @dataclass
@@ -55,10 +52,10 @@ def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
         done += count
         report(min(1.0, done / total))
 
-    outcomes: dict[Checksum, CheckpointError | None] = {}
+    outcomes: dict[Check, CheckpointError | None] = {}
     for variable in variables:
         verified.variables += 1
-        verified.checksummed += bool(variable.pieces) and all(p.checksum for p in variable.pieces)
+        verified.checksummed += variable.tensor.is_checksummed()
         if fault := _fault(variable, outcomes, advance):
             verified.damaged[variable.name] = fault
     if verified.damaged:
@@ -71,29 +68,21 @@ def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
 
 def _fault(
     variable: Variable,
-    outcomes: dict[Checksum, CheckpointError | None],
+    outcomes: dict[Check, CheckpointError | None],
     advance: Callable[[int], None],
 ) -> CheckpointError | None:
     faults = [variable.problem]
-    for piece in variable.pieces:
-        if piece.checksum is None or piece.decoder:
-            faults.append(_attempt(piece, advance))
-        else:
-            if piece.checksum not in outcomes:
-                outcomes[piece.checksum] = _attempt(piece, advance)
-            faults.append(outcomes[piece.checksum])
+    for check in variable.tensor.checks():
+        if check not in outcomes:
+            outcomes[check] = _attempt(check, advance)
+        faults.append(outcomes[check])
     # A kind of value that we cannot show is no damage.
     return next((f for f in faults if f and not isinstance(f, Unsupported | TooLarge)), None)
 
 
-def _attempt(piece: Piece, advance: Callable[[int], None]) -> CheckpointError | None:
+def _attempt(check: Check, advance: Callable[[int], None]) -> CheckpointError | None:
     try:
-        if piece.decoder and 0 not in piece.shape:
-            rows = max(1, blocks.BLOCK_BYTES // 8 // math.prod(piece.shape[1:]))
-            for box in blocks.tiles(piece.shape, (rows, *piece.shape[1:])[: len(piece.shape)]):
-                advance(piece.decoder.decode(box).nbytes)
-        elif piece.checksum:
-            piece.checksum.verify(advance)
+        check.verify(advance)
     except CheckpointError as error:
         return type(error)(str(error))
     return None

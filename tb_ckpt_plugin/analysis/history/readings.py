@@ -85,7 +85,7 @@ def read(variables: Sequence[Variable], pairs: Sequence[Pair], scanner: Scanner)
         for v in variables
     ]
     reading = StepStats(subjects, np.empty(len(variables), CELL))
-    summaries = scanner.within(0, 0.4).run([Summarize(variable) for variable in variables])
+    summaries = scanner.within(0, 0.4).run([Summarize(variable.tensor) for variable in variables])
     for row, (variable, found) in enumerate(zip(variables, summaries, strict=True)):
         if isinstance(found, Summary):
             zeros = found.zeros / found.size if found.size else math.nan
@@ -110,7 +110,7 @@ def _add_changes(reading: StepStats, pairs: Sequence[Pair], scanner: Scanner) ->
             reading.former_names[pair.b.name] = pair.a.name
         if orientation.fits(pair.a, pair.b, pair.axes):
             rows.append(row_of[pair.b.name])
-            measures.append(Differ(*aligned(pair.a, pair.b, pair.axes)))
+            measures.append(Differ(*aligned(pair.a.tensor, pair.b.tensor, pair.axes)))
         else:
             reading.cells["reshaped"][row_of[pair.b.name]] = True
             reading.former_shapes[pair.b.name] = pair.a.shape

@@ -34,9 +34,9 @@ def trace(
             if variable is None:
                 continue
             if histograms:
-                point = asdict(distribution(variable, part))
+                point = asdict(distribution(variable.tensor, part))
             else:
-                point = {"summary": part.one(Summarize(variable))}
+                point = {"summary": part.one(Summarize(variable.tensor))}
         except CheckpointError:
             continue
         yield {"checkpoint": checkpoint.name, "step": checkpoint.step, **point}

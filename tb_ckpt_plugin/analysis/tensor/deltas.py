@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,20 @@ from tb_ckpt_plugin.errors import Unsupported
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.model.pieces import Piece
-from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.tensor import Computed, Tensor
 
 
-class Delta(Tensor):
+class Delta(Computed):
     """B - A. With `exact`, integers give Python integers, which cannot overflow."""
 
     def __init__(self, a: Tensor, b: Tensor, *, exact: bool = False) -> None:
-        self._a, self._b, self.shape = a, b, a.shape
+        self._a, self._b = a, b
         kinds = {dtypes.kind(a.dtype), dtypes.kind(b.dtype)}
         if not kinds <= {"bool", "int", "float", "complex"}:
             raise Unsupported("only numbers can be subtracted")
         self._exact = exact and kinds <= {"bool", "int"}
-        self.dtype = np.dtype(object if self._exact else complex if "complex" in kinds else float)
+        dtype = np.dtype(object if self._exact else complex if "complex" in kinds else float)
+        super().__init__(a.shape, dtype, (a, b))
 
     def read(self, box: Box) -> Array:
         a, b = self._a.read(box), self._b.read(box)
@@ -36,17 +35,6 @@ class Delta(Tensor):
                 .astype(self.dtype, copy=False)
                 .reshape(a.shape)
             )
-
-    def identity(self) -> str:
-        return f"Delta({self._a.identity()}, {self._b.identity()})"
-
-    def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
-        yield from self._a.stored_pieces()
-        yield from self._b.stored_pieces()
-
-    def require_readable(self) -> None:
-        self._a.require_readable()
-        self._b.require_readable()
 
 
 def subtract(a: Array, b: Array) -> Array:

@@ -13,7 +13,6 @@ from tb_ckpt_plugin.analysis.tensor.summaries import NO_VALUES, Summarize, Summa
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.scan import blocks
@@ -79,8 +78,5 @@ class _Held(Tensor):
     def read(self, box: Box) -> Array:
         return self._values[boxes.as_slices(box)].copy()
 
-    def identity(self) -> str:
-        return self._values.tobytes().hex()
-
-    def stored_pieces(self) -> Iterator[tuple[Piece, int]]:
-        return iter(())
+    def parameters(self) -> object:
+        return self._values.tobytes()

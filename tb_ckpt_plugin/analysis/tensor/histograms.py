@@ -13,6 +13,7 @@ from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan import blocks, chunks
 from tb_ckpt_plugin.scan.buffers import scratch
 from tb_ckpt_plugin.scan.measures import Measure
@@ -24,12 +25,12 @@ _SLICES = 256
 _WORTH_ARITHMETIC = 1 << 15
 
 
-def histogram(variable: Tensor, bins: int = 64) -> tuple[Array, Array]:
+def histogram(variable: Variable, bins: int = 64) -> tuple[Array, Array]:
     """Counts and edges, as `numpy.histogram` gives for the finite values of `variable`."""
     if not isinstance(bins, numbers.Integral) or bins < 1:
         raise BadRequest(f"bins must be a whole number above zero, not {bins!r}")
     limits.require(bins, limits.HISTOGRAM_BINS, "the number of bins")
-    count = Count(variable, summarize(variable), int(bins))
+    count = Count(variable.tensor, summarize(variable), int(bins))
     return np.array(Scanner().one(count), np.int64), count.edges
 
 

@@ -15,6 +15,7 @@ from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Num, Record
+from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan import blocks, chunks
 from tb_ckpt_plugin.scan.measures import Stackable
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -48,11 +49,13 @@ NO_VALUES = Summary(0, None, None, None, None, 0.0, 0, 0, 0, None)
 _known: weakref.WeakKeyDictionary[Tensor, Summary] = weakref.WeakKeyDictionary()
 
 
-def summarize(variable: Tensor) -> Summary:
+def summarize(variable: Variable) -> Summary:
     """Statistics of all of `variable`, summed in float64 and read in bounded memory."""
-    if variable not in _known:
-        _known[variable] = Scanner().one(Summarize(variable))
-    return _known[variable]
+    tensor = variable.tensor
+    if tensor not in _known:
+        _known[tensor] = Scanner().one(Summarize(tensor))
+    tensor.require_current()
+    return _known[tensor]
 
 
 class Summarize(Stackable[Summary]):

@@ -8,7 +8,6 @@ from tb_ckpt_plugin.formats import archives, details, documents, recognition, sh
 from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.members import Member
-from tb_ckpt_plugin.model import validation
 from tb_ckpt_plugin.model.source import Parsed
 from tb_ckpt_plugin.storage.files import File
 
@@ -84,7 +83,6 @@ def _parsed(
         raise variables.first_damage(root.all_variables()) or Unsupported(
             f"{file.path} is an HDF5 file, but holds no Keras model"
         )
-    validation.make_names_unique(found)
     own_name = root.groups["vars"].text("name") if "vars" in root.groups else None
     values["model"] = documents.object_at(model, "config").get("name", own_name)
     values["optimizer"] = optimizer.get("class_name")

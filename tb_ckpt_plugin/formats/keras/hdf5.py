@@ -14,13 +14,14 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import recognition, variables
 from tb_ckpt_plugin.formats.keras import isolation
-from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
+from tb_ckpt_plugin.formats.members import GREATEST_RATIO, InMember, Member
 from tb_ckpt_plugin.model import boxes, dtypes, names, validation
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.tensor import Check, Tensor
 from tb_ckpt_plugin.model.variable import Variable, default_role
 from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 _REFUSED = {"link": "a link", "external": "in external storage"}
 
@@ -46,6 +47,11 @@ class Group:
     def all_variables(self) -> list[Variable]:
         found = (variable for group in self.all_groups() for variable in group.variables.values())
         return sorted(found, key=lambda variable: names.natural(variable.key))
+
+    def with_remaining(self, described: list[Variable]) -> list[Variable]:
+        """`described`, followed by the variables below this group that it lacks."""
+        found = {variable.key: variable for variable in described}
+        return [*found.values(), *(v for v in self.all_variables() if v.key not in found)]
 
     def has_variables(self) -> bool:
         return any(group.variables for group in self.all_groups())
@@ -138,34 +144,32 @@ class _Datasets:
             shape = validation.checked_shape(entry["shape"], where)
             dtype = dtypes.STRING if entry["is_text"] else _dtype(stored, where)
             size = math.prod(shape) * entry["itemsize"]
-            piece = self._piece(key, shape, dtype, size, entry, where)
+            tensor = self._tensor(key, shape, dtype, size, entry, where)
         except CheckpointError as error:
             return variables.unreadable(key, error, shape, stored.name if shape else "unknown")
-        variable = Variable(key, key, shape, dtype, (piece,), default_role(dtype, shape))
-        variable.stored_bytes = size if entry["is_text"] else None
-        return variable
+        stored_bytes = size if entry["is_text"] else None
+        return Variable(key, key, tensor, default_role(dtype, shape), stored_bytes=stored_bytes)
 
-    def _piece(
+    def _tensor(
         self, key: str, shape: Shape, dtype: DType, size: int, entry: dict[str, Any], where: str
-    ) -> Piece:
+    ) -> Tensor:
         member = self._member
         if entry["offset"] is not None:
             if entry["stored_bytes"] != size:
                 raise Damaged(f"{where} has a size that does not fit its shape and type")
             swapped = not np.dtype(entry["type"]).isnative
-            piece, claimed = member.piece(shape, dtype, entry["offset"], swapped=swapped), size
+            tensor, claimed = member.tensor(shape, dtype, entry["offset"], swapped=swapped), size
         else:
-            chunk_bytes = entry["chunk"] * entry["itemsize"]
+            chunk_bytes = math.prod(entry["chunk"]) * entry["itemsize"]
             limits.require(chunk_bytes, limits.DECODED_BYTES, f"{where}: the size of a chunk")
-            decoder = _ByLibrary(member, key, dtype)
-            piece = Piece((0,) * len(shape), shape, member.file, decoder=decoder)
-            piece = piece._replace(checksum=member.checksum)
+            chunk = tuple(entry["chunk"]) or (1,) * len(shape)
+            tensor = _ByLibrary(shape, dtype, member, key, chunk, entry["stored_bytes"])
             claimed = size // GREATEST_RATIO
         # Chunks that were never written, or shared bytes, would let a tiny file claim any size.
         if claimed > self._unclaimed:
             raise Damaged(f"{where} claims more values than the file can hold")
         self._unclaimed -= claimed
-        return piece
+        return tensor
 
 
 def _dtype(stored: DType, where: str) -> DType:
@@ -174,18 +178,33 @@ def _dtype(stored: DType, where: str) -> DType:
 
 
 @dataclass(frozen=True)
-class _ByLibrary:
+class _ByLibrary(InMember):
     """A dataset that is chunked, compressed or text."""
 
-    member: Member
     key: str
-    dtype: DType
+    chunk: Shape
+    stored_bytes: int
 
-    def decode(self, box: Box) -> Array:
+    @property
+    def byte_range(self) -> ByteRange:
+        """Only the library knows where the chunks lie, so this gives just their total size."""
+        return ByteRange(
+            self.member.file, self.member.offset, min(self.stored_bytes, self.member.stored_size)
+        )
+
+    def block_shape(self) -> Shape:
+        return self.chunk
+
+    def checks(self) -> Iterator[Check]:
+        yield self
+        if not self.member.compressed and (checksum := self.member.checksum):
+            yield checksum
+
+    def fill(self, box: Box, out: Array) -> None:
         size = boxes.size_of(box) * self.dtype.itemsize
         values: Array = _ask(
             self.member, "values", self.key, boxes.as_slices(box), answer_bytes=size
         )
         if values.shape != boxes.shape_of(box):
             raise Damaged(f"{self.member.label}: {self.key} is not of the shape that it claims")
-        return values.view(self.dtype) if values.dtype.kind == "V" else values
+        out[...] = values.view(self.dtype) if values.dtype.kind == "V" else values

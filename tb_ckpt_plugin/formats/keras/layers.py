@@ -10,6 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.formats import documents
 from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
@@ -48,18 +50,19 @@ def name_variables(
     """The variables in the model's order, and the optimizer's step. `model` is its config."""
     walk = _Walk(root, documents.object_at(model, "config"), keras_2)
     repeats = Counter(variable.name for variable in walk.full_names)
-    for variable, full_name in walk.full_names.items():
-        if repeats[variable.name] > 1:
-            variable.name = full_name
-    weights = [variable for variable in walk.full_names if variable.role == "weight"]
-    declared = optimizers.declared(model)
-    steps = [
-        optimizers.name_state(group, declared if group.path == "optimizer" else {}, walk.trained)
-        for group in walk.optimizers
-    ]
-    state = [variable for group in walk.optimizers for variable in group.all_variables()]
-    found = dict.fromkeys([*weights, *state, *walk.full_names, *root.all_variables()])
-    return list(found), max((step for step in steps if step is not None), default=None)
+    named = {
+        variable: replace(variable, name=full_name) if repeats[variable.name] > 1 else variable
+        for variable, full_name in walk.full_names.items()
+    }
+    trained = {way: [named[weight] for weight in own] for way, own in walk.trained.items()}
+    found = [variable for variable in named.values() if variable.role == "weight"]
+    steps = []
+    for group in walk.optimizers:
+        entry = optimizers.declared(model) if group.path == "optimizer" else {}
+        state, step = optimizers.named_state(group, entry, trained)
+        found += [replace(state.get(v.key, v), role="optimizer") for v in group.all_variables()]
+        steps += [] if step is None else [step]
+    return root.with_remaining([*found, *named.values()]), max(steps, default=None)
 
 
 def frozen_names(model: dict[str, Any]) -> set[str]:
@@ -88,18 +91,19 @@ class _Walk:
         numbered = positions == [str(number) for number in range(len(weights))]
         kind = layer.kind if numbered else ""
         given = layer_weights.weight_names(kind, weights, layer.config, self._keras_2)
+        trained = []
         for weight, position, name in zip(weights, positions, given, strict=True):
-            weight.name = "/".join((*scope, name or position)) if scope else weight.key
-            self.full_names[weight] = "/".join((*full, name or position))
             if not is_model:
-                weight.role = "other"
+                weight = replace(weight, role="other")
             elif name in layer_weights.UNTRAINED or layer.config.get("trainable") is False:
-                weight.trainable = False
+                weight = replace(weight, trainable=False)
             elif name and layer.config.get("trainable") is True:
-                weight.trainable = True
-        trained = [
-            w for w in weights if w.role == "weight" and w.shape and w.trainable is not False
-        ]
+                weight = replace(weight, trainable=True)
+            if scope:
+                weight = replace(weight, name="/".join((*scope, name or position)))
+            self.full_names[weight] = "/".join((*full, name or position))
+            if weight.role == "weight" and weight.shape and weight.trainable is not False:
+                trained.append(weight)
         if trained:
             self.trained[way] = trained
         for number, (attribute, child, in_order) in enumerate(_children(layer)):

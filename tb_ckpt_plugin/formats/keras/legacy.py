@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.formats import details
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import STATISTICS
@@ -31,23 +33,24 @@ def name_variables(root: Group, frozen_layers: set[str]) -> tuple[list[Variable]
         group = layers.get(f"{model.path}/{layer}".lstrip("/"))
         for variable, given in _listed(group) if group else ():
             weights.setdefault(variable, (layer, given))
+    short = {variable: _weight_name(*place) for variable, place in weights.items()}
+    repeats = Counter(short.values())
+    named: dict[Variable, str] = {}
     for variable, (layer, given) in weights.items():
-        variable.name = _weight_name(layer, given)
+        name = short[variable]
+        if repeats[name] > 1 and not name.startswith(f"{layer}/"):
+            name = f"{layer}/{name}"
         if given.endswith("seed_generator_state"):
-            variable.role = "other"
+            variable = replace(variable, role="other")
         elif layer in frozen_layers or given.endswith(STATISTICS):
-            variable.trainable = False
-    repeats = Counter(variable.name for variable in weights)
-    for variable, (layer, _) in weights.items():
-        if repeats[variable.name] > 1 and not variable.name.startswith(f"{layer}/"):
-            variable.name = f"{layer}/{variable.name}"
+            variable = replace(variable, trainable=False)
+        named[replace(variable, name=name)] = given
 
     optimizer = root.groups.get("optimizer_weights")
     state = dict(_listed(optimizer)) if optimizer else {}
-    _link(state, {variable: given for variable, (_, given) in weights.items()})
     counters = (v for v, given in state.items() if _STEP.fullmatch(given.rpartition("/")[2]))
     step = next(map(details.scalar_count, counters), None)
-    return list(dict.fromkeys([*weights, *state, *root.all_variables()])), step
+    return root.with_remaining([*named, *_linked(state, named)]), step
 
 
 def _listed(group: Group) -> Iterator[tuple[Variable, str]]:
@@ -71,20 +74,20 @@ def _weight_name(layer: str, given: str) -> str:
     return given if has_scope else f"{layer}/{given}"
 
 
-def _link(state: dict[Variable, str], weights: dict[Variable, str]) -> None:
+def _linked(state: dict[Variable, str], weights: dict[Variable, str]) -> Iterator[Variable]:
     """Slots are called `Adam/<weight>/m`, `Adam/m/<weight>` or `adam/<flat weight>_momentum`."""
     repeats = Counter(given.replace("/", "_") for given in weights.values())
     flattened = ((given.replace("/", "_"), weight) for weight, given in weights.items())
     by_flat_name = {flat: weight for flat, weight in flattened if repeats[flat] == 1}
     for variable, given in state.items():
-        variable.name, variable.role = given, "optimizer"
-        for flat, slot in _readings(given):
+        for flat, slot in _ways_to_split(given):
             if (weight := by_flat_name.get(flat)) and variable.shape:
-                variable.slot_of, variable.slot = weight.name, slot
+                variable = replace(variable, slot_of=weight.name, slot=slot)
                 break
+        yield replace(variable, name=given, role="optimizer")
 
 
-def _readings(given: str) -> Iterator[tuple[str, str]]:
+def _ways_to_split(given: str) -> Iterator[tuple[str, str]]:
     """The ways to take a slot's name as a weight's flattened name and a kind of slot."""
     parts = given.split("/")
     for cut in range(1, min(len(parts), _LEADING_SCOPES)):

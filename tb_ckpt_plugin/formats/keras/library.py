@@ -1,7 +1,6 @@
 """What `worker` asks h5py about an open file. Only that process imports this module."""
 
 import contextlib
-import math
 import struct
 from typing import IO, Any
 
@@ -117,7 +116,7 @@ def _dataset(dataset: Any) -> dict[str, Any]:
         "is_text": is_text,
         "stored_bytes": stored_bytes,
         "offset": dataset.get_offset() if stored_bytes and is_plain and not is_text else None,
-        "chunk": math.prod(settings.get_chunk()) if layout == h5py.h5d.CHUNKED else 0,
+        "chunk": settings.get_chunk() if layout == h5py.h5d.CHUNKED else (),
     }
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.formats import details, documents
 from tb_ckpt_plugin.formats.keras import slot_lists, weight_order
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
@@ -37,32 +39,30 @@ def declared(model: dict[str, Any]) -> dict[str, Any]:
     return entry if isinstance(entry, dict) else {"class_name": entry}
 
 
-def name_state(
+def named_state(
     group: Group, entry: dict[str, Any], layers: dict[Way, list[Variable]]
-) -> int | None:
-    """Mark the state, put it under its weights where that is certain, and give its step."""
+) -> tuple[dict[str, Variable], int | None]:
+    """The state whose names are certain, by key, and the optimizer's step."""
     config = documents.object_at(entry, "config")
     state = group.groups["vars"].all_variables() if "vars" in group.groups else []
-    for variable in group.all_variables():
-        variable.role = "optimizer"
     # Mixed precision wraps the optimizer in one that scales the loss.
     if inner := group.groups.get("inner_optimizer"):
-        return name_state(inner, documents.object_at(config, "inner_optimizer"), layers)
+        return named_state(inner, documents.object_at(config, "inner_optimizer"), layers)
     if not (state and _is_counter(state[0])):
-        return None
+        return {}, None
     class_name = entry.get("class_name")
     kind = _kind(class_name if isinstance(class_name, str) else _name(group))
     name = _name(group) or (kind if kind in OPTIMIZERS else "optimizer")
-    state[0].name = f"{name}/iteration"
+    named = [replace(state[0], name=f"{name}/iteration")]
     # A schedule leaves no learning rate.
     if _name(group) and kind in OPTIMIZERS and [v.shape for v in state[1:2]] == [()]:
-        state[1].name = f"{name}/learning_rate"
+        named.append(replace(state[1], name=f"{name}/learning_rate"))
     if kind in OPTIMIZERS:
         weight_count = sum(map(len, layers.values()))
         runs = slot_lists.by_weight([v for v in state if v.shape], kind, config, weight_count)
         shapes = [next(iter(run.values())).shape for run in runs]
         for position, weight in weight_order.owners(shapes, layers).items():
             for slot_kind, slot in runs[position].items():
-                slot.name = f"{name}/{weight.name.replace('/', '_')}_{slot_kind}"
-                slot.slot_of, slot.slot = weight.name, slot_kind
-    return details.scalar_count(state[0])
+                flat = f"{name}/{weight.name.replace('/', '_')}_{slot_kind}"
+                named.append(replace(slot, name=flat, slot_of=weight.name, slot=slot_kind))
+    return {variable.key: variable for variable in named}, details.scalar_count(state[0])

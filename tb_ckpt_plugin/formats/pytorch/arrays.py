@@ -12,15 +12,26 @@ from tb_ckpt_plugin.formats.pytorch.records import Instance
 from tb_ckpt_plugin.model import boxes, validation
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.tensor import StoredTensor
+from tb_ckpt_plugin.storage.files import File
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 
-@dataclass(frozen=True, eq=False)
-class Embedded:
-    values: Array = field(repr=False)
+@dataclass(frozen=True)
+class Embedded(StoredTensor):
+    """An array that was read along with the pickle."""
+
+    file: File
     digest: str
+    values: Array = field(repr=False, compare=False)
 
-    def decode(self, box: Box) -> Array:
-        return np.asarray(self.values[boxes.as_slices(box)])
+    @property
+    def byte_range(self) -> ByteRange:
+        return ByteRange(self.file, 0, 0)
+
+    def fill(self, box: Box, out: Array) -> None:
+        self.require_current()
+        out[...] = self.values[boxes.as_slices(box)]
 
 
 def is_array(made: Instance) -> bool:
@@ -41,7 +52,7 @@ def _array_parts(made: Instance) -> tuple[tuple[object, ...], DType, bool, objec
     return None if dtype is None else (lengths, dtype, bool(column_major), data)
 
 
-def array(made: Instance, where: str) -> Embedded:
+def array(made: Instance, file: File, where: str) -> Embedded:
     parts = _array_parts(made)
     if parts is None:
         raise Unsupported(f"{where} is not an array of numbers")
@@ -51,7 +62,8 @@ def array(made: Instance, where: str) -> Embedded:
     if data is None:
         raise Damaged(f"{where} has a size that does not fit its shape and type")
     values = np.frombuffer(data, dtype).reshape(shape, order="F" if column_major else "C")
-    return Embedded(values, f"{dtype.str}{column_major}{hashlib.sha256(data).hexdigest()}")
+    digest = f"{dtype.str}{column_major}{hashlib.sha256(data).hexdigest()}"
+    return Embedded(shape, np.dtype(dtype.name), file, digest, values)
 
 
 def scalar(made: Instance) -> object:

@@ -1,16 +1,19 @@
 """Names, roles, step and details of one PyTorch file."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats import details, variables
 from tb_ckpt_plugin.formats.pytorch import containers, optimizers
 from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
-from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model import names, validation
 from tb_ckpt_plugin.model.source import Parsed
-from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.model.variable import Role
 from tb_ckpt_plugin.storage.files import File
 
 #: What people call the model's state dict, best first. It is no part of a weight's name.
@@ -40,15 +43,18 @@ def read(file: File, prefix: str = "") -> TorchFile:
     """With a `prefix`, the file's content is named as if it had been saved under that key."""
     saved = containers.load(file)
     tree = Tree(saved._replace(root={prefix: saved.root}) if prefix else saved)
-    found = [leaf.variable for leaf in tree.leaves]
-    _make_keys_unique(found)
-    wrapper = _wrapper(tree.leaves)
-    _assign_roles(tree, wrapper)
-    _strip(tree.leaves, wrapper)
-    _name_ties(tree)
-    lists = _link_slots(tree, file.path)
-    validation.make_names_unique(found)
-    _name_ties(tree)  # Again, as slots may be tied too and have new names.
+    leaves = _described(tree)
+    work = len(tree.optimizers) * len(leaves)
+    limits.require(work, limits.PICKLE_STEPS, f"{file.path}: its optimizers times its tensors")
+    model = [
+        variable
+        for place, variable, _ in leaves
+        if variable.role == "weight" and not _AVERAGED.search(place.parts[0].split(".")[0])
+    ]
+    lists = list(optimizers.parameter_lists(tree, leaves))
+    found = optimizers.link([leaf.variable for leaf in leaves], lists, model, in_model_order=True)
+    # Ties are named again, as slots may be tied too and now have new names.
+    found = variables.with_ties(validation.with_unique_names(found))
 
     values = {key: value for key, value in tree.values.items() if not _NOISE.search(key)}
     step = details.counter(_STEP_KEYS, values, found)
@@ -62,30 +68,21 @@ def read(file: File, prefix: str = "") -> TorchFile:
     return TorchFile(parsed, lists)
 
 
-def _name_ties(tree: Tree) -> None:
-    for variable, first in tree.ties.items():
-        variable.tied_to = first.name
-
-
-def _link_slots(tree: Tree, path: str) -> list[list[Parameter]]:
-    work = len(tree.optimizers) * len(tree.leaves)
-    limits.require(work, limits.PICKLE_STEPS, f"{path}: its optimizers times its tensors")
-    model = [
-        variable
-        for place, variable, _ in tree.leaves
-        if variable.role == "weight" and not _AVERAGED.search(place.parts[0].split(".")[0])
-    ]
-    lists = list(optimizers.parameter_lists(tree))
-    for parameters in lists:
-        optimizers.link(parameters, model, in_model_order=True)
-    return lists
-
-
-def _make_keys_unique(found: list[Variable]) -> None:
-    """`{"a/b": x}` and `{"a": {"b": y}}` spell the same path."""
-    validation.make_names_unique(found)
-    for variable in found:
-        variable.key = variable.name
+def _described(tree: Tree) -> list[Leaf]:
+    """The tree's leaves, with unique keys and with their names, roles and ties."""
+    # `{"a/b": x}` and `{"a": {"b": y}}` spell the same path.
+    keys = names.numbered([leaf.variable.key for leaf in tree.leaves])
+    wrapper, taken, found = _wrapper(tree.leaves), set(keys), []
+    for (place, variable, _), key, role in zip(
+        tree.leaves, keys, _roles(tree, wrapper), strict=True
+    ):
+        is_wrapped = place.parts[0] == wrapper and len(place.parts) > 1
+        name = key.removeprefix(f"{wrapper}/") if is_wrapped else key
+        # A name must not hide another variable's key, and a bare position is no name.
+        name = name if name and name not in taken and not name.isdigit() else key
+        found.append(replace(variable, key=key, name=name, role=role))
+    pairs = zip(tree.leaves, variables.with_ties(found), strict=True)
+    return [Leaf(leaf.place, variable, leaf.node) for leaf, variable in pairs]
 
 
 def _wrapper(leaves: list[Leaf]) -> str | None:
@@ -93,7 +90,7 @@ def _wrapper(leaves: list[Leaf]) -> str | None:
     return next((name for name in _WRAPPERS if name in holders), None)
 
 
-def _assign_roles(tree: Tree, wrapper: str | None) -> None:
+def _roles(tree: Tree, wrapper: str | None) -> Iterator[Role]:
     optimizer_places = {place.parts for place, _ in tree.optimizers}
     depths = {len(parts) for parts in optimizer_places}
     # Beside a model, only matrices and what looks like another state dict are weights.
@@ -103,27 +100,18 @@ def _assign_roles(tree: Tree, wrapper: str | None) -> None:
         if place.dotted or "." in place.parts[-1] or place.parts[-1] in _LAYER_PARTS
     }
     for place, variable, _ in tree.leaves:
-        top, holder = place.parts[0], place.parts[:-1]
+        top, holder, role = place.parts[0], place.parts[:-1], variable.role
         if any(place.parts[:depth] in optimizer_places for depth in depths):
             is_parameter = variable.trainable is not None
-            variable.role = "weight" if is_parameter else "optimizer"
+            role = "weight" if is_parameter else "optimizer"
         elif place.stray:
-            variable.role = "other"
+            role = "other"
         elif top != wrapper and not (place.dotted and not holder):
-            role = variables.role_under(top)
+            named = variables.role_under(top)
             # `{"score": {"weight": ...}}` is a layer, whatever its name suggests.
-            if role == "optimizer" or (role and place.parts[-1] not in _LAYER_PARTS):
-                variable.role = role
+            if named == "optimizer" or (named and place.parts[-1] not in _LAYER_PARTS):
+                role = named
             elif wrapper and not (holder and holder in state_dicts) and variable.trainable is None:
                 is_model = _AVERAGED.search(top) or len(variable.shape) > 1
-                variable.role = variable.role if is_model else "other"
-
-
-def _strip(leaves: list[Leaf], wrapper: str | None) -> None:
-    inside = [v for place, v, _ in leaves if place.parts[0] == wrapper and len(place.parts) > 1]
-    keys = {leaf.variable.key for leaf in leaves}
-    for variable in inside:
-        name = variable.key.removeprefix(f"{wrapper}/")
-        # A name must not hide another variable's key, and a bare position is no name.
-        if name and name not in keys and not name.isdigit():
-            variable.name = name
+                role = role if is_model else "other"
+        yield role

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.formats import details, slots
 from tb_ckpt_plugin.formats.pytorch.records import as_dict
-from tb_ckpt_plugin.formats.pytorch.tree import Tree
+from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Variable
@@ -35,13 +37,13 @@ class Parameter(NamedTuple):
         return next((slot.shape for name, slot in self.slots.items() if name in _FULL_SIZE), None)
 
 
-def parameter_lists(tree: Tree) -> Iterator[list[Parameter]]:
+def parameter_lists(tree: Tree, leaves: Sequence[Leaf]) -> Iterator[list[Parameter]]:
     """The parameters of each optimizer, through all of its groups."""
     if not tree.optimizers:
         return
     by_holder: dict[tuple[str, ...], dict[str, Variable]] = defaultdict(dict)
     by_node: dict[int, Variable] = {}
-    for place, variable, node in tree.leaves:
+    for place, variable, node in leaves:
         by_holder[place.parts[:-1]][place.parts[-1]] = variable
         by_node.setdefault(id(node), variable)
     seen = set()
@@ -81,8 +83,27 @@ def stored_step(tree: Tree) -> int | None:
     return details.scalar_count(stored) if stored else details.whole_number(counter)
 
 
-def link(parameters: Sequence[Parameter], model: Sequence[Variable], in_model_order: bool) -> None:
-    """Name the slots of one optimizer after those weights of `model` that are certain."""
+def link(
+    variables: Sequence[Variable],
+    lists: Sequence[Sequence[Parameter]],
+    model: Sequence[Variable],
+    in_model_order: bool,
+) -> list[Variable]:
+    """`variables`, with each slot named after its weight in `model` where that is certain."""
+    linked = {variable.key: variable for variable in variables}
+    for parameters in lists:
+        for parameter, weight in _owners(parameters, model, in_model_order):
+            for kind, slot in parameter.slots.items():
+                name = f"optimizer/{weight.name}/{kind}"
+                linked[slot.key] = replace(
+                    linked[slot.key], name=name, slot_of=weight.name, slot=kind
+                )
+    return list(linked.values())
+
+
+def _owners(
+    parameters: Sequence[Parameter], model: Sequence[Variable], in_model_order: bool
+) -> Iterator[tuple[Parameter, Variable]]:
     candidates = [
         weight
         for weight in model
@@ -99,6 +120,4 @@ def link(parameters: Sequence[Parameter], model: Sequence[Variable], in_model_or
         if named and parameter.shape not in (None, named.shape):
             continue
         if weight := parameter.weight or named or by_position.get(position):
-            for name, slot in parameter.slots.items():
-                slot.name = f"optimizer/{weight.name}/{name}"
-                slot.slot_of, slot.slot = weight.name, name
+            yield parameter, weight

@@ -1,10 +1,10 @@
 """From the calls that would rebuild a tensor to where its values lie."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, TooLarge, Unsupported
@@ -12,10 +12,10 @@ from tb_ckpt_plugin.formats import details, variables
 from tb_ckpt_plugin.formats.pytorch import arrays, storages
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
-from tb_ckpt_plugin.model import boxes, dtypes, validation
+from tb_ckpt_plugin.model import boxes, dtypes, strided, validation
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.pieces import Piece
+from tb_ckpt_plugin.model.tensor import Computed, Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import Variable, default_role
 
 _STRIDED = {"_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor"}
@@ -66,56 +66,55 @@ def is_tensor(node: object) -> bool:
     return isinstance(node, Persistent) and storages.reference(node) is not None
 
 
+class _Known:
+    """What a tensor's record has told so far, to list it by if the rest is damaged."""
+
+    shape: Shape = ()
+    dtype: DType = dtypes.OPAQUE
+    type_name = "unknown"
+
+
 class Tensors:
-    """Makes the variables of one file, and remembers which of them share their values."""
+    """Makes the variables of one file. Those with the same values get the same tensor object."""
 
     def __init__(self, saved: Saved) -> None:
         self._saved = saved
-        self._first: dict[object, Variable] = {}
-        #: Variable -> the earlier one with the very same values.
-        self.ties: dict[Variable, Variable] = {}
+        self._made: dict[object, Tensor] = {}
         self._spare_bytes = 4 * saved.file.size + limits.REPEATED_BYTES
         self._unclaimed = {key: member.size for key, member in saved.storages.items()}
-        self._embedded: dict[Instance, Variable] = {}
 
-    def variable(self, key: str, node: object) -> Variable:
+    def variable(self, key: str, node: object, trainable: bool | None) -> Variable:
         """`node` is one for which `is_tensor` holds."""
         where = f"{self._saved.file.path}: {key}"
-        variable = variables.unreadable(key, CheckpointError())
+        known = _Known()
         try:
             if isinstance(node, Instance) and node.module.startswith("numpy"):
-                self._fill_from_array(variable, node, where)
+                tensor = self._array(node, where)
             else:
-                self._fill(variable, node, where)
-            variable.problem = None
+                tensor = self._tensor(node, known, where)
         except CheckpointError as error:
-            cause = str(error) if where in str(error) else f"{where}: {error}"
-            variable.problem, variable.pieces = type(error)(cause), ()
-        if variable.dtype is not dtypes.OPAQUE:
-            variable.opaque_type = variable.stored_bytes = None
-            variable.role = default_role(variable.dtype, variable.shape)
-        return variable
+            cause = type(error)(str(error) if where in str(error) else f"{where}: {error}")
+            if known.dtype is dtypes.OPAQUE:
+                listed = variables.unreadable(key, cause, known.shape, known.type_name)
+                return replace(listed, trainable=trainable)
+            tensor = Unreadable(known.shape, known.dtype, cause)
+        return Variable(key, key, tensor, default_role(tensor.dtype, tensor.shape), trainable)
 
-    def _fill_from_array(self, variable: Variable, node: Instance, where: str) -> None:
-        if first := self._embedded.get(node):
-            variable.shape, variable.dtype, variable.pieces = first.shape, first.dtype, first.pieces
-            self.ties[variable] = first
-            return
-        self._spend(0, where)  # Once nothing is left, no more arrays are decoded.
-        decoder = arrays.array(node, where)
-        shape, origin = decoder.values.shape, (0,) * decoder.values.ndim
-        variable.shape, variable.dtype = shape, np.dtype(decoder.values.dtype.name)
-        self._spend(decoder.values.nbytes, where)
-        variable.pieces = (Piece(origin, shape, self._saved.file, decoder=decoder),)
-        self._embedded[node] = variable
+    def _array(self, node: Instance, where: str) -> Tensor:
+        if node not in self._made:
+            self._spend(0, where)  # Once nothing is left, no more arrays are decoded.
+            array = arrays.array(node, self._saved.file, where)
+            self._spend(array.values.nbytes, where)
+            self._made[node] = array
+        return self._made[node]
 
-    def _fill(self, variable: Variable, node: object, where: str) -> None:
+    def _tensor(self, node: object, known: _Known, where: str) -> Tensor:
         flags: Any = None
         named_type = None
         match node:
             case Instance(args=(Global(_, type_name), tuple(lengths), *_)) if node.kind == _META:
-                variable.shape = validation.checked_shape(lengths, where)
-                variable.opaque_type = details.describe(type_name)
+                known.shape = validation.checked_shape(lengths, where)
+                known.type_name = details.describe(type_name)
                 raise Unsupported("it was on the meta device, so no values were saved")
             case Instance(args=(storage, int(first), lengths, steps, *rest)):
                 if node.kind == "_rebuild_tensor_v3":
@@ -128,9 +127,9 @@ class Tensors:
         reference = storages.reference(storage)
         if reference is None:
             raise Damaged("its record names no storage")
-        shape = variable.shape = validation.checked_shape(_numbers(lengths), where)
-        variable.opaque_type = details.describe(named_type or reference.type_name)
-        dtype = variable.dtype = _named_type(named_type) if named_type else reference.dtype
+        shape = known.shape = validation.checked_shape(_numbers(lengths), where)
+        known.type_name = details.describe(named_type or reference.type_name)
+        dtype = known.dtype = _named_type(named_type) if named_type else reference.dtype
         member = self._saved.storages.get(reference.key)
         if member is None:
             raise Damaged("its storage is missing from the file")
@@ -138,24 +137,22 @@ class Tensors:
         start = (reference.skipped + first) * dtype.itemsize
         if not 0 <= start < 1 << 62:
             raise Damaged("it has an impossible offset")
-        piece = member.piece(shape, dtype, start, strides, self._saved.swapped)
-        extent = piece._replace(strides=strides).extent(dtype.itemsize)
-        if flags and (flags.get("conj") or flags.get("neg")):
-            signs = _Signs(piece, dtype, bool(flags.get("conj")), bool(flags.get("neg")))
-            piece = piece._replace(decoder=signs)
+        tensor = member.tensor(shape, dtype, start, strides, self._saved.swapped)
+        extent = strided.span(shape, strides, dtype.itemsize)
+        signs = bool(flags and flags.get("conj")), bool(flags and flags.get("neg"))
+        layout = member.offset, start, shape, strides, dtype, signs
 
-        tied = self._first.get((piece, dtype)) if extent else None
+        tied = self._made.get(layout) if extent else None
         size = math.prod(shape) * dtype.itemsize
         fresh = min(extent, size) if tied else min(size, self._unclaimed[reference.key])
         if size - fresh > self._spare_bytes:
             raise TooLarge(_REPEATS)
         self._spare_bytes -= size - fresh
         if tied:
-            self.ties[variable] = tied
-        else:
-            self._unclaimed[reference.key] -= fresh
-            self._first[piece, dtype] = variable
-        variable.pieces = (piece,)
+            return tied
+        self._unclaimed[reference.key] -= fresh
+        self._made[layout] = _Signs(tensor, *signs) if any(signs) else tensor
+        return self._made[layout]
 
     def _spend(self, size: int, where: str) -> None:
         self._spare_bytes -= size
@@ -194,18 +191,15 @@ def _byte_strides(shape: Shape, steps: tuple[Any, ...], dtype: DType) -> Shape |
     return None if strides == in_order or 0 in shape else strides
 
 
-@dataclass(frozen=True)
-class _Signs:
+class _Signs(Computed):
     """PyTorch conjugates and negates lazily, and saves the values from before with a flag."""
 
-    stored: Piece
-    dtype: DType
-    conjugated: bool
-    negated: bool
+    def __init__(self, stored: Tensor, conjugated: bool, negated: bool) -> None:
+        super().__init__(stored.shape, stored.dtype, (stored,), (conjugated, negated))
+        self.conjugated, self.negated = conjugated, negated
 
-    def decode(self, box: Box) -> Array:
-        values = np.empty(boxes.shape_of(box), self.dtype)
-        self.stored.read(box, values)
+    def read(self, box: Box) -> Array:
+        values = self.inputs[0].read(box)
         if self.conjugated and self.dtype.kind == "c":
             np.conjugate(values, out=values)
         if self.negated and self.dtype.kind != "b":

@@ -17,7 +17,7 @@ from tb_ckpt_plugin.model.variable import Variable
 _PLAIN = (str, int, float, bytes, type(None), Global)
 
 
-class SearchRoot(NamedTuple):
+class Place(NamedTuple):
     #: The keys, positions and attributes that lead here. A module's dotted name is one part.
     parts: tuple[str, ...] = ()
     #: The last part names something in a module, so the next follows it after a dot.
@@ -29,12 +29,12 @@ class SearchRoot(NamedTuple):
     #: Plain values here are worth showing.
     shown: bool = True
 
-    def child(self, name: str, *, of_module: bool = False) -> SearchRoot:
+    def child(self, name: str, *, of_module: bool = False) -> Place:
         if of_module and self.dotted:
             parts = (*self.parts[:-1], f"{self.parts[-1]}.{name}")
         else:
             parts = (*self.parts, name)
-        return SearchRoot(parts, of_module, self.foreign, self.stray, self.shown and not of_module)
+        return Place(parts, of_module, self.foreign, self.stray, self.shown and not of_module)
 
     @property
     def key(self) -> str:
@@ -42,7 +42,7 @@ class SearchRoot(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    place: SearchRoot
+    place: Place
     variable: Variable
     #: The pickle's object, by which a whole pickled optimizer refers to it.
     node: object
@@ -56,31 +56,30 @@ class Tree:
         self.leaves: list[Leaf] = []
         self.values: dict[str, object] = {}
         #: The state dicts of optimizers.
-        self.optimizers: list[tuple[SearchRoot, dict[Any, Any]]] = []
+        self.optimizers: list[tuple[Place, dict[Any, Any]]] = []
         self._path = saved.file.path
         self._tensors = tensors.Tensors(saved)
-        self.ties = self._tensors.ties
         self._seen: set[int] = set()
         self._open: set[int] = set()
-        self._later: deque[tuple[SearchRoot, object]] = deque()
+        self._later: deque[tuple[Place, object]] = deque()
         self._steps = self._name_bytes = 0
         self._most_steps = step_limit(saved.file.size)
-        self._visit(SearchRoot(), saved.root, 0)
+        self._visit(Place(), saved.root, 0)
         # Freezing turns all weights into constants. Otherwise these are only part of the code.
-        constants = SearchRoot(("constants",), stray=bool(self.leaves), shown=False)
+        constants = Place(("constants",), stray=bool(self.leaves), shown=False)
         self._later.append((constants, saved.constants))
         while self._later:
             place, node = self._later.popleft()
             self._visit(place._replace(foreign=True), node, 0)
 
-    def _count(self, steps: int, place: SearchRoot) -> None:
+    def _count(self, steps: int, place: Place) -> None:
         self._steps += steps
         self._name_bytes += sum(map(len, place.parts)) + 8 * len(place.parts)
         if self._steps > self._most_steps or self._name_bytes > limits.NAME_BYTES:
             limits.require(self._steps, self._most_steps, f"{self._path}: the number of objects")
             limits.require(self._name_bytes, limits.NAME_BYTES, f"{self._path}: the names' size")
 
-    def _visit(self, place: SearchRoot, node: object, depth: int) -> None:
+    def _visit(self, place: Place, node: object, depth: int) -> None:
         # Anything but a plain value costs about as much as ten instructions of a pickle.
         self._count(2 if isinstance(node, _PLAIN) else 10, place)
         if isinstance(node, _PLAIN):
@@ -109,22 +108,21 @@ class Tree:
         self._open.remove(identity)
         return None
 
-    def _note(self, place: SearchRoot, value: object) -> None:
+    def _note(self, place: Place, value: object) -> None:
         if place.shown and place.parts:
             self.values[place.key] = value
 
-    def _add(self, place: SearchRoot, node: object, tensor: object, trainable: bool | None) -> None:
+    def _add(self, place: Place, node: object, tensor: object, trainable: bool | None) -> None:
         limits.require(len(self.leaves) + 1, limits.VARIABLES, f"{self._path}: the variable count")
         place = place if place.parts else place.child("tensor")
-        variable = self._tensors.variable(place.key, tensor)
-        variable.trainable = trainable
+        variable = self._tensors.variable(place.key, tensor, trainable)
         self.leaves.append(Leaf(place, variable, node))
         match tensor:  # The integers of a quantized tensor mean nothing without these.
             case Instance(args=(_, _, _, _, (Global(), scale, zero_point, *_), *_)):
                 for name, part in (("scale", scale), ("zero_point", zero_point)):
                     self._later.append((place.child(name)._replace(shown=True), part))
 
-    def _children(self, place: SearchRoot, node: object) -> Iterator[tuple[SearchRoot, object]]:
+    def _children(self, place: Place, node: object) -> Iterator[tuple[Place, object]]:
         if isinstance(node, dict):
             yield from self._items(place, node)
         elif isinstance(node, list | tuple):
@@ -140,9 +138,7 @@ class Tree:
             else:
                 yield from self._module_children(place, attributes)
 
-    def _items(
-        self, place: SearchRoot, items: dict[Any, Any]
-    ) -> Iterator[tuple[SearchRoot, object]]:
+    def _items(self, place: Place, items: dict[Any, Any]) -> Iterator[tuple[Place, object]]:
         if len(items) > limits.DETAILS and place.parts:
             self._count(len(items), place)
             if all(isinstance(value, _PLAIN) for value in items.values()):  # A vocabulary, say.
@@ -165,8 +161,8 @@ class Tree:
         return {key: _label(key if isinstance(key, int | str) else n) for n, key in keys}
 
     def _module_children(
-        self, place: SearchRoot, attributes: dict[Any, Any]
-    ) -> Iterator[tuple[SearchRoot, object]]:
+        self, place: Place, attributes: dict[Any, Any]
+    ) -> Iterator[tuple[Place, object]]:
         unsaved = attributes.get("_non_persistent_buffers_set")
         unsaved = unsaved.args[0] if isinstance(unsaved, Instance) and unsaved.args else unsaved
         unsaved = unsaved if isinstance(unsaved, list) else []
@@ -183,9 +179,7 @@ class Tree:
                 child = place.child(_label(name), of_module=True)
                 self._later.append((child._replace(stray=True), value))
 
-    def _object_children(
-        self, place: SearchRoot, made: Instance
-    ) -> Iterator[tuple[SearchRoot, object]]:
+    def _object_children(self, place: Place, made: Instance) -> Iterator[tuple[Place, object]]:
         if made.module.startswith("omegaconf"):  # Hydra wraps every setting in a node.
             yield place, made.attributes.get("_content", made.attributes.get("_val"))
             return
@@ -206,7 +200,7 @@ class Tree:
             yield hidden if place.parts else place, made.state
 
 
-def _numbered(place: SearchRoot, items: Iterable[object]) -> Iterator[tuple[SearchRoot, object]]:
+def _numbered(place: Place, items: Iterable[object]) -> Iterator[tuple[Place, object]]:
     return ((place.child(str(number)), item) for number, item in enumerate(items))
 
 

@@ -5,19 +5,24 @@ from __future__ import annotations
 import math
 import sys
 import time
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types
-from tb_ckpt_plugin.formats.tensorflow.strings import StringDecoder
+from tb_ckpt_plugin.formats.tensorflow.strings import Strings
 from tb_ckpt_plugin.formats.tensorflow.table import Table
-from tb_ckpt_plugin.model import dtypes, names, validation
+from tb_ckpt_plugin.model import dtypes, names, pieces, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
+from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import Variable, default_role
 from tb_ckpt_plugin.storage import files, ranges
 from tb_ckpt_plugin.storage.checksums import Checksum
@@ -106,66 +111,58 @@ class BundleIndex:
     @cached_property
     def variables(self) -> list[Variable]:
         variables = [self._variable(key) for key in self._keys]
-        if len({variable.key for variable in variables}) < len(variables):
-            raise Damaged(f"{self._path} has two keys that read the same")
         return naming.named(variables, self._files.get(f"{self._prefix}.meta"))
 
     def _present(self, key: bytes) -> Variable:
         """A step whose file is lost must not pass for none having been stored."""
         variable = self._variable(key)
         if isinstance(variable.problem, Damaged):
-            variable.require_readable()
+            variable.tensor.require_readable()
         return variable
 
     def _variable(self, key: bytes) -> Variable:
         entry, text = self._entry(key), names.text_of(key)
-        variable = Variable(text, text, self._shape(entry), dtypes.OPAQUE)
+        shape, dtype = self._shape(entry), dtypes.OPAQUE
         try:
-            variable.dtype = types.dtype_of(entry.dtype)
-            if entry.slices:
-                variable.pieces = self._parts(key, entry, variable)
-            elif 0 not in variable.shape or entry.size:
-                origin = (0,) * len(variable.shape)
-                variable.pieces = (self._piece(entry, origin, variable.shape, variable.dtype),)
+            dtype = types.dtype_of(entry.dtype)
+            if entry.slices or (0 in shape and not entry.size):
+                tensor = pieces.join(shape, dtype, self._parts(key, entry, dtype), self._path)
+            else:
+                tensor = self._tensor(entry, shape, dtype)
         except CheckpointError as error:
-            variable.problem = error.with_traceback(None)
-        if variable.dtype is dtypes.OPAQUE:
-            variable.opaque_type = types.type_name(entry.dtype)
-        if not dtypes.is_numeric(variable.dtype):
-            parts = sum(piece.checksum.size for piece in variable.pieces if piece.checksum)
-            variable.stored_bytes = parts or max(entry.size, 0)
-        variable.role = default_role(variable.dtype, variable.shape)
-        return variable
+            tensor = Unreadable(shape, dtype, error)
+        variable = Variable(text, text, tensor, default_role(dtype, shape))
+        if dtypes.is_numeric(dtype):
+            return variable
+        opaque_type = types.type_name(entry.dtype) if dtype is dtypes.OPAQUE else None
+        size = tensor.bytes_to_read() or max(entry.size, 0)
+        return replace(variable, stored_bytes=size, opaque_type=opaque_type)
 
-    def _parts(self, key: bytes, entry: Any, variable: Variable) -> tuple[Piece, ...]:
-        pieces = []
+    def _parts(self, key: bytes, entry: Any, dtype: DType) -> Iterator[Piece]:
         for part in entry.slices:
             spans = slices.extents(part)
             part_key = slices.slice_key(key, spans)
             if part_key not in self._entries:
                 raise Damaged(f"{self._path} lacks a part of the variable")
             stored = self._entry(part_key)
-            origin, shape = slices.origin_and_shape(spans, variable.shape)
+            origin, shape = slices.origin_and_shape(spans, self._shape(entry))
             if (stored.dtype, self._shape(stored)) != (entry.dtype, shape):
                 raise Damaged(f"{self._path} gives a part of the variable another shape or type")
             if 0 not in shape:
-                pieces.append(self._piece(stored, origin, shape, variable.dtype))
-        validation.require_tiling(pieces, variable.shape, self._path)
-        return tuple(pieces)
+                yield Piece(origin, self._tensor(stored, shape, dtype))
 
-    def _piece(self, entry: Any, origin: Shape, shape: Shape, dtype: DType) -> Piece:
+    def _tensor(self, entry: Any, shape: Shape, dtype: DType) -> Tensor:
         file, offset, size = self._shard(entry.shard_id), entry.offset, entry.size
         ranges.require_within(file, offset, size)
         checksum = Checksum(file, offset, size, "masked_crc32c", entry.crc32c)
         if dtype is dtypes.STRING:
             if size < math.prod(shape):
                 raise Damaged(f"{self._path} gives the variable too few bytes for its shape")
-            decoder = StringDecoder(checksum, shape, self._big_endian)
-            return Piece(origin, shape, file, offset, decoder=decoder, checksum=checksum)
+            return Strings(shape, dtype, checksum, self._big_endian)
         if size != math.prod(shape) * dtype.itemsize:
             raise Damaged(f"{self._path} gives a size that does not fit its shape and type")
         swapped = self._big_endian != (sys.byteorder == "big")
-        return Piece(origin, shape, file, offset, None, swapped, None, checksum)
+        return RawTensor(shape, dtype, file, offset, None, swapped, checksum)
 
 
 def _require_settled(source: CheckpointFiles, index: File) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats.tensorflow import messages
@@ -27,30 +29,30 @@ _SLOT = re.compile(
 _LEADING_SCOPES = 4
 
 
-def apply(variables: Sequence[Variable], meta: File | None) -> None:
-    by_name = {variable.name: variable for variable in variables}
+def apply(variables: Sequence[Variable], meta: File | None) -> list[Variable]:
+    known = {variable.name for variable in variables}
     trainable = _trainable_names(meta) if meta else None
-    for variable in variables:
-        if trainable and variable.name in trainable:
-            variable.trainable = True
-            continue
-        if (match := _SLOT.fullmatch(variable.name)) and (weight := _owner(match[1], by_name)):
-            variable.role = "optimizer"
-            variable.slot_of, variable.slot = weight, match[2] or match[3]
-        elif _OPTIMIZER_STATE.fullmatch(variable.name) or (
-            not variable.shape and _SETTING.fullmatch(variable.name)
-        ):
-            variable.role = "optimizer"
-        elif variable.name.rpartition("/")[2] == "global_step":
-            variable.role = "other"
-        elif trainable is not None and variable.role == "weight":
-            variable.trainable = False
+    return [_with_role(variable, known, trainable) for variable in variables]
 
 
-def _owner(path: str, by_name: dict[str, Variable]) -> str | None:
+def _with_role(variable: Variable, known: set[str], trainable: set[str] | None) -> Variable:
+    name = variable.name
+    if trainable and name in trainable:
+        return replace(variable, trainable=True)
+    if (match := _SLOT.fullmatch(name)) and (weight := _owner(match[1], known)):
+        return replace(variable, role="optimizer", slot_of=weight, slot=match[2] or match[3])
+    if _OPTIMIZER_STATE.fullmatch(name) or (not variable.shape and _SETTING.fullmatch(name)):
+        return replace(variable, role="optimizer")
+    if name.rpartition("/")[2] == "global_step":
+        return replace(variable, role="other")
+    is_frozen = trainable is not None and variable.role == "weight"
+    return replace(variable, trainable=False) if is_frozen else variable
+
+
+def _owner(path: str, known: set[str]) -> str | None:
     for skipped in range(_LEADING_SCOPES + 1):
         candidate = path.split("/", skipped)[-1]
-        if candidate in by_name:
+        if candidate in known:
             return candidate
     return None
 

@@ -1,10 +1,12 @@
 """Gives TensorFlow's variables their names, roles and order, from the best source there is."""
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.formats.tensorflow import graph_names, object_names
 from tb_ckpt_plugin.formats.tensorflow.object_graph import ObjectGraph
-from tb_ckpt_plugin.model import names, validation
+from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage.files import File
 
@@ -14,48 +16,43 @@ _SLOT = "/.OPTIMIZER_SLOT/"
 
 
 def named(variables: list[Variable], meta: File | None) -> list[Variable]:
-    """Fill in `variables`, whose names are still their keys, and put them in order."""
+    """`variables`, whose names are still their keys, with names and roles and in order."""
     variables = sorted(variables, key=lambda variable: names.natural(variable.key))
     stored_graph = next((v for v in variables if v.key == _GRAPH_KEY), None)
     if stored_graph is None:
-        graph_names.apply(variables, meta)
-        return variables
-    stored_graph.bookkeeping = True
-    for variable in variables:
-        variable.name = _path_in_key(variable.key)
-        if variable.name == "save_counter" or variable.key.endswith("/OBJECT_CONFIG_JSON"):
-            variable.bookkeeping = True
+        return graph_names.apply(variables, meta)
+    variables = [_named_by_key(variable) for variable in variables]
     try:
         graph = _read_graph(stored_graph)
     except (Damaged, TooLarge, Unsupported):
         # The graph lies in a data file. Its loss is reported there, and must not hide the rest.
-        _roles_from_keys(variables)
-        validation.make_names_unique(variables)
-        return variables
+        paths = {variable.name for variable in variables}
+        return [_with_role_from_key(variable, paths) for variable in variables]
     return object_names.apply(variables, graph)
 
 
 def _read_graph(stored: Variable) -> ObjectGraph:
     limits.require(stored.nbytes, limits.HEADER_BYTES, "the object graph's size")
-    data = stored.read_all().item() if stored.size == 1 else None
+    data = stored[...].item() if stored.size == 1 else None
     if not isinstance(data, bytes):
         raise Damaged("the object graph is not a string")
-    return ObjectGraph(data, stored.pieces[0].file.path)
+    return ObjectGraph(data, next(stored.tensor.stored()).byte_range.file.path)
 
 
-def _path_in_key(key: str) -> str:
+def _named_by_key(variable: Variable) -> Variable:
+    key = variable.key
     path, _, attribute = f"/{key}".partition(_ATTRIBUTES)
-    plain = attribute in ("", "VARIABLE_VALUE")
-    return (path if plain else f"{path}/{attribute}")[1:] or key
+    name = (path if attribute in ("", "VARIABLE_VALUE") else f"{path}/{attribute}")[1:] or key
+    bookkeeping = key == _GRAPH_KEY or name == "save_counter" or key.endswith("/OBJECT_CONFIG_JSON")
+    return replace(variable, name=name, bookkeeping=bookkeeping)
 
 
-def _roles_from_keys(variables: list[Variable]) -> None:
+def _with_role_from_key(variable: Variable, paths: set[str]) -> Variable:
     """A key is a path through the objects, which tells most of what the graph would."""
-    paths = {variable.name for variable in variables}
-    for variable in variables:
-        weight, is_slot, rest = variable.name.partition(_SLOT)
-        scopes = variable.name.split("/")[:-1]
-        if is_slot and weight in paths:
-            variable.slot_of, variable.slot = weight, rest.rpartition("/")[2]
-        if is_slot or ("optimizer" in scopes and "_trainable_variables" not in scopes):
-            variable.role = "optimizer"
+    weight, is_slot, rest = variable.name.partition(_SLOT)
+    scopes = variable.name.split("/")[:-1]
+    if is_slot and weight in paths:
+        return replace(variable, role="optimizer", slot_of=weight, slot=rest.rpartition("/")[2])
+    if is_slot or ("optimizer" in scopes and "_trainable_variables" not in scopes):
+        return replace(variable, role="optimizer")
+    return variable

@@ -4,12 +4,15 @@ A key is only the shortest route to a variable. In Keras 3 that often runs throu
 list of weights, which shifts whenever a layer is frozen, so keys say little.
 """
 
+import itertools
 from collections import Counter
+
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.formats.tensorflow import attribute_names
 from tb_ckpt_plugin.formats.tensorflow.object_graph import ObjectGraph, Route
 from tb_ckpt_plugin.formats.tensorflow.object_slots import Slots, find_slots
-from tb_ckpt_plugin.model import validation
+from tb_ckpt_plugin.model import names, validation
 from tb_ckpt_plugin.model.variable import ROLES, Variable
 
 #: Flat lists of a model's variables, whose positions are not names.
@@ -28,7 +31,7 @@ _NOT_MODEL = {"metrics", "_metrics", "layer_metrics", "_loss_tracker", "seed_gen
 
 
 def apply(variables: list[Variable], graph: ObjectGraph) -> list[Variable]:
-    """Fill in `variables`, whose names are the paths in their keys, and put them in order."""
+    """`variables`, so far named after their keys, with names and roles and in order."""
     by_key = {variable.key: variable for variable in variables}
     nodes = {node: by_key.pop(key) for node, (key, _) in graph.variables.items() if key in by_key}
     optimizers = set(graph.optimizers())
@@ -41,12 +44,16 @@ def apply(variables: list[Variable], graph: ObjectGraph) -> list[Variable]:
 
     weights = {node for node in nodes if node in in_model or node in trained}
     state = {node for node in nodes if node in held and node not in weights}
-    for node, variable in nodes.items():
+    trainable = _trainable(graph, nodes, trained, in_model)
+
+    def described(node: int, name: str) -> Variable:
+        role = nodes[node].role
         if node in state:
-            variable.role = "optimizer"
+            role = "optimizer"
         elif node not in weights or graph.variables[node][1].endswith("seed_generator_state"):
-            variable.role = "other"
-    _mark_trainable(graph, nodes, trained, in_model)
+            role = "other"
+        is_trainable = trainable.get(node) if role == "weight" else None
+        return replace(nodes[node], name=name, role=role, trainable=is_trainable)
 
     def place(node: int) -> tuple[bool, bool, tuple[int, ...], int]:
         route = by_attribute.get(node) or in_model.get(node)
@@ -54,17 +61,20 @@ def apply(variables: list[Variable], graph: ObjectGraph) -> list[Variable]:
 
     nodes = {node: nodes[node] for node in sorted(nodes, key=place)}
     slots = find_slots(graph, optimizers, state, weights)
-    _name(graph, nodes, slots, by_attribute, weights)
-    ordered = sorted([*nodes.values(), *by_key.values()], key=lambda v: ROLES.index(v.role))
-    validation.make_names_unique(ordered)
-    for slot, (weight, slot_name) in slots.items():
-        nodes[slot].slot_of, nodes[slot].slot = nodes[weight].name, slot_name
-    return ordered
+    chosen = _names(graph, nodes, slots, by_attribute, weights)
+    found = [*itertools.starmap(described, chosen.items()), *by_key.values()]
+    found.sort(key=lambda variable: ROLES.index(variable.role))
+    final = {variable.key: variable for variable in validation.with_unique_names(found)}
+    for slot, (weight, kind) in slots.items():
+        key, owner = nodes[slot].key, final[nodes[weight].key]
+        final[key] = replace(final[key], slot_of=owner.name, slot=kind)
+    return list(final.values())
 
 
-def _mark_trainable(
+def _trainable(
     graph: ObjectGraph, nodes: dict[int, Variable], trained: set[int], routes: dict[int, Route]
-) -> None:
+) -> dict[int, bool]:
+    """Whether each node is trainable, for those of which the graph tells."""
     trainable = trained | {weight for slots in graph.slots.values() for weight, _, _ in slots}
     # An optimizer's list speaks only for the models that it has a part of.
     models = {routes[node].names[:1] for node in trained if node in routes}
@@ -73,43 +83,38 @@ def _mark_trainable(
         if "trainable_variables" in children:
             trainable.update(graph.members(node, "trainable_variables").values())
             known.update(graph.members(node, "variables").values())
-    for node, variable in nodes.items():
-        if variable.role == "weight" and (node in trainable or node in known):
-            variable.trainable = node in trainable
+    return {node: node in trainable for node in trainable | known}
 
 
-def _name(
+def _names(
     graph: ObjectGraph,
     nodes: dict[int, Variable],
     slots: Slots,
     routes: dict[int, Route],
     weights: set[int],
-) -> None:
+) -> dict[int, str]:
     given = {node: graph.variables[node][1] for node in nodes}
     paths = {node: routes[node].names for node in nodes if node in weights and node in routes}
     chosen = attribute_names.choose(given, paths)
-    for node, name in chosen.items():
-        nodes[node].name = name or nodes[node].name
+    named = {node: chosen.get(node) or variable.name for node, variable in nodes.items()}
 
     # Keras 3 saves the layers in a list only as far as the optimizer has their weights.
     listed = [node for node in nodes if node in weights and node not in paths and given[node]]
     slot_names = {weight: given[slot] for slot, (weight, _) in sorted(slots.items())}
-    for node in listed:
-        nodes[node].name = _name_in_slot(given[node], slot_names.get(node, ""))
-    validation.make_names_unique([nodes[node] for node in listed])
+    guessed = names.numbered([_name_in_slot(given[n], slot_names.get(n, "")) for n in listed])
     taken = set(chosen.values())
-    for node in listed:
-        if nodes[node].name in taken:
-            nodes[node].name += "#1of1"
+    for node, name in zip(listed, guessed, strict=True):
+        named[node] = f"{name}#1of1" if name in taken else name
 
     repeats = Counter(given.values())
     for node in (node for node in nodes if node not in weights):
         if repeats[given[node]] == 1 and not attribute_names.UNNAMED.fullmatch(given[node]):
-            nodes[node].name = given[node]
+            named[node] = given[node]
         elif node in slots:
-            nodes[node].name = f"{nodes[slots[node][0]].name}/{slots[node][1]}"
+            named[node] = f"{named[slots[node][0]]}/{slots[node][1]}"
         elif node in routes:
-            nodes[node].name = attribute_names.spelled(routes[node].names) or given[node]
+            named[node] = attribute_names.spelled(routes[node].names) or given[node]
+    return named
 
 
 def _name_in_slot(name: str, slot_name: str) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged
-from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.model.pieces import WholeDecoder
+from tb_ckpt_plugin.model.encodings import DecodedWhole
 from tb_ckpt_plugin.storage import checksums, ranges
 from tb_ckpt_plugin.storage.checksums import Checksum
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 #: Five bytes of a varint hold any length below the limit on decoded bytes.
 _LENGTH_BYTES = 5
@@ -21,13 +21,17 @@ _OBJECT_BYTES = 41
 
 
 @dataclass(frozen=True)
-class StringDecoder(WholeDecoder):
-    stored: Checksum
-    shape: Shape
+class Strings(DecodedWhole):
+    checksum: Checksum
     big_endian: bool
+    has_checksum = True
 
-    def decode_all(self) -> Array:
-        file, offset, size, _, _ = self.stored
+    @property
+    def byte_range(self) -> ByteRange:
+        return ByteRange(*self.checksum[:3])
+
+    def decode(self) -> Array:
+        file, offset, size = self.byte_range
         count = math.prod(self.shape)
         malformed = Damaged(f"{file.path}: the strings at byte {offset:,} are malformed")
         if count + 4 > size:
@@ -54,7 +58,7 @@ class StringDecoder(WholeDecoder):
 
         # The checksum is over the lengths at a fixed width, not as they are stored.
         crc = checksums.crc32c(lengths.astype(">u4" if self.big_endian else "<u4").tobytes())
-        self.stored.require(checksums.crc32c(data[lengths_end:], crc))
+        self.checksum.require(checksums.crc32c(data[lengths_end:], crc))
 
         bounds = itertools.accumulate(lengths.tolist(), initial=lengths_end + 4)
         values = np.empty(count, object)

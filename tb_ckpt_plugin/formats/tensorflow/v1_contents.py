@@ -9,20 +9,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
 from tb_ckpt_plugin.formats import shards, variables
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types, v1_records
 from tb_ckpt_plugin.formats.tensorflow.v1_records import Records, Values
-from tb_ckpt_plugin.model import dtypes, names, validation
+from tb_ckpt_plugin.model import dtypes, names, pieces, validation
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.pieces import Piece, WholeDecoder
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.encodings import DecodedWhole, RawTensor
+from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.source import Parsed
+from tb_ckpt_plugin.model.tensor import Unreadable
 from tb_ckpt_plugin.model.variable import Variable, default_role
 from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.files import File
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 _READER_VERSION = 1
 #: Type -> its field, and the type of the numbers in that field. Smaller integers share `ints`.
@@ -46,11 +50,12 @@ _VALUE_BYTES, _STRING_BYTES = 8, 57
 
 
 def read(tables: Sequence[File], meta: File | None) -> Parsed:
-    found: dict[bytes, Variable] = {}
+    declared: dict[bytes, Variable] = {}
+    parts: dict[bytes, list[Piece]] = {}
     problems: list[CheckpointError | None] = [shards.first_missing(tables, 0)]
     for table in tables:
         try:
-            problems.append(_add(found, table))
+            problems.append(_add(declared, parts, table))
         except (Changed, Gone):
             raise
         except CheckpointError as error:
@@ -58,16 +63,11 @@ def read(tables: Sequence[File], meta: File | None) -> Parsed:
                 raise
             problems.append(error.with_traceback(None))
     problem = next(filter(None, problems), None)
-    if problem and not found:
+    if problem and not declared:
         raise problem
-    if len({variable.key for variable in found.values()}) < len(found):
-        raise Damaged(f"{tables[0].path} has two keys that read the same")
-    for variable in (variable for variable in found.values() if not variable.problem):
-        try:
-            where = f"{tables[0].path}: {variable.key}"
-            validation.require_tiling(variable.pieces, variable.shape, where)
-        except Damaged as error:
-            variable.problem = problem or error.with_traceback(None)
+    found = declared | {
+        key: _joined(declared[key], own, tables[0].path, problem) for key, own in parts.items()
+    }
     return Parsed(
         naming.named(list(found.values()), meta),
         steps.stored_step(found, found.__getitem__),
@@ -77,8 +77,24 @@ def read(tables: Sequence[File], meta: File | None) -> Parsed:
     )
 
 
-def _add(found: dict[bytes, Variable], table: File) -> Damaged | None:
-    """Add the table's parts to their variables. Gives any damage that is not one variable's."""
+def _joined(
+    variable: Variable, parts: list[Piece], path: str, problem: CheckpointError | None
+) -> Variable:
+    try:
+        tensor = pieces.join(variable.shape, variable.dtype, parts, f"{path}: {variable.key}")
+    except Damaged as error:
+        tensor = Unreadable(variable.shape, variable.dtype, problem or error)
+    size = tensor.bytes_to_read() if variable.dtype is dtypes.STRING else None
+    return replace(variable, tensor=tensor, stored_bytes=size)
+
+
+def _add(
+    found: dict[bytes, Variable], parts: dict[bytes, list[Piece]], table: File
+) -> Damaged | None:
+    """Add the table's variables to `found`, without values, and their pieces to `parts`.
+
+    A damaged variable has no entry in `parts`. Returns any damage that is not one variable's.
+    """
     records = v1_records.read(table)
     header = messages.parse("V1Header", records.header, table.path).meta
     if header.version.min_consumer > _READER_VERSION:
@@ -97,23 +113,23 @@ def _add(found: dict[bytes, Variable], table: File) -> Damaged | None:
             found[tensor.name] = variables.unreadable(
                 key, cause, shape, types.type_name(tensor.dtype)
             )
+            parts.pop(tensor.name, None)
             continue
-        variable = Variable(key, key, shape, dtype, role=default_role(dtype, shape))
-        variable = found.setdefault(tensor.name, variable)
+        if tensor.name not in found:
+            pending = Unreadable(shape, dtype, Damaged(f"{where} has no values"))
+            found[tensor.name] = Variable(key, key, pending, default_role(dtype, shape))
+            parts[tensor.name] = []
+        variable = found[tensor.name]
         try:
             if (variable.shape, variable.dtype) != (shape, dtype):
                 raise Damaged(f"{where} has parts of different shapes or types")
-            variable.pieces += tuple(
-                _piece(tensor, part, variable, records, where) for part in tensor.slices
-            )
+            own = [_piece(tensor, part, variable, records, where) for part in tensor.slices]
+            parts.get(tensor.name, []).extend(own)
         except Damaged as error:
-            variable.problem = error.with_traceback(None)
-        if dtype is dtypes.STRING:
-            decoders = (piece.decoder for piece in variable.pieces)
-            variable.stored_bytes = sum(
-                len(d.values.message) for d in decoders if isinstance(d, _Listed)
-            )
-    if records.values and not any(variable.problem for variable in found.values()):
+            lost = Unreadable(variable.shape, variable.dtype, error)
+            found[tensor.name] = replace(variable, tensor=lost)
+            parts.pop(tensor.name, None)
+    if records.values and len(parts) == len(found):
         return records.damage or Damaged(f"{table.path} holds values that its header does not list")
     return records.damage
 
@@ -128,27 +144,27 @@ def _piece(tensor: Any, part: Any, variable: Variable, records: Records, where: 
     if values.packed and values.packed[0] == _PLAIN.get(dtype.name):
         if len(values.packed[1]) == count * dtype.itemsize:
             swapped = sys.byteorder == "big"
-            return Piece(
-                origin, shape, file, values.packed[1].start, None, swapped, None, values.block
-            )
+            offset = values.packed[1].start
+            return Piece(origin, RawTensor(shape, dtype, file, offset, None, swapped, values.block))
     # Every value takes a byte at least, and an empty tensor is never decoded to be checked.
     elif count <= len(values.message) and (count or not values.packed or not values.packed[1]):
-        decoder = _Listed(values, shape, dtype)
-        return Piece(
-            origin, shape, file, values.message.start, decoder=decoder, checksum=values.block
-        )
+        return Piece(origin, _Listed(shape, dtype, values))
     raise Damaged(f"{where} has a size that does not fit its shape and type")
 
 
 @dataclass(frozen=True)
-class _Listed(WholeDecoder):
+class _Listed(DecodedWhole):
     """Integers, half floats and strings, whose values vary in length."""
 
     values: Values
-    shape: Shape
-    dtype: DType
+    has_checksum = True
 
-    def decode_all(self) -> Array:
+    @property
+    def byte_range(self) -> ByteRange:
+        message, _, block = self.values
+        return ByteRange(block.file, message.start, len(message))
+
+    def decode(self) -> Array:
         message, _, block = self.values
         path, count = block.file.path, math.prod(self.shape)
         each = _STRING_BYTES if self.dtype == dtypes.STRING else _VALUE_BYTES

@@ -1,5 +1,6 @@
 """What there is: runs, checkpoints and variables, and whether they are whole."""
 
+import math
 from typing import Any
 
 from werkzeug import Response
@@ -74,12 +75,10 @@ def sparklines(query: Query) -> Response:
 def _sparkline(checkpoint: Checkpoint, name: str) -> list[int] | None:
     variable = checkpoint.get(name)
     # A sample of a compressed tensor would cost all of it.
-    if not variable or (
-        variable.nbytes > 8 * limits.MIB and any(p.decoder for p in variable.pieces)
-    ):
+    if not variable or math.prod(variable.tensor.block_shape()) > 2 * limits.MIB:
         return None
     try:
-        sample = distributions.estimate(variable, _SPARKLINE_ELEMENTS, _SPARKLINE_BINS)
+        sample = distributions.estimate(variable.tensor, _SPARKLINE_ELEMENTS, _SPARKLINE_BINS)
     except CheckpointError:
         return None
     return sample.histogram.counts if sample.summary.finite else None

@@ -13,7 +13,7 @@ from tests.support.bundles import assert_same, normal, opened
 
 def test_a_kernel_as_tiles(tmp_path):
     kernel = normal(3, 5, 7, 4)
-    plane = Plane(opened(tmp_path / "c", {"w": kernel})["w"], (2, 0), (3, 1))
+    plane = Plane(opened(tmp_path / "c", {"w": kernel})["w"].tensor, (2, 0), (3, 1))
     tiles = kernel.transpose(2, 0, 3, 1).reshape(21, 20)
     assert_same(plane.read_all(), tiles)
     assert_same(plane.read((range(2, 17), range(6, 8))), tiles[2:17, 6:8])
@@ -27,7 +27,7 @@ def test_pooling_keeps_extremes_and_marks(tmp_path, pool, axes):
     values = normal(130, 170)
     values[100, 3], values[5, 160], values[6, 160], values[77, 77] = np.nan, np.inf, -np.inf, 1e6
     picture = Scanner().one(
-        Downsample(Plane(opened(tmp_path / "c", {"w": values})["w"], *axes), pool)
+        Downsample(Plane(opened(tmp_path / "c", {"w": values})["w"].tensor, *axes), pool)
     )
     shown = values if axes[0] == (0,) else values.T
     padded = np.pad(

@@ -136,7 +136,7 @@ def test_what_cannot_be_summarized(tmp_path):
 
 def test_an_estimate_reads_little_and_says_that_it_is_one(tmp_path, local_reads):
     values = normal(2000, 500) + np.arange(2000, dtype=np.float32)[:, None]
-    sample = estimate(opened(tmp_path / "c", {"w": values})["w"], 1 << 14)
+    sample = estimate(opened(tmp_path / "c", {"w": values})["w"].tensor, 1 << 14)
     assert sample.sampled
     assert sample.summary.mean == pytest.approx(1000, rel=0.15)
     assert sum(local_reads) < 100_000

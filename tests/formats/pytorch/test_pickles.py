@@ -125,7 +125,7 @@ def test_an_impossible_view_fails_alone(saved, instructions, cause):
     checkpoint = saved(instructions)
     assert checkpoint["w"][...].tolist() == [0, 1, 2, 3]
     with pytest.raises(CheckpointError, match=rf"m\.pt: it: .*{cause}"):
-        checkpoint["it"].require_readable()
+        checkpoint["it"].tensor.require_readable()
 
 
 def test_many_repeating_views_share_one_allowance(saved):

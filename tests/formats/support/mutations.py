@@ -24,6 +24,7 @@ from typing import NamedTuple
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.formats.tensorflow.table import Table
 from tb_ckpt_plugin.storage import checksums, files
+from tb_ckpt_plugin.storage.checksums import Checksum
 from tests.formats.support import samples
 from tests.formats.support.samples import LARGE, Sample
 
@@ -69,10 +70,9 @@ def examine(path: Path) -> Outcome:
     assert len({v.key for v in variables}) == len({v.name for v in variables}) == len(variables)
     for variable in variables:
         try:
-            for checksum in {piece.checksum for piece in variable.pieces if not piece.decoder} - {
-                None
-            }:
-                checksum.verify()
+            for check in set(variable.tensor.checks()):
+                if isinstance(check, Checksum):
+                    check.verify()
             window = ... if variable.nbytes < _MOST_BYTES else (slice(2),) * len(variable.shape)
             outcome.values[variable.key] = samples.description(variable[window])
         except CheckpointError as error:

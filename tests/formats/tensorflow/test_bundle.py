@@ -69,7 +69,7 @@ def test_max_shard_size_cuts_boxes_across_shards(tmp_path):
     options = tf.train.CheckpointOptions(experimental_sharding_callback=policy)
     prefix = tf.train.Checkpoint(w=tf.Variable(normal(3, 5, 700))).save(tmp_path / "c", options)
     checkpoint = assert_agrees_with_tensorflow(prefix)
-    assert len({piece.file for piece in checkpoint["w"].pieces}) > 10
+    assert len({piece.file for piece in checkpoint["w"].tensor.stored()}) > 10
     assert_same(checkpoint["w"][1:, ::2, 650:3:-7], normal(3, 5, 700)[1:, ::2, 650:3:-7])
 
 
@@ -81,7 +81,7 @@ def test_a_saver_with_partitioned_variables(tmp_path):
         session.run(v1.global_variables_initializer())
         prefix = v1.train.Saver(sharded=True).save(session, str(tmp_path / "model.ckpt"))
     checkpoint = assert_agrees_with_tensorflow(prefix)
-    assert [(v.name, len(v.pieces), v.trainable) for v in checkpoint] == [
+    assert [(v.name, len([*v.tensor.stored()]), v.trainable) for v in checkpoint] == [
         ("emb", 3, True),
         ("wide", 4, True),
     ]

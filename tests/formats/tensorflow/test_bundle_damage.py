@@ -75,7 +75,7 @@ def test_a_missing_shard_spares_the_others(tmp_path):
     prefix = saver.write(
         str(tmp_path / "c"), tf.train.CheckpointOptions(experimental_sharding_callback=policy)
     )
-    lost = open_checkpoint(prefix)["b"].pieces[0].file.path
+    lost = open_checkpoint(prefix)["b"].tensor.file.path
     os.remove(lost)
     checkpoint = open_checkpoint(prefix)
     assert_same(checkpoint["a"][...], normal(30, 20))

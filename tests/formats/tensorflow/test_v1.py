@@ -35,7 +35,7 @@ def test_a_table_of_many_blocks_and_the_extremes_of_each_integer(tmp_path):
     saved = save_graph(tmp_path / "model", values, version=1)
     checkpoint = open_checkpoint(saved)
     assert contents(checkpoint) == described(tensorflow_values(saved))
-    assert len({piece.checksum for variable in checkpoint for piece in variable.pieces}) > 3
+    assert len({check for variable in checkpoint for check in variable.tensor.checks()}) > 3
 
 
 def test_a_damaged_block_hides_no_other(tmp_path):

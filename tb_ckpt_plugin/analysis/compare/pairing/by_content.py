@@ -28,7 +28,7 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
         for variable in members + by_lengths_b[key]
     ]
     prints: dict[Variable, Hashable] = {}
-    summaries = scanner.run([Summarize(variable) for variable in candidates])
+    summaries = scanner.run([Summarize(variable.tensor) for variable in candidates])
     for variable, found in zip(candidates, summaries, strict=True):
         # A constant, such as a bias of zeros, would match any other.
         if isinstance(found, Summary) and found.min != found.max:
@@ -48,7 +48,7 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
             axes = orientation.likeliest_axes(a, b)
             if not orientation.fits(a, b, axes):
                 continue
-            [difference] = scanner.run([Differ(*aligned(a, b, axes))])
+            [difference] = scanner.run([Differ(*aligned(a.tensor, b.tensor, axes))])
             if isinstance(difference, Difference) and not difference.changed:
                 pool.take(a, b, "renamed, with identical contents", inferred=True)
                 layers.add((scope_and_leaf(a.name)[0], scope_and_leaf(b.name)[0]))

@@ -15,7 +15,7 @@ def sample(variable: Variable) -> Array:
     long_axes = sum(length > 3 for length in variable.shape)
     side = round(_ELEMENTS ** (1 / max(long_axes, 2)))
     window = tuple(range(max(0, length - side) // 2, length)[:side] for length in variable.shape)
-    values = variable.read(window).astype(complex if variable.dtype.kind == "c" else float)
+    values = variable.tensor.read(window).astype(complex if variable.dtype.kind == "c" else float)
     values[~np.isfinite(values)] = 0
     return values
 
