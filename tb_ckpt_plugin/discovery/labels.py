@@ -4,9 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from tb_ckpt_plugin.formats.recognition import declared
+
 _SUFFIXES = re.compile(
     r"(-\?{5}-of-\d{5}|-\d{5}-of-\d{5})?"
-    r"(\.(ckpt|weights|h5|hdf5|keras|pt|pth|pkl|bin|tar|npz|safetensors|msgpack|gguf|index|json))*$"
+    rf"(\.({'|'.join(map(re.escape, sorted(declared().suffixes)))}))*$"
 )
 _NUMBER = r"(?<!\d)(\d{1,18}(?:k(?![a-z]))?)(?!\d)"
 _DECIMAL = r"\d+\.\d+(?:e-?\d+)?"

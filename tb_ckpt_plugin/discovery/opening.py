@@ -8,6 +8,7 @@ from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import walk
 from tb_ckpt_plugin.errors import BeingWritten, Gone, NotFound, Unsupported
 from tb_ckpt_plugin.formats import identify
+from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
@@ -46,7 +47,7 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
             source, parent, (), names.printable(name), labels.read_label(name)
         )
         return [_with_step(found, [found])]
-    if name in ("checkpoint", "saved_model.pb"):  # These stand for their folders.
+    if name in declared().marker_files:
         return _in_folder(parent)
     raise NotFound(f"{wanted} is not a checkpoint in any format that we know")
 
@@ -92,8 +93,8 @@ def _in_folder(path: str) -> list[Checkpoint]:
         hint = names.suggestion(name, (files.split(found.source.path)[1] for found in beside))
         raise NotFound(f"there is no checkpoint or folder at {path}{hint}") from None
     members = surroundings.in_save(path)
-    if not members and "variables" in folder.subfolders:
-        members = surroundings.in_save(files.join(path, "variables"))
+    for inner in declared().weight_folders.intersection(folder.subfolders):
+        members = members or surroundings.in_save(files.join(path, inner))
     # A folder of steps may itself lie in a save, and is a run all the same.
     if not members or any(len(found.save or "") > len(path) for found in members):
         return ordering.arrange(_only_run(path), ordering.read_stored)

@@ -8,6 +8,7 @@ from tb_ckpt_plugin.discovery import labels
 from tb_ckpt_plugin.discovery.labels import Label
 from tb_ckpt_plugin.discovery.save_folders import SaveFolders, has_numbered_parts, is_step_folder
 from tb_ckpt_plugin.discovery.walk import Visit
+from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
@@ -37,7 +38,7 @@ def _place(visit: Visit, saves: SaveFolders) -> Iterator[LocatedCheckpoint]:
     has_one_model = sum(source.stands_for_folder for source in visit.sources) == 1
     for source in visit.sources:
         home, name = visit, files.split(source.path)[1]
-        is_export = source.stands_for_folder and visit.folder.name == "variables"
+        is_export = source.stands_for_folder and visit.folder.name in declared().weight_folders
         is_folder = is_export or source.path == visit.folder.path
         if is_folder and visit.parent:
             home = visit.parent

@@ -8,6 +8,8 @@ from functools import cache
 
 from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
 from tb_ckpt_plugin.discovery.walk import Visit
+from tb_ckpt_plugin.formats.conventions import trainer
+from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
 # Most commands need few of these patterns, so each is compiled on first use.
@@ -91,8 +93,8 @@ class SaveFolders:
 
 
 def has_numbered_parts(visit: Visit) -> bool:
-    """Accelerate calls the other models of one save `model_1` and `model_2`."""
-    return "random_states_0.pkl" in visit.folder and is_step_folder(visit.folder.name)
+    """Whether the numbers in its files' names count the models of one save, rather than saves."""
+    return trainer.numbers_its_models(visit.folder) and is_step_folder(visit.folder.name)
 
 
 def _has(pattern: str, name: str) -> bool:
@@ -105,7 +107,7 @@ def _number(visit: Visit) -> int | None:
 
 def _is_export(home: Visit) -> bool:
     """A SavedModel's folder is one save. Its number may count saves, as in `cp-0001.ckpt`."""
-    if "variables" not in home.folder.subfolders:
+    if declared().weight_folders.isdisjoint(home.folder.subfolders):
         return False
     label = read_label(home.folder.name)
     return label.number is not None and _has(_EXPORT, label.series)

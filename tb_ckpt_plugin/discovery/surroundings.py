@@ -8,6 +8,7 @@ from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS, may_hold_one_save
 from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import CheckpointError, Gone
+from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
 #: A save has fewer. This spares a look through a data set that lies in a numbered folder.
@@ -53,7 +54,7 @@ def in_sibling_folders(found: LocatedCheckpoint) -> list[LocatedCheckpoint]:
 def _home(folder: str) -> str | None:
     """The outermost folder that may be one save among others, of which `folder` is a part."""
     home = None
-    if files.split(folder)[1] == "variables":
+    if files.split(folder)[1] in declared().weight_folders:
         home = folder = files.split(folder)[0]
     for level in range(LEVELS):
         if may_hold_one_save(folder, in_parts=level > 0):

@@ -11,6 +11,7 @@ from functools import cached_property
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import Folder
@@ -18,7 +19,7 @@ from tb_ckpt_plugin.storage.files import Folder
 #: Tools' own folders, and those in which a trainer stages a save.
 _SKIPPED = re.compile(
     r"\.(git|hg|svn|tox|ipynb_checkpoints)|__pycache__|__MACOSX|node_modules|site-packages"
-    r"|tmp-checkpoint-\d+|.*\.orbax-checkpoint-tmp.*"
+    rf"|{declared().staging_folders.pattern}"
 )
 
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
-from tb_ckpt_plugin.formats import details, recognition, variables
-from tb_ckpt_plugin.formats.members import InMember, Member
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.base import FileType, Format
+from tb_ckpt_plugin.formats.containers.members import InMember, Member
+from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.model import boxes, dtypes, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
@@ -26,17 +28,19 @@ _HEADER_BYTES = 10_012
 _USUAL_HEADER_BYTES = 256
 #: What Python spends on each string beside its bytes.
 _OBJECT_BYTES = 41
+_NPZ = FileType("npz", rb"PK\x03\x04.{26}[^\0]{1,255}?\.npy", suffixes=("npz",))
 
 
-class NpzFormat:
+class NpzFormat(Format):
     name = "NumPy"
+    file_types = (_NPZ,)
 
     def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        for file in recognition.files_of_kind(folder, "npz"):
+        for file in recognition.files_of_type(folder, _NPZ):
             yield CheckpointFiles(self, file.path, (file,))
 
     def read(self, source: CheckpointFiles) -> Parsed:
-        from tb_ckpt_plugin.formats import archives
+        from tb_ckpt_plugin.formats.containers import archives
 
         members = archives.members(source.files[0], "a NumPy archive")
         found = []

@@ -2,81 +2,92 @@
 
 import re
 import threading
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import cachetools
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
+from tb_ckpt_plugin.formats.base import FileType, Format
 from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.files import File, Folder
 
-Kind = Literal[
-    "pytorch", "safetensors", "hdf5", "keras", "npz", "tensorflow", "gguf", "msgpack", "unknown"
-]
-
-#: Verdicts to remember, which spares a rescan from opening any file twice.
+#: How many files' types are cached, so that a rescan opens no file twice.
 REMEMBERED_FILES = 50_000
 ZIP_MAGIC = b"PK\x03\x04"
-HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _LFS_POINTER = b"version https://git-lfs"
 _HEAD_BYTES = 512
 
-_BY_SUFFIX: dict[str, Kind] = {
-    "pt": "pytorch",
-    "safetensors": "safetensors",
-    "keras": "keras",
-    "npz": "npz",
-    "gguf": "gguf",
-}
-_AMBIGUOUS_SUFFIXES = {
-    *("ckpt", "pth", "bin", "th", "chkpt", "checkpoint", "model", "weights"),
-    *("h5", "hdf5"),
-}
-#: These mostly hold other things, so the rest of the name has to speak for a model.
-_GENERAL_SUFFIXES = {"tar", "pkl", "zip", "dat", "msgpack", "state", "params", "best", "hdf"}
-_ORDINARY_SUFFIX = re.compile(r"[a-z][a-z0-9]*|data-\d{5}-of-\d{5}")
+#: People save checkpoints of any format under these. `FileType` says how each kind is treated.
+_SHARED_SUFFIXES = ("ckpt", "chkpt", "checkpoint", "model", "weights")
+_GENERIC_SUFFIXES = ("zip", "dat", "state", "params", "best")
+_ORDINARY_SUFFIX = re.compile(r"[a-z][a-z0-9]*|[a-z]+-\d+-of-\d+")
 _MODEL_WORDS = re.compile(
-    r"ckpt|checkpoint|model|weights|params|export|snapshot|epoch|\.pth?\.", re.IGNORECASE
+    r"ckpt|checkpoint|model|weights|params|export|snapshot|epoch", re.IGNORECASE
 )
 _NUMBERED = re.compile(r"[-_]\d+$")
-_TORCH_NAME = re.compile(r"\.(ckpt|pth|pth?\.tar)$|(^|_)model([-.][\w.-]+)?\.bin$")
 _TEMPORARY = re.compile(
     r"^\.[_#]|^\.?te?mp[-_.]|[-_.]tmp(\.[a-z0-9.]+)?$|\.(tempstate|tmp)[0-9a-f]+$|tfevents"
 )
-#: A trainer's records, which are saved like models and are not.
-_NOT_CHECKPOINTS = re.compile(
-    r"(rng_state|random_states|scheduler|scaler|sampler|training_args)([-_]\d+)*\.(pth?|bin|pkl)"
-)
-
-_SIGNATURES: dict[Kind, bytes] = {
-    # The legacy format starts with a pickled number, in any protocol.
-    "pytorch": rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
-    rb"|L119547037146038801333356L"
-    rb"|(\./\./@PaxHeader|sys_info)\0.{240,248}ustar"
-    rb"|PK\x03\x04.{26}[^\0]{0,255}?/(data\.pkl|data/|version|byteorder|\.format_version)",
-    "keras": rb"PK\x03\x04.{26}metadata\.json",
-    "npz": rb"PK\x03\x04.{26}[^\0]{1,255}?\.npy",
-    "hdf5": re.escape(HDF5_MAGIC),
-    "safetensors": rb'.{4}\0{4}\s*\{\s*["}]',
-    "gguf": rb"GGUF",
-    # The first record of a V1 table: an empty key, and a message that holds only metadata.
-    "tensorflow": rb"\0\0[\x80-\xff]{0,4}[\x01-\x7f]\x0a[\x80-\xff]{0,4}[\x01-\x7f][\x0a\x12]",
-    # A map whose first key is text.
-    "msgpack": rb"([\x81-\x8f]|\xde..)([\xa1-\xbf]|\xd9.)\w",
-}
 
 
-def files_of_kind(folder: Folder, kind: Kind) -> Iterator[File]:
-    """The files of `folder` that are, or were meant to be, in one format."""
-    for name, named_kind in _candidates(folder):
-        file = folder.file(name) if named_kind in (None, kind) else None
-        if file and (named_kind or _kind_of(file)) == kind:
+class Declarations:
+    """What all the formats declare, merged."""
+
+    def __init__(self, formats: Sequence[Format]) -> None:
+        self.formats = formats
+        self.types = [kind for known in formats for kind in known.file_types]
+        self.by_suffix = {s: kind for kind in reversed(self.types) for s in kind.suffixes}
+        self.shared = {*_SHARED_SUFFIXES, *(s for t in self.types for s in t.shared_suffixes)}
+        self.generic = {*_GENERIC_SUFFIXES, *(s for t in self.types for s in t.generic_suffixes)}
+        #: Every suffix that some format declares.
+        self.suffixes = {s for known in formats for s in known.other_suffixes} | {
+            s for t in self.types for s in t.suffixes + t.shared_suffixes + t.generic_suffixes
+        }
+        self.marker_files = {name for known in formats for name in known.marker_files}
+        self.weight_folders = {name for known in formats for name in known.weight_folders}
+        self.folder_model = _any_of(known.folder_model for known in formats)
+        self.ignored_files = _any_of(known.ignored_files for known in formats)
+        self.staging_folders = _any_of(known.staging_folders for known in formats)
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(dict.fromkeys(filter(None, patterns))) or "(?!)")
+
+
+_registered: list[Format] = []
+
+
+def register(formats: Iterable[Format]) -> None:
+    """Called as the package is imported. The formats import this module, so it cannot list them."""
+    _registered.extend(formats)
+    declared.cache_clear()
+
+
+@cache
+def declared() -> Declarations:
+    return Declarations(tuple(_registered))
+
+
+def files_of_type(folder: Folder, kind: FileType) -> Iterator[File]:
+    """The files of `folder` that are of one type, or were meant to be."""
+    for name, by_name in _candidates(folder):
+        file = folder.file(name) if by_name in (None, kind) else None
+        if file and (by_name or _type_of(file)) == kind:
             yield file
 
 
 def has_model_name(name: str) -> bool:
-    return _MODEL_WORDS.search(name) is not None
+    """Whether a word in the name suggests a model, or an inner suffix does, as in `a.pt.tar`."""
+    inner = name.lower().split(".")[1:-1]
+    known = (suffix in declared().by_suffix or suffix in declared().shared for suffix in inner)
+    return _MODEL_WORDS.search(name) is not None or any(known)
+
+
+def has_suffix(name: str) -> bool:
+    """`model.ckpt-100` and `net-0.25` have none."""
+    _, dot, suffix = name.lower().rpartition(".")
+    return bool(dot and _ORDINARY_SUFFIX.fullmatch(suffix))
 
 
 def is_temporary(name: str) -> bool:
@@ -87,59 +98,61 @@ def is_temporary(name: str) -> bool:
 _latest = threading.local()
 
 
-def _candidates(folder: Folder) -> list[tuple[str, Kind | None]]:
-    """The names that may be checkpoints, each with its kind if the name settles it."""
+def _candidates(folder: Folder) -> list[tuple[str, FileType | None]]:
+    """The names that may be checkpoints, each with its type if the name settles it."""
     if getattr(_latest, "names", None) is not folder.names:
         _latest.names, _latest.candidates = folder.names, list(_plausible(folder))
-    candidates: list[tuple[str, Kind | None]] = _latest.candidates
+    candidates: list[tuple[str, FileType | None]] = _latest.candidates
     return candidates
 
 
-def _plausible(folder: Folder) -> Iterator[tuple[str, Kind | None]]:
+def _plausible(folder: Folder) -> Iterator[tuple[str, FileType | None]]:
+    rules = declared()
+    likely = {name for known in rules.formats for name in known.likely_files(folder)}
+    unlikely = {name for known in rules.formats for name in known.unlikely_files(folder)}
     for name in folder.names:
         _, dot, suffix = name.lower().rpartition(".")
-        if dot and (suffix in _BY_SUFFIX or suffix in _AMBIGUOUS_SUFFIXES):
+        if dot and (suffix in rules.by_suffix or suffix in rules.shared):
             plausible = True
-        elif dot and suffix not in _GENERAL_SUFFIXES and _ORDINARY_SUFFIX.fullmatch(suffix):
-            plausible = f"{name}.meta" in folder
+        elif suffix in rules.generic:
+            plausible = has_model_name(name)
         else:
-            hints = (f"{name}.meta" in folder, "checkpoint" in folder, _NUMBERED.search(name))
-            plausible = has_model_name(name) or (suffix not in _GENERAL_SUFFIXES and any(hints))
-        is_prefix = plausible and f"{name}.index" in folder
-        if plausible and not (is_prefix or is_temporary(name) or _NOT_CHECKPOINTS.fullmatch(name)):
-            yield name, _BY_SUFFIX.get(suffix) if dot else None
+            is_bare = not has_suffix(name)
+            is_named = is_bare and bool(_NUMBERED.search(name) or has_model_name(name))
+            plausible = is_named or name in likely
+        if plausible and not (
+            name in unlikely or is_temporary(name) or rules.ignored_files.fullmatch(name)
+        ):
+            yield name, rules.by_suffix.get(suffix) if dot else None
 
 
-def _kind_of(file: File) -> Kind:
+def _type_of(file: File) -> FileType | None:
     try:
-        return _remembered_kind(file)
-    except CheckpointError:  # Perhaps it is growing as we look, so this is not remembered.
-        return _likely_kind(file.name)
+        return _cached_type(file)
+    except CheckpointError:  # Errors are not cached: the file may still be growing.
+        return _type_by_usual_name(file.name)
 
 
-def _likely_kind(name: str) -> Kind:
-    if name.lower().endswith((".h5", ".hdf5")):
-        return "hdf5"
-    return "pytorch" if _TORCH_NAME.search(name) else "unknown"
+def _type_by_usual_name(name: str) -> FileType | None:
+    types = declared().types
+    return next((t for t in types if t.usual_name and re.search(t.usual_name, name)), None)
 
 
 @cachetools.cached(cachetools.LRUCache(REMEMBERED_FILES), lock=threading.Lock())
-def _remembered_kind(file: File) -> Kind:
+def _cached_type(file: File) -> FileType | None:
     head = read_head(file)
-    kind = kind_by_content(head)
-    # Python's own .pth files are text. Anything else under such a name is a damaged checkpoint.
+    # Text under a checkpoint's usual name is another kind of file, such as Python's own .pth.
     is_text = len(head) > 2 and re.fullmatch(rb"[\t\n\r -~]+", head) is not None
     is_other_file = is_text and not head.startswith(_LFS_POINTER)
-    return _likely_kind(file.name) if kind == "unknown" and not is_other_file else kind
+    return type_by_magic(head) or (None if is_other_file else _type_by_usual_name(file.name))
 
 
 def read_head(file: File) -> bytes:
     return ranges.read_bytes(file, 0, min(file.size, _HEAD_BYTES))
 
 
-def kind_by_content(head: bytes) -> Kind:
-    matches = (kind for kind, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL))
-    return next(matches, "unknown")
+def type_by_magic(head: bytes) -> FileType | None:
+    return next((kind for kind in declared().types if re.match(kind.magic, head, re.DOTALL)), None)
 
 
 def mismatch(file: File, expected: str) -> CheckpointError:
@@ -149,8 +162,10 @@ def mismatch(file: File, expected: str) -> CheckpointError:
         return Incomplete(f"{file.path} is only a Git LFS pointer; fetch it with `git lfs pull`")
     if file.size < 32:
         return Incomplete(f"{file.path} is cut short: it has only {file.size} bytes")
-    if (kind := kind_by_content(head)) != "unknown":
-        return Unsupported(f"{file.path} is not {expected}: its content is in the {kind} format")
+    if kind := type_by_magic(head):
+        return Unsupported(
+            f"{file.path} is not {expected}: its content is in the {kind.name} format"
+        )
     if re.match(rb"\x80[\x02-\x05][\x95}\](c]", head):
         return Unsupported(f"{file.path} is not {expected}, but a plain pickle")
     if head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):

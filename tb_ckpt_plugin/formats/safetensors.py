@@ -8,7 +8,10 @@ from dataclasses import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.formats import details, documents, recognition, shards, variables
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.base import FileType
+from tb_ckpt_plugin.formats.containers import documents
+from tb_ckpt_plugin.formats.conventions import details, shards, trainer, variables
 from tb_ckpt_plugin.model import dtypes, names, validation
 from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
@@ -33,14 +36,20 @@ _TYPES = {
 }
 
 
-class SafetensorsFormat:
-    name = "safetensors"
+FILE_TYPE = FileType("safetensors", rb'.{4}\0{4}\s*\{\s*["}]', suffixes=("safetensors",))
 
-    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        found = recognition.files_of_kind(folder, "safetensors")
+
+class SafetensorsFormat(trainer.TrainerFormat):
+    name = "safetensors"
+    file_types = (FILE_TYPE,)
+    other_suffixes = ("index", "json")
+    folder_model = shards.model_names(trainer.MODEL_STEMS, "safetensors")
+
+    def find_models(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        found = recognition.files_of_type(folder, FILE_TYPE)
         return shards.sources(self, shards.group(folder, found, _INDEX))
 
-    def read(self, source: CheckpointFiles) -> Parsed:
+    def read_model(self, source: CheckpointFiles) -> Parsed:
         parsed = shards.read(source.files, _read_file)
         # The writer sorts by type and then as text, so the model's own order is lost.
         return replace(

@@ -1,31 +1,24 @@
 """Formats that are recognised but not read yet, so that they are neither missed nor misread."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from tb_ckpt_plugin.errors import Unsupported
-from tb_ckpt_plugin.formats import recognition, shards
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.base import FileType, Format
+from tb_ckpt_plugin.formats.conventions import shards
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
-from tb_ckpt_plugin.storage.files import File, Folder
+from tb_ckpt_plugin.storage.files import Folder
 
 _ORBAX_MARKS = ("_CHECKPOINT_METADATA", "_METADATA", "manifest.ocdbt", "_sharding")
+#: A map whose first key is text.
+_MSGPACK = FileType(
+    "msgpack", rb"([\x81-\x8f]|\xde..)([\xa1-\xbf]|\xd9.)\w", generic_suffixes=("msgpack",)
+)
+_GGUF = FileType("gguf", rb"GGUF", suffixes=("gguf",))
 
 
-@dataclass(frozen=True)
-class UnreadableFormat:
-    name: str
-    #: The files of each such checkpoint in a folder.
-    groups: Callable[[Folder], Iterable[tuple[File, ...]]]
-    #: The whole folder is the checkpoint.
-    is_folder: bool = False
-    advice: str = ""
-
-    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        if self.is_folder:
-            return (
-                CheckpointFiles(self, folder.path, group) for group in self.groups(folder) if group
-            )
-        return shards.sources(self, self.groups(folder))
+class UnreadableFormat(Format):
+    advice = ""
 
     def read(self, source: CheckpointFiles) -> Contents:
         raise Unsupported(
@@ -33,36 +26,44 @@ class UnreadableFormat:
         )
 
 
-def _orbax(folder: Folder) -> Iterator[tuple[File, ...]]:
-    marks = tuple(filter(None, map(folder.file, _ORBAX_MARKS)))
-    # Older versions keep the tree in msgpack, and each large array in a folder beside it.
-    if "checkpoint" in folder and (marks or folder.subfolders):
-        trees = recognition.files_of_kind(folder, "msgpack")
-        marks += tuple(file for file in trees if file.name == "checkpoint")
-    yield marks
+class OrbaxFormat(UnreadableFormat):
+    name = "Orbax"
+    staging_folders = r".*\.orbax-checkpoint-tmp.*"
+
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        marks = tuple(filter(None, map(folder.file, _ORBAX_MARKS)))
+        # Older versions keep the tree in msgpack, and each large array in a folder beside it.
+        if "checkpoint" in folder and (marks or folder.subfolders):
+            trees = recognition.files_of_type(folder, _MSGPACK)
+            marks += tuple(file for file in trees if file.name == "checkpoint")
+        if marks:
+            yield CheckpointFiles(self, folder.path, marks)
 
 
-def _pytorch_distributed(folder: Folder) -> Iterator[tuple[File, ...]]:
-    parts = [name for name in folder.names if name.endswith(".distcp")]
-    if parts:
-        yield tuple(filter(None, map(folder.file, [".metadata", *parts])))
+class DistributedFormat(UnreadableFormat):
+    name = "PyTorch distributed"
+    advice = "; `python -m torch.distributed.checkpoint.format_utils dcp_to_torch` converts it"
+
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        parts = [name for name in folder.names if name.endswith(".distcp")]
+        if parts and (found := tuple(filter(None, map(folder.file, [".metadata", *parts])))):
+            yield CheckpointFiles(self, folder.path, found)
 
 
-def _flax(folder: Folder) -> Iterator[tuple[File, ...]]:
-    found = recognition.files_of_kind(folder, "msgpack")
-    return shards.group(folder, (file for file in found if recognition.has_model_name(file.name)))
+class FlaxFormat(UnreadableFormat):
+    name = "Flax msgpack"
+    file_types = (_MSGPACK,)
+    folder_model = shards.model_names("(?:flax_)?model", "msgpack")
+
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        found = recognition.files_of_type(folder, _MSGPACK)
+        models = (file for file in found if recognition.has_model_name(file.name))
+        return shards.sources(self, shards.group(folder, models))
 
 
-def _gguf(folder: Folder) -> Iterator[tuple[File, ...]]:
-    return shards.group(folder, recognition.files_of_kind(folder, "gguf"))
+class GgufFormat(UnreadableFormat):
+    name = "GGUF"
+    file_types = (_GGUF,)
 
-
-ORBAX = UnreadableFormat("Orbax", _orbax, is_folder=True)
-PYTORCH_DISTRIBUTED = UnreadableFormat(
-    "PyTorch distributed",
-    _pytorch_distributed,
-    is_folder=True,
-    advice="; `python -m torch.distributed.checkpoint.format_utils dcp_to_torch` converts it",
-)
-FLAX = UnreadableFormat("Flax msgpack", _flax)
-GGUF = UnreadableFormat("GGUF", _gguf)
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        return shards.sources(self, shards.group(folder, recognition.files_of_type(folder, _GGUF)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -11,7 +11,7 @@ from typing import Protocol
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.storage.files import File, Folder
+from tb_ckpt_plugin.storage.files import File
 
 
 class Contents(Protocol):
@@ -19,7 +19,7 @@ class Contents(Protocol):
 
     @property
     def variables(self) -> Sequence[Variable]:
-        """With unique keys and unique names, in the model's order where that is known."""
+        """With unique keys, in the model's order where that is known."""
 
     @property
     def step(self) -> int | None:
@@ -53,13 +53,12 @@ class Parsed:
         return {variable.key: variable.shape for variable in self.variables}
 
 
-class Format(Protocol):
+class ContentsReader(Protocol):
+    """What the model needs of a format. `formats.base.Format` is the whole of one."""
+
     @property
     def name(self) -> str:
         """As shown to users."""
-
-    def find(self, folder: Folder) -> Iterable[CheckpointFiles]:
-        """The checkpoints directly in `folder`, damaged ones too. Opens as little as it can."""
 
     def read(self, source: CheckpointFiles) -> Contents:
         """Describe the checkpoint, without reading tensors in bulk."""
@@ -69,7 +68,7 @@ class Format(Protocol):
 class CheckpointFiles:
     """A checkpoint that was found and not yet read."""
 
-    format: Format
+    format: ContentsReader
     #: The prefix or main file. Its last part, less a usual suffix, tells the series and number.
     path: str
     #: All of its files that exist, the main one first. Together they are its identity.

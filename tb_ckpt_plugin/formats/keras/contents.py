@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete, Unsupported
-from tb_ckpt_plugin.formats import archives, details, documents, recognition, shards, variables
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.containers import archives, documents
+from tb_ckpt_plugin.formats.containers.members import Member
+from tb_ckpt_plugin.formats.conventions import details, shards, variables
 from tb_ckpt_plugin.formats.keras import hdf5, layers, legacy, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
-from tb_ckpt_plugin.formats.members import Member
 from tb_ckpt_plugin.model.source import Parsed
 from tb_ckpt_plugin.storage.files import File
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.formats import recognition, variables
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.containers.members import GREATEST_RATIO, InMember, Member
+from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.formats.keras import isolation
-from tb_ckpt_plugin.formats.members import GREATEST_RATIO, InMember, Member
 from tb_ckpt_plugin.model import boxes, dtypes, names, validation
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType

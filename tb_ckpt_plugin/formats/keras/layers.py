@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.formats import documents
+from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import snake_case, without_number

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.formats import details
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import STATISTICS
 from tb_ckpt_plugin.model.variable import Variable

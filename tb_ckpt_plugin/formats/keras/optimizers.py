@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.formats import details, documents
+from tb_ckpt_plugin.formats.containers import documents
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.keras import slot_lists, weight_order
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import without_number

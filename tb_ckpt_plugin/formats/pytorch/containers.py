@@ -6,9 +6,11 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.formats import archives, recognition
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.containers import archives
+from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles, tar
+from tb_ckpt_plugin.formats.pytorch.format import FILE_TYPE
 from tb_ckpt_plugin.formats.pytorch.storages import Saved, reference
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
 from tb_ckpt_plugin.storage import ranges
@@ -23,7 +25,7 @@ def load(file: File) -> Saved:
     head = recognition.read_head(file)
     if head.startswith(recognition.ZIP_MAGIC):
         return _load_zip(file)
-    if recognition.kind_by_content(head) != "pytorch":
+    if recognition.type_by_magic(head) != FILE_TYPE:
         raise recognition.mismatch(file, _EXPECTED)
     return tar.load(file) if head.startswith((b".", b"sys_info")) else _load_legacy(file)
 

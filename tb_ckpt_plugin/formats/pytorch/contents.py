@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.formats import details, variables
+from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.formats.pytorch import containers, optimizers
 from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tb_ckpt_plugin.formats import details
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.pytorch.records import Instance, as_dict
 
 #: Objects that are no more than a dict or a list.

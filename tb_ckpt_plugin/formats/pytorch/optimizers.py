@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.formats import details, slots
+from tb_ckpt_plugin.formats.conventions import details, slots
 from tb_ckpt_plugin.formats.pytorch.records import as_dict
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
 from tb_ckpt_plugin.model import dtypes

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, Incomplete, TooLarge
-from tb_ckpt_plugin.formats import details
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 
 

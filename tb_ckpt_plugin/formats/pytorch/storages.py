@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.pytorch.records import Global, Persistent
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.dtypes import DType

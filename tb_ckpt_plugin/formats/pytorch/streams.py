@@ -4,7 +4,7 @@ import struct
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Incomplete
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.pickles import Loaded
 from tb_ckpt_plugin.storage import ranges

@@ -7,8 +7,8 @@ from typing import Any
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
-from tb_ckpt_plugin.formats import details
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.containers.members import Member
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Reference, Saved
 from tb_ckpt_plugin.formats.pytorch.streams import Stream

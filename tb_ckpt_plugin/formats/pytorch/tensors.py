@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, TooLarge, Unsupported
-from tb_ckpt_plugin.formats import details, variables
+from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.formats.pytorch import arrays, storages
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, Persistent
 from tb_ckpt_plugin.formats.pytorch.storages import Saved

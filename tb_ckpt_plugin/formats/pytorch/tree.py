@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.formats import details, documents
+from tb_ckpt_plugin.formats.containers import documents
+from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.pytorch import arrays, objects, tensors
 from tb_ckpt_plugin.formats.pytorch.pickles import step_limit
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance, as_dict

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
 from tb_ckpt_plugin.storage import files, ranges
@@ -18,8 +19,15 @@ _TEMPORARY = re.compile(r"(^|\.)part(-\d{5}(-of-\d{5})?)$|\.part$")
 _LARGEST_LONE_INDEX = 64 * limits.MIB
 
 
-class BundleFormat:
+class BundleFormat(Format):
     name = "TensorFlow"
+    other_suffixes = ("ckpt", "index")
+    marker_files = ("checkpoint", "saved_model.pb")
+    weight_folders = ("variables",)
+
+    def unlikely_files(self, folder: Folder) -> Iterator[str]:
+        """People add an empty file named like the prefix, for tools that want it to exist."""
+        return (name.removesuffix(".index") for name in folder.names if name.endswith(".index"))
 
     def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         members: dict[str, dict[str, File]] = defaultdict(dict)

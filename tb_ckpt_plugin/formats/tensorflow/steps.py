@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tb_ckpt_plugin.formats.details import EPOCH_NAMES, STEP_NAMES, scalar_count
+from tb_ckpt_plugin.formats.conventions.details import EPOCH_NAMES, STEP_NAMES, scalar_count
 from tb_ckpt_plugin.model.variable import Variable
 
 _SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
-from tb_ckpt_plugin.formats import shards, variables
+from tb_ckpt_plugin.formats.conventions import shards, variables
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types, v1_records
 from tb_ckpt_plugin.formats.tensorflow.v1_records import Records, Values
 from tb_ckpt_plugin.model import dtypes, names, pieces, validation

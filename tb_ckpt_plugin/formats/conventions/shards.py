@@ -10,25 +10,28 @@ import cachetools
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
-from tb_ckpt_plugin.formats import details, documents, recognition, variables
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.containers import documents
+from tb_ckpt_plugin.formats.containers.members import Member
+from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.model import names
-from tb_ckpt_plugin.model.source import CheckpointFiles, Format, Parsed
+from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File, Folder
 
 _NUMBERED = re.compile(r"(.*)-(\d{5,6})-of-(\d{5,6})((?:\.\w+)*)", re.DOTALL)
-#: The names that libraries give to the one model of a folder.
-_FOLDER_MODEL = re.compile(
-    r"(diffusion_)?(pytorch_|adapter_|tf_|flax_)?model"
-    r"(\.(fp16|bf16|safetensors|bin|pt|pth|h5|weights|keras|msgpack|index|json)|-\d+-of-\d+)+"
-)
+
+
+def model_names(stems: str, suffixes: str) -> str:
+    """A `Format.folder_model` for Hugging Face's names, such as `model.fp16-00001-of-00002.bin`."""
+    return rf"(?:{stems})(?:\.(?:{suffixes}|fp16|bf16|index|json)|-\d+-of-\d+)+"
 
 
 def sources(known: Format, groups: Iterable[tuple[File, ...]]) -> Iterator[CheckpointFiles]:
     for members in groups:
-        is_folder_model = _FOLDER_MODEL.fullmatch(members[0].name) is not None
+        is_folder_model = _is_folder_model(members[0].name)
         yield CheckpointFiles(known, members[0].path, members, is_folder_model)
 
 
@@ -94,8 +97,12 @@ def group(
     yield from map(tuple, sets.values())
 
 
+def _is_folder_model(name: str) -> bool:
+    return recognition.declared().folder_model.fullmatch(name) is not None
+
+
 def _is_model_data(name: str) -> bool:
-    return not name.endswith(".json") and _FOLDER_MODEL.fullmatch(name) is not None
+    return not name.endswith(".json") and _is_folder_model(name)
 
 
 def first_missing(shards: Sequence[File], first_number: int) -> Incomplete | None:

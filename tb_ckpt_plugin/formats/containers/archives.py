@@ -10,7 +10,7 @@ import numpy as np
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import recognition
-from tb_ckpt_plugin.formats.members import GREATEST_RATIO, Member
+from tb_ckpt_plugin.formats.containers.members import GREATEST_RATIO, Member
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.files import File

@@ -5,7 +5,7 @@ from typing import Any
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, TooLarge
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.containers.members import Member
 
 
 class _Repeated(ValueError):

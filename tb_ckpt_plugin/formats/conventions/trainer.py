@@ -3,17 +3,20 @@ Accelerate leave them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from msgspec import structs
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone
-from tb_ckpt_plugin.formats import details, documents, variables
-from tb_ckpt_plugin.formats.members import Member
+from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.containers import documents
+from tb_ckpt_plugin.formats.containers.members import Member
+from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Format, Parsed
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage.files import File, Folder
 
@@ -23,40 +26,59 @@ _ADAPTER = "adapter_config.json"
 _COMPANIONS = (*_OPTIMIZERS, _PROGRESS, _ADAPTER)
 
 
-@dataclass(frozen=True)
-class WithTrainerState:
-    """Another format, whose folder's model takes these files as its own."""
+#: The stems that Hugging Face's libraries give to the one model of a folder.
+MODEL_STEMS = r"(?:diffusion_)?(?:pytorch_|adapter_)?model"
 
-    weights: Format
-    keeps_model_order: bool
 
-    @property
-    def name(self) -> str:
-        return self.weights.name
+def numbers_its_models(folder: Folder) -> bool:
+    """Whether Accelerate wrote the folder. It calls one save's models `model_1` and so on."""
+    return "random_states_0.pkl" in folder
+
+
+class TrainerFormat(Format):
+    """A format in which the one model of a folder takes the trainer's files as its own."""
+
+    staging_folders = r"tmp-checkpoint-\d+"
+    ignored_files = (
+        r"(?:rng_state|random_states|scheduler|scaler|sampler|training_args)(?:[-_]\d+)*"
+        r"\.(?:pth?|bin|pkl)"
+    )
+    #: Whether a file lists its weights in the model's order, which the optimizer's list follows.
+    keeps_model_order = False
+
+    @abstractmethod
+    def find_models(self, folder: Folder) -> Iterable[CheckpointFiles]:
+        """As `Format.find`, without the trainer's files."""
+
+    @abstractmethod
+    def read_model(self, source: CheckpointFiles) -> Contents:
+        """As `Format.read`, without the trainer's files."""
 
     def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        sources = list(self.weights.find(folder))
+        sources = list(self.find_models(folder))
         if not any(source.stands_for_folder for source in sources):
             yield from sources
             return
         companions = tuple(filter(None, map(folder.file, _COMPANIONS)))
         for source in sources:
             if source.stands_for_folder and companions:
-                yield replace(source, format=self, files=source.files + companions)
+                yield replace(source, files=source.files + companions)
             elif source.files[0] not in companions:
                 yield source
 
     def read(self, source: CheckpointFiles) -> Contents:
-        own = tuple(file for file in source.files if file.name not in _COMPANIONS)
-        companions = {file.name: file for file in source.files if file.name in _COMPANIONS}
-        return _Save(self, CheckpointFiles(self.weights, source.path, own), companions)
+        companions = {file.name: file for file in source.files[1:] if file.name in _COMPANIONS}
+        if not companions:
+            return self.read_model(source)
+        own = tuple(file for file in source.files if file.name not in companions)
+        return _Save(self, replace(source, files=own), companions)
 
 
 class _Save:
     """Listing a run needs only the step, so the model and optimizer are read on first use."""
 
     def __init__(
-        self, known: WithTrainerState, model: CheckpointFiles, companions: dict[str, File]
+        self, known: TrainerFormat, model: CheckpointFiles, companions: dict[str, File]
     ) -> None:
         self._known, self._source, self._companions = known, model, companions
         self._damage: list[CheckpointError] = []
@@ -75,7 +97,7 @@ class _Save:
 
     @cached_property
     def _model(self) -> Contents:
-        return self._known.weights.read(self._source)
+        return self._known.read_model(self._source)
 
     @cached_property
     def _optimizer(self) -> Parsed:

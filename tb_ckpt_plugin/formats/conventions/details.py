@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, TooLarge, Unsupported
-from tb_ckpt_plugin.formats.documents import valid_text
+from tb_ckpt_plugin.formats.containers.documents import valid_text
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.variable import Variable
 

@@ -1,0 +1,1 @@
+"""Byte layouts that several formats store their tensors in."""

@@ -1,0 +1,1 @@
+"""Habits that several formats share: shards, roles, optimizer slots, steps and trainer files."""
