@@ -29,18 +29,13 @@ def demo_logdir(tmp_path_factory):
 
 
 @pytest.fixture
-def local_reads(monkeypatch):
-    """A list that gains the size of every read from a local file."""
-    from tb_ckpt_plugin.storage.ranges import _LocalReader
+def local_reads():
+    """A list that gains the size of every read from a file."""
+    from tb_ckpt_plugin.storage import ranges
 
-    sizes, fill = [], _LocalReader.fill
-
-    def counting(self, offsets, rows):
-        sizes.append(rows.size)
-        fill(self, offsets, rows)
-
-    monkeypatch.setattr(_LocalReader, "fill", counting)
-    return sizes
+    sizes = []
+    with ranges.observing(lambda file, size: sizes.append(size)):
+        yield sizes
 
 
 @pytest.fixture(params=["one block", "many blocks", "streamed blocks"])

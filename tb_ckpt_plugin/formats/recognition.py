@@ -21,7 +21,7 @@ _HEAD_BYTES = 512
 #: People save checkpoints of any format under these. `FileType` says how each kind is treated.
 _SHARED_SUFFIXES = ("ckpt", "chkpt", "checkpoint", "model", "weights")
 _GENERIC_SUFFIXES = ("zip", "dat", "state", "params", "best")
-_ORDINARY_SUFFIX = re.compile(r"[a-z][a-z0-9]*|[a-z]+-\d+-of-\d+")
+_ORDINARY_SUFFIX = re.compile(r"[a-z][a-z0-9]*")
 _MODEL_WORDS = re.compile(
     r"ckpt|checkpoint|model|weights|params|export|snapshot|epoch", re.IGNORECASE
 )

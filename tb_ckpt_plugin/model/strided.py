@@ -6,7 +6,8 @@ import numpy as np
 
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.storage.ranges import Reader, new_buffer
+from tb_ckpt_plugin.storage.backend import Reader
+from tb_ckpt_plugin.storage.ranges import new_buffer
 
 _BUFFER_BYTES = 8 << 20
 

@@ -1,27 +1,26 @@
-"""Byte ranges of one version of a file.
-
-There is no mmap, since a trainer may truncate the file, and no handle outlives a read, so that a
-trainer can delete or replace its files, on Windows too.
-"""
+"""Byte ranges of one version of a file."""
 
 from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tb_ckpt_plugin.errors import Damaged, Incomplete
 from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.backend import Reader
 from tb_ckpt_plugin.storage.files import Buffer, File
 
 _PAGE = 4096
 _ALIGNED_FROM = 128 << 10
-#: macOS refuses to read 2 GiB at once.
-_LONGEST_READ = 1 << 30
+
+#: Called with the file and the number of bytes before each read. It may raise, to fail the read.
+Observer = Callable[[File, int], None]
+_observers: list[Observer] = []
 
 
 class ByteRange(NamedTuple):
@@ -30,58 +29,31 @@ class ByteRange(NamedTuple):
     size: int
 
 
-class Reader(Protocol):
-    #: Reading this many unwanted bytes costs less than another request.
-    gap: int
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Report the reads that any thread of this process starts within the block."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
+
+class _ObservedReader:
+    def __init__(self, file: File, reader: Reader) -> None:
+        self._file, self._reader, self.gap = file, reader, reader.gap
 
     def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
-        """Fill each row of the uint8 matrix `rows` from its offset, or raise."""
-
-
-def _read_by_seeking(descriptor: int, buffers: Sequence[memoryview], offset: int) -> int:
-    with io.FileIO(descriptor, closefd=False) as handle:
-        handle.seek(offset)
-        return handle.readinto(buffers[0]) or 0
-
-
-class _LocalReader:
-    gap = 8 << 10
-
-    def __init__(self, file: File, handle: io.FileIO) -> None:
-        self._file = file
-        self._handle = handle
-
-    def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
-        read_at = getattr(os, "preadv", _read_by_seeking)  # Windows has no preadv.
-        descriptor, width = self._handle.fileno(), rows.shape[1]
-        flat, done = rows.reshape(-1).data, 0
-        for offset in offsets:
-            end, shift = done + width, offset - done
-            while done < end:
-                into = flat[done:end][:_LONGEST_READ]
-                if not (count := read_at(descriptor, (into,), done + shift)):
-                    self.check()
-                    raise Incomplete(f"{self._file.path} ends before byte {offset + width:,}")
-                done += count
-
-    def check(self) -> None:
-        status = os.fstat(self._handle.fileno())
-        files.require_same(self._file, files.from_status(self._file.path, status))
+        for observer in _observers:
+            observer(self._file, rows.size)
+        self._reader.fill(offsets, rows)
 
 
 @contextmanager
 def reading(file: File) -> Iterator[Reader]:
     """Read from `file`. Leaving the block proves that all the bytes came from that version."""
-    if files.is_remote(file.path):
-        from tb_ckpt_plugin.storage import remote
-
-        with remote.reading(file) as remote_reader:
-            yield remote_reader
-        return
-    with files.explained(file.path), io.FileIO(file.path) as handle:
-        reader = _LocalReader(file, handle)
-        yield reader
-        reader.check()
+    with files.backend_for(file.path).reading(file) as reader:
+        yield _ObservedReader(file, reader) if _observers else reader
 
 
 def new_buffer(size: int) -> Buffer:
@@ -141,7 +113,7 @@ class _Stream(io.RawIOBase):
 
 @contextmanager
 def stream(file: File, offset: int = 0, size: int | None = None) -> Iterator[io.BufferedReader]:
-    """`file`, or a stretch of it, as a seekable file object for libraries that take one."""
+    """`file`, or a range of it, as a seekable file object for libraries that take one."""
     size = file.size - offset if size is None else size
     require_within(file, offset, size)
     with reading(file) as reader:

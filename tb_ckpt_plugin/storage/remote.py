@@ -1,7 +1,8 @@
-"""Files behind an fsspec URL, where every request counts."""
+"""Files behind an fsspec URL, read with as few requests as possible."""
 
 from __future__ import annotations
 
+import posixpath
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,7 @@ import fsspec
 import numpy as np
 
 from tb_ckpt_plugin.errors import CheckpointError, Gone, Incomplete, Unsupported
-from tb_ckpt_plugin.storage import files
-from tb_ckpt_plugin.storage.files import Buffer, File, Folder
+from tb_ckpt_plugin.storage.backend import Buffer, File, Folder, explained, outdated
 
 _LISTING_SECONDS = 20
 _PACKAGES = {
@@ -44,7 +44,7 @@ def _connected(url: str) -> Iterator[tuple[Any, str]]:
     except ValueError as error:
         raise Unsupported(f"{url}: {error}") from None
     try:
-        with files.explained(url):
+        with explained(url):
             yield filesystem, path
     except CheckpointError:
         raise
@@ -81,7 +81,7 @@ def list_folder(url: str, *, fresh: bool) -> Folder:
         raise Gone(f"{url} is not a folder")
     with _connected(url) as (filesystem, path):
         entries = filesystem.ls(path, detail=True)
-    known: dict[str, File | None] = {}
+    known: dict[str, File] = {}
     subfolders = []
     for info in entries:
         name = info["name"].rstrip("/").rpartition("/")[2]
@@ -91,8 +91,8 @@ def list_folder(url: str, *, fresh: bool) -> Folder:
         if info["type"] == "directory":
             subfolders.append(name)
         else:
-            known[name] = _as_file(files.join(url, name), info)
-    folder = Folder(url, sorted(known), sorted(subfolders), url, known)
+            known[name] = _as_file(posixpath.join(url, name), info)
+    folder = Folder(url, sorted(known), sorted(subfolders), url, known.get)
     with _listings_lock:
         _listings[url] = folder
     return folder
@@ -111,22 +111,21 @@ class _RemoteReader:
             answers = filesystem.cat_ranges([path] * len(offsets), list(offsets), ends)
             for row, answer, end in zip(rows, answers, ends, strict=True):
                 if isinstance(answer, Exception) or len(answer) != width:
-                    self.check()
+                    require_current(self._file)
                     if isinstance(answer, Exception):
                         raise answer
                     raise Incomplete(f"{self._file.path} ends before byte {end:,}")
                 row[:] = np.frombuffer(answer, np.uint8)
 
-    def check(self) -> None:
-        now = look_up(self._file.path)
-        if now != self._file:
-            with _listings_lock:
-                _listings.pop(files.split(self._file.path)[0], None)
-        files.require_same(self._file, now)
+
+def require_current(file: File) -> None:
+    if (now := look_up(file.path)) != file:
+        with _listings_lock:
+            _listings.pop(posixpath.dirname(file.path), None)
+        raise outdated(file, now)
 
 
 @contextmanager
 def reading(file: File) -> Iterator[_RemoteReader]:
-    reader = _RemoteReader(file)
-    yield reader
-    reader.check()
+    yield _RemoteReader(file)
+    require_current(file)

@@ -2,7 +2,6 @@
 
 import pickle
 import shutil
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint, summarize
-from tb_ckpt_plugin.storage import ranges
 from tests.formats.support import samples
 from tests.formats.support.mutations import examine
 from tests.formats.support.samples import LARGE, WRITERS, contents, settle
@@ -22,22 +20,6 @@ BY_RANGE = [
     for name in WRITERS
     if name.startswith(("tensorflow", "keras", "hdf5")) and not name.endswith("deflated")
 ] + ["safetensors", "pytorch", "pytorch-legacy", "npz"]
-
-
-@pytest.fixture
-def bytes_read(monkeypatch):
-    """A list that gains the size of every read."""
-    sizes, reading = [], ranges.reading
-
-    @contextmanager
-    def counting(file):
-        with reading(file) as reader:
-            fill = reader.fill
-            reader.fill = lambda offsets, rows: (sizes.append(rows.size), fill(offsets, rows))
-            yield reader
-
-    monkeypatch.setattr(ranges, "reading", counting)
-    return sizes
 
 
 @every_format
@@ -77,12 +59,12 @@ def test_any_selection_equals_that_of_the_whole(written, name):
 
 
 @pytest.mark.parametrize("name", BY_RANGE)
-def test_a_small_window_reads_few_bytes(written, bytes_read, name):
+def test_a_small_window_reads_few_bytes(written, local_reads, name):
     sample = written(name)
     variable = open_checkpoint(sample.path)[sample.large]
-    bytes_read.clear()
+    local_reads.clear()
     np.testing.assert_array_equal(variable[70:72, 5:9], LARGE[70:72, 5:9])
-    assert 0 < sum(bytes_read) <= 2 * LARGE[0].nbytes
+    assert 0 < sum(local_reads) <= 2 * LARGE[0].nbytes
 
 
 @every_format
@@ -169,8 +151,7 @@ def test_a_flipped_bit_fails_a_checksum_that_variables_share(copied, name):
         piece.checksum.verify()
 
 
-# Listing a deflated .keras archive decompresses it, and those values stay true to their version.
-@pytest.mark.parametrize("name", [name for name in WRITERS if name != "keras-archive-deflated"])
+@every_format
 def test_values_are_never_read_from_a_replaced_or_deleted_file(copied, name):
     sample = copied(name)
     checkpoint = open_checkpoint(sample.path)

@@ -24,11 +24,11 @@ def found(folder):
 
 
 @pytest.fixture
-def opened(monkeypatch):
+def opened():
     """The names of the files that get opened."""
-    names, reading = [], ranges.reading
-    monkeypatch.setattr(ranges, "reading", lambda file: names.append(file.name) or reading(file))
-    return names
+    names = []
+    with ranges.observing(lambda file, size: names.append(file.name)):
+        yield names
 
 
 def test_a_ckpt_file_is_told_by_its_content(written, tmp_path):

@@ -26,8 +26,9 @@ class BundleFormat(Format):
     weight_folders = ("variables",)
 
     def unlikely_files(self, folder: Folder) -> Iterator[str]:
-        """People add an empty file named like the prefix, for tools that want it to exist."""
-        return (name.removesuffix(".index") for name in folder.names if name.endswith(".index"))
+        """A bundle's own files, and the empty one that people name after its prefix."""
+        for match in filter(None, map(_MEMBER.fullmatch, folder.names)):
+            yield from (match[0], match[1]) if match[2] == "index" else (match[0],)
 
     def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
         members: dict[str, dict[str, File]] = defaultdict(dict)

@@ -52,7 +52,7 @@ def test_rows_that_moved(tmp_path):
     b[1000:1510] += np.linspace(0.01, 1, 510, dtype=np.float32)[:, None]
     b[20, 2] = np.nan
     checkpoint = opened(tmp_path / "c", {"a": a, "b": b})
-    report = to_builtins(row_report([checkpoint["a"], checkpoint["b"]], Scanner()))
+    report = to_builtins(row_report([checkpoint[name].tensor for name in "ab"], Scanner()))
     assert (report["count"], report["moved"]) == (5000, 511)
     assert report["zero"] == {"count": 2, "rows": [3, 4000]}
     assert report["non_finite"] == {"count": 1, "rows": [20]}
@@ -68,7 +68,7 @@ def test_rows_that_moved(tmp_path):
 def test_the_projection_is_a_pca(tmp_path):
     values = normal(200, 6) * np.float32([9, 1, 4, 1, 1, 1])
     projection = to_builtins(
-        row_report([opened(tmp_path / "c", {"w": values})["w"]], Scanner()).projection
+        row_report([opened(tmp_path / "c", {"w": values})["w"].tensor], Scanner()).projection
     )
     left, lengths, _ = np.linalg.svd(values - values.mean(axis=0, dtype=float), full_matrices=False)
     points = np.array([point["a"] for point in projection["points"]])

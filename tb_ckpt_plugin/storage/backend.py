@@ -1,0 +1,109 @@
+"""What local and remote storage have in common: files, listings, and the calls that give them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone
+
+#: Bytes in memory, as a uint8 array.
+Buffer = np.ndarray[Any, np.dtype[Any]]
+
+
+class File(NamedTuple):
+    """One version of a file. Reads fail with `Changed` or `Gone` once that version is no more."""
+
+    path: str
+    size: int
+    modified_ns: int
+    #: An etag, or the inode's change time. It tells versions apart when a copy kept the date.
+    tag: str = ""
+    #: A local file's inode number, mode, link count, owner and group.
+    inode: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def __repr__(self) -> str:
+        # This goes into cache keys, and some file systems number their inodes anew at each mount.
+        return f"File{self[:4]}"
+
+
+@dataclass
+class Folder:
+    """A listing. Local files are only examined on request, as most are not checkpoints."""
+
+    path: str
+    #: Sorted, and without the subfolders.
+    names: list[str]
+    subfolders: list[str]
+    #: The same for every path that leads to this folder.
+    identity: object = None
+    #: Gives the regular file for one of `names`.
+    look_up: Callable[[str], File | None] = field(default=lambda name: None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self._names = frozenset(self.names)
+        self._files: dict[str, File | None] = {}
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def file(self, name: str) -> File | None:
+        """The regular file called `name` here. No name can lead out of the folder."""
+        if name in self and name not in self._files:
+            self._files[name] = self.look_up(name)
+        return self._files.get(name)
+
+
+class Reader(Protocol):
+    #: Reading this many unwanted bytes costs less than another request.
+    gap: int
+
+    def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
+        """Fill each row of the uint8 matrix `rows` from its offset, or raise."""
+
+
+class Backend(Protocol):
+    """The modules `local` and `remote` each implement this."""
+
+    def look_up(self, path: str, /) -> File | None:
+        """The regular file at `path` now, if there is one."""
+
+    def list_folder(self, path: str, /, *, fresh: bool) -> Folder:
+        """Unless `fresh`, the listing may be seconds old."""
+
+    def require_current(self, file: File) -> None:
+        """Raise `Changed` or `Gone` unless the file still has this version's bytes."""
+
+    def reading(self, file: File) -> AbstractContextManager[Reader]:
+        """Leaving the block proves that all the bytes came from this version."""
+
+
+def outdated(file: File, now: File | None) -> CheckpointError:
+    """The error for a file that has been replaced by `now`."""
+    if now is None:
+        return Gone(f"{file.path} is gone")
+    return Changed(f"{file.path} was rewritten after its checkpoint was opened")
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turn what the operating system says about `path` into our errors."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise Gone(f"{path} is gone") from None
+    except OSError as error:
+        raise CheckpointError(f"{path}: {error.strerror or error}") from error

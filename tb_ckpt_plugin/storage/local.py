@@ -1,0 +1,112 @@
+"""Files on a disk.
+
+There is no mmap, since a trainer may truncate the file. No handle outlives a read, so that a
+trainer can delete or replace its files, on Windows too.
+"""
+
+import io
+import os
+import stat
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import cachetools
+
+from tb_ckpt_plugin.errors import Incomplete
+from tb_ckpt_plugin.storage.backend import Buffer, File, Folder, explained, outdated
+
+#: macOS refuses to read 2 GiB at once.
+_LONGEST_READ = 1 << 30
+
+#: For a file whose mode, links or owner changed after it was found: how it was last seen.
+_last_seen = cachetools.LRUCache[File, File](10_000)
+_last_seen_lock = threading.Lock()
+
+
+def _as_file(path: str, status: os.stat_result) -> File:
+    inode = status.st_ino, status.st_mode, status.st_nlink, status.st_uid, status.st_gid
+    return File(path, status.st_size, status.st_mtime_ns, str(status.st_ctime_ns), inode)
+
+
+def look_up(path: str) -> File | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return _as_file(path, status) if stat.S_ISREG(status.st_mode) else None
+
+
+def _look_up_in(folder: str, name: str) -> File | None:
+    return look_up(os.path.join(folder, name))
+
+
+def list_folder(path: str, *, fresh: bool) -> Folder:
+    names: list[str] = []
+    subfolders: list[str] = []
+    with explained(path), os.scandir(path) as entries:
+        status = os.stat(path)
+        for entry in entries:
+            # DirEntry.is_dir raises on a symlink to itself.
+            is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+            (subfolders if is_folder else names).append(entry.name)
+    identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+    return Folder(path, sorted(names), sorted(subfolders), identity, partial(_look_up_in, path))
+
+
+def require_current(file: File) -> None:
+    _require_same(file, look_up(file.path))
+
+
+def _require_same(file: File, now: File | None) -> None:
+    if now is None or (now.size, now.modified_ns) != (file.size, file.modified_ns):
+        raise outdated(file, now)
+    if now.tag == file.tag:
+        return
+    # A writer can restore the date but not the change time. That also moves on chmod, chown or a
+    # new hard link, so a new change time is accepted only along with one of those.
+    with _last_seen_lock:
+        before = _last_seen.get(file, file)
+        is_explained = now.inode[0] == before.inode[0] and now.inode != before.inode
+        if now != before and not is_explained:
+            raise outdated(file, now)
+        _last_seen[file] = now
+
+
+def _read_by_seeking(descriptor: int, buffers: Sequence[memoryview], offset: int) -> int:
+    with io.FileIO(descriptor, closefd=False) as handle:
+        handle.seek(offset)
+        return handle.readinto(buffers[0]) or 0
+
+
+class _LocalReader:
+    gap = 8 << 10
+
+    def __init__(self, file: File, handle: io.FileIO) -> None:
+        self._file = file
+        self._handle = handle
+
+    def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
+        read_at = getattr(os, "preadv", _read_by_seeking)  # Windows has no preadv.
+        descriptor, width = self._handle.fileno(), rows.shape[1]
+        flat, done = rows.reshape(-1).data, 0
+        for offset in offsets:
+            end, shift = done + width, offset - done
+            while done < end:
+                into = flat[done:end][:_LONGEST_READ]
+                if not (count := read_at(descriptor, (into,), done + shift)):
+                    self.check()
+                    raise Incomplete(f"{self._file.path} ends before byte {offset + width:,}")
+                done += count
+
+    def check(self) -> None:
+        _require_same(self._file, _as_file(self._file.path, os.fstat(self._handle.fileno())))
+
+
+@contextmanager
+def reading(file: File) -> Iterator[_LocalReader]:
+    with explained(file.path), io.FileIO(file.path) as handle:
+        reader = _LocalReader(file, handle)
+        yield reader
+        reader.check()
