@@ -27,13 +27,13 @@ class BadSelection(CheckpointError, IndexError):
 
 
 class TooLarge(CheckpointError):
-    """Past one of `limits`."""
+    """A size or count exceeds one of `limits`."""
 
     code = "too_large"
 
 
 class Unsupported(CheckpointError):
-    """Sound, as far as we can tell, but of a kind that we do not read."""
+    """The file seems intact, but is of a kind that we do not read."""
 
     code = "unsupported"
 

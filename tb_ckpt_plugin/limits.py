@@ -1,4 +1,4 @@
-"""Every limit, each above what real models need. docs/formats.md lists them for users."""
+"""Every limit, each set above what real models need. docs/formats.md lists them for users."""
 
 from tb_ckpt_plugin.errors import TooLarge
 
@@ -13,7 +13,7 @@ NAME_BYTES = 512 * MIB
 RANK = 32
 #: Elements of one tensor, which keeps every index exact in a browser.
 ELEMENTS = 1 << 48
-#: Containers within containers.
+#: The depth of containers within containers.
 NESTING = 100
 #: A tensor that can only be decoded whole: compressed, varint-coded or text.
 DECODED_BYTES = 1024 * MIB
@@ -21,7 +21,7 @@ DECODED_BYTES = 1024 * MIB
 PICKLE_STEPS = 5_000_000
 #: In one header, index or config. A tensor takes about 10.
 JSON_VALUES = 10_000_000
-#: What the views of a PyTorch file may add up to beyond four times its size, by repeating values.
+#: The total size of a PyTorch file's views that repeat values, beyond four times the file's size.
 REPEATED_BYTES = 1024 * MIB
 #: How long the HDF5 library may work without asking for more of a file.
 HDF5_SECONDS = 10.0
@@ -36,7 +36,7 @@ SELECTION_CHARACTERS = 1_000
 HISTOGRAM_BINS = 100_000
 #: Elements of one row in the Rows mode.
 ROW_ELEMENTS = 4_000_000
-#: For one rename rule over all names.
+#: How long one rename rule may take over all names.
 REGEX_SECONDS = 2.0
 
 SCAN_DEPTH = 32

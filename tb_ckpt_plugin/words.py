@@ -1,4 +1,4 @@
-"""Counts and lists for a sentence."""
+"""Formats counts and lists for use in a sentence."""
 
 from collections.abc import Sequence
 

@@ -22,7 +22,7 @@ _EPOCH = re.compile(
     re.I,
 )
 SAVE_WORD = r"(?<![a-z])(?:model|checkpoint|ckpt|weights|snapshot)"
-#: Best first. Any other number is part of a name, as in `resnet50` or `fold1`.
+#: In order of preference. Any other number is part of a name, as in `resnet50` or `fold1`.
 _PLAIN_NUMBERS = [
     re.compile(pattern, re.I)
     for pattern in (
@@ -31,7 +31,7 @@ _PLAIN_NUMBERS = [
         rf"^{_NUMBER}_",
     )
 ]
-#: What follows these words tells apart the runs or the parts of one save, and never counts saves.
+#: A number after one of these words identifies a run or a part of a save, and is not a step.
 _OTHER_COUNT = re.compile(
     r"(?<![a-z])(?:seed|k?fold|split|trial|run|exp|rank|shard|part|consolidated|layer|expert|client"
     r"|agent|size|dim|bs|lr)[-_.]$",
@@ -41,12 +41,12 @@ _DATE = (
     r"(?<!\d)20[1-9]\d[-_]?(?:0[1-9]|1[0-2])[-_]?(?:0[1-9]|[12]\d|3[01])"
     r"(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?(?!\d)"
 )
-#: What else differs from save to save, wherever it stands in the name.
-_INCIDENTAL = re.compile(
+#: Dates and metrics, which differ between the saves of one series.
+_DATE_OR_METRIC = re.compile(
     rf"{_DATE}|(?:(?<=acc)|(?<=loss))[=_-]?(?:-?{_DECIMAL}|\d+|nan|inf)|^{_DECIMAL}"
 )
 #: After the step, these are a metric or a place in the epoch. Before it they are settings.
-_AFTERTHOUGHT = re.compile(
+_METRIC_AFTER_STEP = re.compile(
     rf"(?<=[=_-])-?(?:{_DECIMAL}|nan|inf)(?![a-z])|{_DECIMAL}|(?<=batch)[=_-]?\d+"
 )
 #: A number this large is a Unix time, as in the name of a SavedModel's folder.
@@ -56,7 +56,7 @@ _FIRST_TIME = 10**9
 class Label(NamedTuple):
     #: The name without its numbers.
     series: str
-    #: What orders the series. It is the step unless the checkpoint stores a better one.
+    #: The number that orders the series. It is the step unless the checkpoint stores a better one.
     number: int | None = None
     epoch: int | None = None
     is_time: bool = False
@@ -88,7 +88,7 @@ def read_label(name: str) -> Label:
     for start, end, _ in sorted({number for number in (step, epoch) if number}, reverse=True):
         stem = f"{stem[:start]}*{stem[end:]}"
     before, star, after = stem.partition("*")
-    series = _INCIDENTAL.sub("*", before + star + _AFTERTHOUGHT.sub("*", after))
+    series = _DATE_OR_METRIC.sub("*", before + star + _METRIC_AFTER_STEP.sub("*", after))
     return Label(series + ending, counted.value, epoch.value if epoch else None)
 
 

@@ -16,7 +16,7 @@ from tb_ckpt_plugin.model.source import CheckpointFiles
 
 
 class StoredStep(NamedTuple):
-    """What a checkpoint says of itself."""
+    """The step and epoch that are stored inside a checkpoint."""
 
     step: int | None = None
     epoch: int | None = None
@@ -51,7 +51,7 @@ def arrange(
         if all(checkpoint.step is None for checkpoint in series):
             # `final` comes after whatever was saved before it.
             step = reached[bisect.bisect_left(stepped, (series[0].modified,))]
-        # Of the parts of one step, the model comes last, and so is what its folder stands for.
+        # Among the parts of one step the model sorts last, so opening the folder gives the model.
         part = re.search("optim(?!al|um)", series[0].name) is None, -series[0].name.count("/")
         for position, checkpoint in enumerate(series):
             step = max(step, -1 if checkpoint.step is None else checkpoint.step)
@@ -62,10 +62,10 @@ def arrange(
 
 
 class Series:
-    """Tells whether a save's step is the one that it stores, or the number in its name.
+    """Decides whether a save's step is the one that it stores, or the number in its name.
 
-    Only the other saves can tell. They are listed and read as late and as little as can be, so
-    that opening one of a thousand stays quick.
+    That takes the other saves of the series. They are listed and read lazily, so that opening one
+    of a thousand stays quick.
     """
 
     def __init__(
@@ -74,11 +74,11 @@ class Series:
         stored: Callable[[CheckpointFiles], StoredStep],
     ) -> None:
         self._list_members, self._read = members, stored
-        self._told: dict[str, StoredStep] = {}
+        self._cache: dict[str, StoredStep] = {}
 
     def checkpoints(self) -> list[Checkpoint]:
         """All of them, oldest first."""
-        # One without a step stays behind the save whose name comes before its own.
+        # A save without a step sorts right after the one whose name precedes its own.
         keys, last = {}, -1
         for found in self._members:
             step, epoch = self.step(found), self.epoch(found)
@@ -92,18 +92,18 @@ class Series:
         step, number = self._stored(found).step, self._number(found)
         if step == number or (number is not None and not self._stores_steps):
             return number
-        # Where names count something else, a save that does not tell has no known step.
+        # If the names count something else, a save that stores no step has none.
         if step is None and self._names_are_steps:
             return number
-        return step if self._counter_runs else number
+        return step if self._counter_advances else number
 
     def epoch(self, found: LocatedCheckpoint) -> int | None:
         return self._stored(found).epoch if found.label.epoch is None else found.label.epoch
 
     def _stored(self, found: LocatedCheckpoint) -> StoredStep:
-        if found.source.path not in self._told:
-            self._told[found.source.path] = self._read(found.source)
-        return self._told[found.source.path]
+        if found.source.path not in self._cache:
+            self._cache[found.source.path] = self._read(found.source)
+        return self._cache[found.source.path]
 
     def _number(self, found: LocatedCheckpoint) -> int | None:
         number = None if found.label.is_time else found.label.number
@@ -119,32 +119,32 @@ class Series:
 
     @cached_property
     def _stores_steps(self) -> bool:
-        """The second save speaks for all, as the first may be from before training."""
-        told = map(self._stored, self._members[1:] + self._members[:1])
-        readable = (each for each in told if not each.is_unreadable)
+        """Judged from the second save, as the first may be from before training."""
+        stored = map(self._stored, self._members[1:] + self._members[:1])
+        readable = (each for each in stored if not each.is_unreadable)
         return next(readable, StoredStep()).step is not None
 
     @cached_property
-    def _ends(self) -> list[tuple[LocatedCheckpoint, int]]:
+    def _outer_saves(self) -> list[tuple[LocatedCheckpoint, int]]:
         return self._steps(self._members[:2] + self._members[2:][-2:])
 
     @cached_property
     def _names_are_steps(self) -> bool:
-        return all(step == self._number(found) for found, step in self._ends)
+        return all(step == self._number(found) for found, step in self._outer_saves)
 
     @cached_property
-    def _counter_runs(self) -> bool:
-        if _keep_one_pace([(found.label.number or 0, step) for found, step in self._ends]):
-            return self._ends[0][1] < self._ends[-1][1]
+    def _counter_advances(self) -> bool:
+        if _are_linear([(found.label.number or 0, step) for found, step in self._outer_saves]):
+            return self._outer_saves[0][1] < self._outer_saves[-1][1]
         known = self._steps(self._members)
-        # A counter that nobody advances says nothing, though two saves may well be of one step.
+        # A counter that never changes is unused, although two saves may share a step.
         if len({step for _, step in known}) == 1 and len(known) > (2 if known[0][1] else 1):
             return False
         return None in map(self._number, self._members) or not _has_restarted(known)
 
 
-def _keep_one_pace(saves: list[tuple[int, int]]) -> bool:
-    """Whether these (number, step) lie on one line, which leaves no room for a restart between."""
+def _are_linear(saves: list[tuple[int, int]]) -> bool:
+    """Whether these (number, step) pairs lie on one line, which rules out a restart."""
     if len({number for number, _ in saves}) < 3:
         return False
     (first, start), (last, end) = saves[0], saves[-1]

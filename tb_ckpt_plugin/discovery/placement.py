@@ -18,9 +18,9 @@ _HOLDERS = {"checkpoints", "checkpoint", "ckpts", "ckpt"}
 
 class LocatedCheckpoint(NamedTuple):
     source: CheckpointFiles
-    #: The folder whose listing gave it.
+    #: The folder in whose listing it was found.
     folder: str
-    #: The run's folder, below the place.
+    #: The run's folder, below the search root.
     run: tuple[str, ...]
     name: str
     label: Label

@@ -9,7 +9,7 @@ from tb_ckpt_plugin.storage import files
 
 class SearchRoot(NamedTuple):
     path: str
-    #: Comes before the names of the runs found there.
+    #: A prefix for the names of the runs found there.
     name: str = ""
 
     def run_name(self, parts: Sequence[str]) -> str:
@@ -18,14 +18,14 @@ class SearchRoot(NamedTuple):
 
 
 def from_flags(logdir: str, logdir_spec: str, extra: Sequence[str]) -> list[SearchRoot]:
-    """The places that TensorBoard's flags and `--checkpoints_dir` name."""
-    places = [SearchRoot(files.normalize(logdir))] if logdir else []
-    places += [_named(item) for item in logdir_spec.split(",") if item]
+    """The roots that TensorBoard's flags and `--checkpoints_dir` name."""
+    roots = [SearchRoot(files.normalize(logdir))] if logdir else []
+    roots += [_named(item) for item in logdir_spec.split(",") if item]
     for item in extra:
-        place = _named(item)
+        root = _named(item)
         # Without a name, its runs could not be told from the logdir's.
-        places.append(place._replace(name=place.name or files.split(place.path)[1]))
-    return list(dict.fromkeys(places))
+        roots.append(root._replace(name=root.name or files.split(root.path)[1]))
+    return list(dict.fromkeys(roots))
 
 
 def _named(item: str) -> SearchRoot:

@@ -21,7 +21,7 @@ def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
     """
     path = files.normalize(logdir)
     require_folder(path)
-    runs = group_runs([SearchRoot(path)], lambda place: walk(place.path))
+    runs = group_runs([SearchRoot(path)], lambda root: walk(root.path))
     return {name: ordering.arrange(found, ordering.read_stored) for name, found in runs.items()}
 
 
@@ -33,15 +33,15 @@ def require_folder(path: str) -> None:
 
 
 def group_runs(
-    places: Sequence[SearchRoot], visit: Callable[[SearchRoot], Iterable[Visit]]
+    roots: Sequence[SearchRoot], visit: Callable[[SearchRoot], Iterable[Visit]]
 ) -> dict[str, list[LocatedCheckpoint]]:
-    """What the places hold, by run name. No checkpoint is read."""
+    """The checkpoints below the roots, by run name. No checkpoint is read."""
     runs: dict[str, list[LocatedCheckpoint]] = {}
-    for place in places:
+    for root in roots:
         here: dict[str, list[LocatedCheckpoint]] = defaultdict(list)
-        for found in place_all(visit(place)):
-            here[place.run_name(found.run)].append(found)
+        for found in place_all(visit(root)):
+            here[root.run_name(found.run)].append(found)
         for name, members in here.items():
-            # Two places without names may each hold a run called `train`.
-            runs[f"{name} ({names.printable(place.path)})" if name in runs else name] = members
+            # Two roots without names may each hold a run called `train`.
+            runs[f"{name} ({names.printable(root.path)})" if name in runs else name] = members
     return dict(sorted(runs.items(), key=lambda run: names.natural(run[0])))

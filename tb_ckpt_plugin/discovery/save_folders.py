@@ -24,10 +24,10 @@ _EXPORT = rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)"
 #: The last word of a folder's name may say what the numbered folders in it count.
 _OF_RUNS = r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp(eriment)?|job|sweep)s)$"
 _OF_SAVES = r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$"
-#: Such a save was picked from a whole run.
+#: A checkpoint with such a name was picked from a run, so its folder is a run.
 _PICKED = r"(?<![a-z])(best|last|latest|final)"
 _LEAST_INTERVAL = 10
-#: Nobody leaves room for this many runs.
+#: A number that is padded to this many digits counts steps, not runs.
 _PADDED_DIGITS = 5
 #: A save may have folders for its parts, as in `checkpoint-500/unet` or `step_10/actor/model`.
 LEVELS = 3
@@ -39,16 +39,16 @@ def is_step_folder(name: str) -> bool:
 
 
 def may_hold_one_save(path: str, *, in_parts: bool) -> bool:
-    """By names alone. With `in_parts`, its checkpoints lie in subfolders."""
+    """Judges by names alone. `in_parts` means that its checkpoints lie in subfolders."""
     above, name = files.split(path)
     if _NUMBER.fullmatch(name):
         return not in_parts or _has(_OF_SAVES, above)
-    # What has subfolders and is called `resnet_epoch90` is more likely an experiment.
+    # A folder like `resnet_epoch90` that has subfolders is more likely an experiment.
     return _has(rf"^{_STEP_FOLDER}\Z", name) if in_parts else is_step_folder(name)
 
 
 class SaveFolders:
-    """Goes by listings alone, and judges each folder once however many checkpoints it has."""
+    """Finds the folders that hold one save, from listings alone. Results are cached."""
 
     def __init__(self, visits: Iterable[Visit]) -> None:
         self._above_events = {up for visit in visits if visit.has_events for up in visit.lineage()}
@@ -58,7 +58,7 @@ class SaveFolders:
     def _around(self, home: Visit, is_whole_folder: bool) -> Visit | None:
         """The folder of the one save that the checkpoints in `home` belong to, if there is one.
 
-        `is_whole_folder` is for a format that writes a folder a save, as SavedModel does.
+        `is_whole_folder` is for a format that writes one folder for each save, as SavedModel does.
         """
         saves = [
             visit
@@ -124,7 +124,7 @@ def _counts_steps(parent: Visit) -> bool:
         return True
     numbers = sorted({int(name) for name in numbered} - {0})
     if len(numbers) == 1:
-        numbers.append(numbers[0] + _LEAST_INTERVAL)  # Alone, it has to be a round number.
+        numbers.append(numbers[0] + _LEAST_INTERVAL)  # A lone number must be round.
     # The last save comes whenever training ends, and a loop from 0 saves at 499 and 999.
     regular = numbers[:-1] if len(numbers) > 2 else numbers
     interval = max(math.gcd(*regular), math.gcd(*(number + 1 for number in regular)))

@@ -11,12 +11,12 @@ from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
-#: A save has fewer. This spares a look through a data set that lies in a numbered folder.
+#: No save has more folders. This avoids searching a data set that lies in a numbered folder.
 _SAVE_FOLDERS = 100
 
 
 def directly_in(path: str) -> list[LocatedCheckpoint]:
-    """What `path` holds, named and numbered as a scan from further up would have it."""
+    """The checkpoints in `path`, named and numbered as a scan of a parent folder would."""
     try:
         plain = place_all([Visit(files.list_folder(path), None, ())])
     except Gone:
@@ -25,8 +25,8 @@ def directly_in(path: str) -> list[LocatedCheckpoint]:
 
 
 def in_save(path: str) -> list[LocatedCheckpoint]:
-    """What `path` and its subfolders hold, as far as that is one save in a folder of its own."""
-    home = _home(path)
+    """The checkpoints in and below `path`, if it is a single save's folder or part of one."""
+    home = _save_folder(path)
     if home is None:
         return []
     placed = place_all(_below(home, _visit(files.split(home)[0])))
@@ -37,7 +37,7 @@ def in_save(path: str) -> list[LocatedCheckpoint]:
 
 
 def in_sibling_folders(found: LocatedCheckpoint) -> list[LocatedCheckpoint]:
-    """For a save with a folder of its own: what the folders that are named like it hold."""
+    """The checkpoints in the folders that are named like this save's own folder."""
     if found.save is None:
         return []
     parent, own = files.split(found.save)
@@ -51,7 +51,7 @@ def in_sibling_folders(found: LocatedCheckpoint) -> list[LocatedCheckpoint]:
     return [other._replace(run=found.run) for other in placed if not other.run]
 
 
-def _home(folder: str) -> str | None:
+def _save_folder(folder: str) -> str | None:
     """The outermost folder that may be one save among others, of which `folder` is a part."""
     home = None
     if files.split(folder)[1] in declared().weight_folders:
@@ -66,7 +66,7 @@ def _home(folder: str) -> str | None:
 def _visit(path: str) -> Visit:
     try:
         return Visit(files.list_folder(path), None, ())
-    except CheckpointError:  # A folder may be open to us though the one above it is not.
+    except CheckpointError:  # A folder may be readable although its parent is not.
         return Visit(files.Folder(path, [], []), None, ())
 
 

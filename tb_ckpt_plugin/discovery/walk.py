@@ -1,4 +1,4 @@
-"""Visits the folders below a place."""
+"""Visits the folders below a search root."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SKIPPED = re.compile(
 class Visit:
     folder: Folder
     parent: Visit | None
-    #: Its path below the place.
+    #: Its path below the search root.
     parts: tuple[str, ...]
 
     @cached_property
@@ -58,7 +58,7 @@ def walk(
     fresh: bool = True,
     above: Visit | None = None,
 ) -> Iterator[Visit]:
-    """Breadth first, so that a limit or an early exit costs the deepest folders.
+    """Breadth first, so that a limit or an early exit skips only the deepest folders.
 
     With `above`, the root is visited as one of its subfolders.
     """

@@ -46,7 +46,7 @@ def find_sources(folder: Folder) -> list[CheckpointFiles]:
 
 
 def identify(file: File) -> CheckpointFiles | None:
-    """The checkpoint in a file that someone asked for, though its name gives no hint of one."""
+    """The checkpoint in a file that was asked for by path, recognised by its magic alone."""
     kind = recognition.type_by_magic(recognition.read_head(file))
     known = next((known for known in FORMATS if kind in known.file_types), None)
     return CheckpointFiles(known, file.path, (file,)) if known else None

@@ -156,7 +156,7 @@ def type_by_magic(head: bytes) -> FileType | None:
 
 
 def mismatch(file: File, expected: str) -> CheckpointError:
-    """Why `file` does not start as `expected` ("a safetensors file") would."""
+    """The error for a file that does not start like `expected`, such as "a safetensors file"."""
     head = read_head(file)
     if head.startswith(_LFS_POINTER):
         return Incomplete(f"{file.path} is only a Git LFS pointer; fetch it with `git lfs pull`")

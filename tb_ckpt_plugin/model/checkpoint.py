@@ -70,11 +70,11 @@ class Checkpoint:
 
     @property
     def moment(self) -> str:
-        """When something was seen in it, for a sentence."""
+        """A phrase such as "at step 100", for use in a sentence."""
         return f"in {self.name}" if self.step is None else f"at step {self.step}"
 
     def unread(self) -> Checkpoint:
-        """The same checkpoint without its contents, for a pass that must not keep them all."""
+        """A copy without the parsed contents, so that a pass over a run does not keep them all."""
         return copy.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -120,7 +120,7 @@ class Checkpoint:
         return by_key | {variable.name: variable for variable in self.variables}
 
     def ask(self, question: Callable[[Contents], T]) -> T:
-        """Put a question to the contents, reading them first if need be."""
+        """Apply `question` to the contents, which are parsed on first use."""
         try:
             with self._lock:
                 if self._contents is None:

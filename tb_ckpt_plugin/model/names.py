@@ -1,4 +1,4 @@
-"""Names as people read them: order, scopes and near misses."""
+"""Parses, sorts and numbers names, and suggests near matches."""
 
 import difflib
 import heapq

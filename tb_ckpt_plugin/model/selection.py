@@ -78,7 +78,7 @@ def _single(item: Any, axis: int, length: int) -> range:
 
 
 def _tidy(text: str) -> str:
-    """Undo what keyboards and documents do: full-width forms, the minus sign, outer brackets."""
+    """Normalise pasted text: full-width characters, the Unicode minus and outer brackets."""
     limits.require(len(text), limits.SELECTION_CHARACTERS, "the selection's length")
     text = " ".join(unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").split())
     text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)

@@ -1,4 +1,4 @@
-"""What a format gives: the files of a checkpoint, and then what is in them."""
+"""What a format returns: the files of a checkpoint, and then their contents."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Contents(Protocol):
 
     @property
     def step(self) -> int | None:
-        """The stored training step: never a count of saves."""
+        """The stored training step. A count of saves is not a step."""
 
     @property
     def epoch(self) -> int | None: ...
@@ -41,7 +41,7 @@ class Contents(Protocol):
 
 @dataclass(frozen=True)
 class Parsed:
-    """The contents of a format that learns everything at once."""
+    """`Contents` for a format that parses everything at once."""
 
     variables: Sequence[Variable]
     step: int | None = None
@@ -66,7 +66,7 @@ class ContentsReader(Protocol):
 
 @dataclass(frozen=True)
 class CheckpointFiles:
-    """A checkpoint that was found and not yet read."""
+    """The files of a checkpoint that was found but not yet read."""
 
     format: ContentsReader
     #: The prefix or main file. Its last part, less a usual suffix, tells the series and number.

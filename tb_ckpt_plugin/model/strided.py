@@ -1,4 +1,4 @@
-"""Range planning: fetch a strided array with few requests, few spare bytes and a small buffer."""
+"""Reads a strided array with few requests, few unwanted bytes and a small buffer."""
 
 import math
 

@@ -47,7 +47,9 @@ class Folder:
     #: The same for every path that leads to this folder.
     identity: object = None
     #: Gives the regular file for one of `names`.
-    look_up: Callable[[str], File | None] = field(default=lambda name: None, repr=False, compare=False)
+    look_up: Callable[[str], File | None] = field(
+        default=lambda name: None, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         self._names = frozenset(self.names)

@@ -23,7 +23,7 @@ def mask(crc: int) -> int:
 
 
 class Checksum(NamedTuple):
-    """What a byte range should sum to. Several tensors may share one."""
+    """The stored checksum of a byte range. Several tensors may share one."""
 
     file: File
     offset: int

@@ -1,4 +1,4 @@
-"""Many small tensors in a few reads, as each read has a cost of its own, above all remotely."""
+"""Fetches many small tensors in a few reads, since every read has a fixed cost."""
 
 import bisect
 from collections import defaultdict
@@ -13,7 +13,7 @@ from tb_ckpt_plugin.storage.files import Buffer, File
 #: For each file, sorted offsets and the bytes found there.
 _Held = dict[File, tuple[list[int], list[Buffer]]]
 _held: ContextVar[_Held | None] = ContextVar("held", default=None)
-#: The gaps that are read along may come to this much in all.
+#: The most bytes to read from the gaps between the wanted ranges.
 _SPARE_BYTES = 8 << 20
 
 
@@ -25,7 +25,7 @@ def holding(extents: Iterable[tuple[File, int, int]]) -> Iterator[None]:
         by_file[file].append((offset, offset + size))
     held: _Held = {}
     for file, wanted in by_file.items():
-        # The reads themselves will meet any error, and blame the right variable.
+        # The real read will raise the same error, for the right variable.
         with suppress(CheckpointError):
             held[file] = _read(file, sorted(wanted))
     token = _held.set(held)

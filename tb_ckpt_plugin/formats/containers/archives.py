@@ -26,7 +26,7 @@ _END, _END_MAGIC = struct.Struct("<10xH10x"), b"PK\x05\x06"
 
 
 class _Capped:
-    """Keeps zipfile from loading a directory of any size that the archive claims."""
+    """A stream that limits the size of the directory that zipfile will load."""
 
     def __init__(self, stream: IO[bytes], path: str) -> None:
         self._stream, self._path = stream, path
@@ -72,14 +72,14 @@ def _directory(file: File, expected: str) -> list[ZipInfo]:
             raise
         except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError, OverflowError) as e:
             raise Damaged(f"{file.path} has a damaged zip directory: {e}") from None
-    # zipfile does not count, so one wrong length would make it skip members in silence.
+    # zipfile does not count, so one wrong length would make it skip members silently.
     if count not in (len(entries) & 0xFFFF, 0xFFFF):
         raise Damaged(f"{file.path} has a damaged zip directory: it lacks some of its members")
     return entries
 
 
 def _member_count(stream: IO[bytes], file: File) -> int:
-    """From the record that ends an archive, after which only a comment may follow."""
+    """The count in the end record, which only a comment may follow."""
     for comment_bytes in (0, 0xFFFF):
         stream.seek(max(0, file.size - _END.size - comment_bytes))
         tail = stream.read()

@@ -1,4 +1,4 @@
-"""A stretch of a file, stored or deflated, and the tensors that lie in it."""
+"""A byte range of a file, stored or deflated, and the tensors that lie in it."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from tb_ckpt_plugin.storage.checksums import Checksum
 from tb_ckpt_plugin.storage.files import File
 from tb_ckpt_plugin.storage.ranges import ByteRange
 
-#: Deflate cannot do better.
+#: The best compression that deflate can reach.
 GREATEST_RATIO = 1032
 _STEP_BYTES = 1 << 20
 
 
 class Member(NamedTuple):
-    """A stretch of a file that holds `size` bytes, as they are or compressed."""
+    """A byte range that holds `size` bytes, such as a member of a zip archive."""
 
     file: File
     name: str
@@ -35,7 +35,7 @@ class Member(NamedTuple):
     stored_size: int
     compressed: bool = False
     crc: int | None = None
-    #: Why its bytes cannot be had.
+    #: Why its bytes cannot be read.
     problem: CheckpointError | None = None
 
     @classmethod
@@ -49,7 +49,7 @@ class Member(NamedTuple):
 
     @property
     def checksum(self) -> Checksum | None:
-        """That of a compressed member is over the decompressed bytes, so its decoder checks it."""
+        """For a stored member. The CRC of a compressed one is checked as it is decompressed."""
         if self.crc is None:
             return None
         return Checksum(self.file, self.offset, self.stored_size, "crc32", self.crc)

@@ -8,7 +8,7 @@ from tb_ckpt_plugin.formats.containers.documents import valid_text
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.variable import Variable
 
-#: Best first.
+#: In order of preference.
 STEP_NAMES = (
     *("global_step", "global_steps", "step", "steps", "train_step", "training_step"),
     *("iteration", "iterations", "iter", "iter_num", "num_updates"),

@@ -106,7 +106,7 @@ def _is_model_data(name: str) -> bool:
 
 
 def first_missing(shards: Sequence[File], first_number: int) -> Incomplete | None:
-    """A gap among files that are named like `model-00001-of-00003`."""
+    """The error for the first missing file of a set named like `model-00001-of-00003`."""
     numbered = _NUMBERED.fullmatch(shards[0].path)
     if numbered is None:
         return None
@@ -127,7 +127,7 @@ def absence(index: File, shard: str) -> CheckpointError:
 
 
 def read(members: Sequence[File], read_one: Callable[[File], Parsed]) -> Parsed:
-    """All the shards as one checkpoint. One that is missing or damaged hides no other."""
+    """All the shards as one checkpoint. If one is missing or damaged, the rest stay readable."""
     index = read_index(members[0]) if members[0].name.endswith(".json") else None
     shards = members[1:] if index else members
     if index is None and len(shards) == 1 and not first_missing(shards, 1):

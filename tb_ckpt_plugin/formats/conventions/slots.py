@@ -12,7 +12,7 @@ def owners(
 ) -> dict[int, Variable]:
     """The weight at each position of the optimizer's list, for the positions that are certain.
 
-    `shapes` has None where the state does not tell. The list may skip weights, such as frozen
+    `shapes` has None where the shape is unknown. The list may skip weights, such as frozen
     ones, so a position is certain if fitting the list from either end gives it the same weight.
     Without an order to go by, only a shape that occurs once on both sides is certain.
     """

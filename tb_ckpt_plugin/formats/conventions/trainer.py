@@ -115,7 +115,7 @@ class _Save:
             lost = structs.replace(variables.unreadable("optimizer", error), role="optimizer")
             return Parsed([lost], problem=variables.first_damage([lost]))
         in_order = self._known.keeps_model_order and len(self._source.files) == 1
-        # The weight that a slot belongs to could be one of those that are lost.
+        # If some weights are lost, a slot's position no longer identifies its weight.
         lists = [] if self._model.problem else parameter_lists
         linked = optimizers.link(parsed.variables, lists, weights, in_order)
         return replace(parsed, variables=variables.with_ties(linked))

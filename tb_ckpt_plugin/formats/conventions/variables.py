@@ -1,4 +1,4 @@
-"""What the formats without a framework's own record of roles do alike with their variables."""
+"""Roles, ties and problems of variables, for formats that do not record these."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def role_under(container: str) -> Role | None:
 
 
 def flat_role(key: str, dtype: DType, shape: Shape) -> Role:
-    """For a flat list of tensors, where `optimizer/...` is as much structure as there is."""
+    """The role of a tensor in a flat list, going by a prefix such as `optimizer/`."""
     # `score.weight` and `opt.layers.0.bias` are a model's own modules.
     first = "optimizer" if key.startswith("optimizer.") else key.partition("/")[0]
     return role_under(first) or default_role(dtype, shape)
@@ -60,12 +60,12 @@ def with_ties(variables: Iterable[Variable]) -> list[Variable]:
 
 
 def first_damage(variables: Iterable[Variable]) -> CheckpointError | None:
-    """The checkpoint's `problem`. A type that we cannot show does not make it less whole."""
+    """The first problem that is damage. An unsupported type is not damage."""
     return next((v.problem for v in variables if isinstance(v.problem, Damaged)), None)
 
 
 def native_type(stored: DType, where: str) -> DType:
-    """A NumPy type from a file, in this machine's byte order. Raises unless it is a number's."""
+    """A NumPy type from a file, in this machine's byte order. Raises unless it is numeric."""
     # A long double means different things on different machines.
     if stored.kind not in "biufc" or stored.itemsize > (16 if stored.kind == "c" else 8):
         hint = "; NumPy saves bfloat16 so, without its name" if stored.str[1:] == "V2" else ""

@@ -22,13 +22,13 @@ def read(members: Sequence[File]) -> Parsed:
         return _read_shards(members)
     # Keras 2.11 and before wrote HDF5 to a name ending in .keras.
     if not recognition.read_head(file).startswith(recognition.ZIP_MAGIC):
-        return _parsed(hdf5.survey(Member.whole(file)), file)
+        return _parsed(hdf5.read_groups(Member.whole(file)), file)
     inside = archives.members(file, "a .keras archive")
     if _WEIGHTS not in inside:
         raise Unsupported(f"{file.path} is a zip archive without {_WEIGHTS}")
     problems: list[CheckpointError] = []
     model, metadata = (_document(inside.get(n), problems) for n in ("config.json", "metadata.json"))
-    return _parsed(hdf5.survey(inside[_WEIGHTS]), file, model, metadata, problems)
+    return _parsed(hdf5.read_groups(inside[_WEIGHTS]), file, model, metadata, problems)
 
 
 def _document(member: Member | None, problems: list[CheckpointError]) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _read_shards(members: Sequence[File]) -> Parsed:
         try:
             if name not in present:
                 raise shards.absence(members[0], name)
-            root.absorb(hdf5.survey(Member.whole(present[name])))
+            root.merge(hdf5.read_groups(Member.whole(present[name])))
         except (Changed, Gone):
             raise
         except CheckpointError as error:
@@ -98,5 +98,5 @@ def _parsed(
 def _attribute_document(root: Group, attribute: str) -> dict[str, Any]:
     try:
         return documents.parse_object((root.text(attribute) or "{}").encode(), attribute)
-    except CheckpointError:  # It would only have given details.
+    except CheckpointError:  # It only adds details, so its damage is ignored.
         return {}

@@ -30,7 +30,7 @@ _REFUSED = {"link": "a link", "external": "in external storage"}
 @dataclass
 class Group:
     path: str
-    #: Each attribute as a list of texts.
+    #: Each attribute as a list of strings.
     attributes: dict[str, list[str]] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
@@ -65,14 +65,14 @@ class Group:
             group = group.groups.setdefault(part, made)
         return group
 
-    def absorb(self, shard: Group) -> None:
+    def merge(self, shard: Group) -> None:
         """Add what a later shard has under the same path."""
         self.attributes = shard.attributes | self.attributes
         self.variables.update(shard.variables)
         self.in_order &= shard.in_order
         for name, group in shard.groups.items():
             if name in self.groups:
-                self.groups[name].absorb(group)
+                self.groups[name].merge(group)
             else:
                 self.groups[name] = group
 
@@ -95,11 +95,11 @@ def _ask(member: Member, question: str, *arguments: object, answer_bytes: int = 
 
 
 def holds_model(member: Member) -> bool:
-    """Whether Keras wrote the file, rather than someone who keeps data in it."""
+    """Whether Keras wrote the file, as opposed to a data set in HDF5."""
     return bool(_ask(member, "holds_model"))
 
 
-def survey(member: Member) -> Group:
+def read_groups(member: Member) -> Group:
     """All groups and datasets, without any values."""
     label = member.label
     top, *entries = _ask(member, "outline", limits.NESTING, limits.VARIABLES)

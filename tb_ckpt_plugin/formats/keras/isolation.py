@@ -89,7 +89,7 @@ if hasattr(os, "register_at_fork"):  # A forked copy of this process must not sh
 def ask(
     stream: IO[bytes], where: str, question: str, *arguments: object, answer_bytes: int = 0
 ) -> Any:
-    """What the function called `question` in `library` gives for the HDF5 file in `stream`."""
+    """Call the function of `library` named `question` on the HDF5 file in `stream`."""
     size = stream.seek(0, os.SEEK_END)
     memory = 3 * (limits.DECODED_BYTES + answer_bytes)
     request = question, arguments, size, limits.HDF5_SECONDS, memory
@@ -101,7 +101,7 @@ def ask(
                 break
             except _LOST:
                 stalled = process.end() == _STALLED
-                # An earlier file may have left its memory in disorder, so a fresh one has a try.
+                # An earlier file may have corrupted the process, so a new one tries again.
                 if stalled or not process.is_used:
                     fate = "makes no progress" if stalled else "crashes"
                     raise Damaged(f"{where} is damaged: the HDF5 library {fate} on it") from None
@@ -127,7 +127,7 @@ def _converse(
     process: _Process, request: tuple[Any, ...], stream: IO[bytes], where: str
 ) -> tuple[str, Any]:
     process.send(request)
-    # A loop that keeps reading would keep the watchdog away.
+    # An endless loop that keeps reading would keep resetting the watchdog.
     reads: Counter[int] = Counter()
     while (message := process.receive())[0] == "read":
         _, offset, count = message

@@ -16,7 +16,7 @@ from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.keras import layer_weights, optimizers
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import snake_case, without_number
-from tb_ckpt_plugin.formats.keras.weight_order import Turn, Way
+from tb_ckpt_plugin.formats.keras.weight_order import LayerPath, PathStep
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -38,7 +38,7 @@ _ATTENTION = ("multi_head_attention", "grouped_query_attention")
 
 class Layer(NamedTuple):
     group: Group
-    #: Its class in snake case, as far as that can be told.
+    #: Its class in snake case, if that is known.
     kind: str
     name: str
     config: dict[str, Any]
@@ -54,7 +54,7 @@ def name_variables(
         variable: replace(variable, name=full_name) if repeats[variable.name] > 1 else variable
         for variable, full_name in walk.full_names.items()
     }
-    trained = {way: [named[weight] for weight in own] for way, own in walk.trained.items()}
+    trained = {path: [named[weight] for weight in own] for path, own in walk.trained.items()}
     found = [variable for variable in named.values() if variable.role == "weight"]
     steps = []
     for group in walk.optimizers:
@@ -77,13 +77,18 @@ class _Walk:
         #: Each variable of a layer -> its name under all the layers around it.
         self.full_names: dict[Variable, str] = {}
         self.optimizers: list[Group] = []
-        #: The weights with an axis that an optimizer may have, by the way to their layer.
-        self.trained: dict[Way, list[Variable]] = {}
+        #: The weights with an axis that an optimizer may have, by the path to their layer.
+        self.trained: dict[LayerPath, list[Variable]] = {}
         self._keras_2 = keras_2
         self._visit(Layer(_with_slashes(root), "", "", config), (), (), (), True)
 
     def _visit(
-        self, layer: Layer, scope: tuple[str, ...], full: tuple[str, ...], way: Way, is_model: bool
+        self,
+        layer: Layer,
+        scope: tuple[str, ...],
+        full: tuple[str, ...],
+        path: LayerPath,
+        is_model: bool,
     ) -> None:
         own = layer.group.groups.get("vars")
         weights = own.all_variables() if own else []
@@ -105,7 +110,7 @@ class _Walk:
             if weight.role == "weight" and weight.shape and weight.trainable is not False:
                 trained.append(weight)
         if trained:
-            self.trained[way] = trained
+            self.trained[path] = trained
         for number, (attribute, child, in_order) in enumerate(_children(layer)):
             if optimizers.is_optimizer(attribute, child.group):
                 self.optimizers.append(child.group)
@@ -115,7 +120,7 @@ class _Walk:
             is_silent = is_list or child.kind == "functional"
             inner = scope if is_silent else (*scope, child.name)
             whole = full if attribute in _LAYER_LISTS else (*full, child.name)
-            onward = (*way, Turn(number, in_order))
+            onward = (*path, PathStep(number, in_order))
             self._visit(child, inner, whole, onward, is_model and attribute not in _NOT_MODEL)
 
 
@@ -203,5 +208,5 @@ def _text(value: object) -> str:
 def _with_slashes(root: Group) -> Group:
     """Keras 2 on Windows joins paths with backslashes, which HDF5 takes as part of a name."""
     for name in [name for name in root.groups if "\\" in name]:
-        root.below(name.split("\\")).absorb(root.groups.pop(name))
+        root.below(name.split("\\")).merge(root.groups.pop(name))
     return root

@@ -18,7 +18,7 @@ _MARKS = ("layer_names", "layer_names0", "model_config", "keras_version")
 
 
 def holds_model(root: Any) -> bool:
-    """Whether Keras wrote the file, rather than someone who keeps data in it."""
+    """Whether Keras wrote the file, as opposed to a data set in HDF5."""
 
     def has_group(name: str) -> bool:
         is_plain = isinstance(root.get(name, getlink=True), h5py.HardLink)
@@ -26,7 +26,7 @@ def holds_model(root: Any) -> bool:
 
     if any(mark in root.attrs for mark in _MARKS):
         return True
-    # `vars` or `layers` alone could be anyone's: AnnData has `layers`.
+    # `vars` or `layers` alone proves nothing: AnnData files have `layers` too.
     if has_group("vars") and all(name.isdigit() for name in root["vars"]):
         return len(root) > 1 or "name" in root["vars"].attrs
     return has_group("model_weights") or has_group("_layer_checkpoint_dependencies")
@@ -122,7 +122,7 @@ def _dataset(dataset: Any) -> dict[str, Any]:
 
 def _attributes(group: Any) -> dict[str, list[bytes]]:
     found: dict[str, list[bytes]] = {}
-    # They only give better names, so their loss must not hide the values.
+    # Attributes only improve names, so damage to them is ignored.
     with contextlib.suppress(Exception):
         for name in sorted(group.attrs, key=lambda name: (len(name), name)):
             if (base := name.rstrip("0123456789")) in _ATTRIBUTES:

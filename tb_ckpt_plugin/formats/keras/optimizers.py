@@ -10,7 +10,7 @@ from tb_ckpt_plugin.formats.keras import slot_lists, weight_order
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import without_number
 from tb_ckpt_plugin.formats.keras.slot_lists import OPTIMIZERS
-from tb_ckpt_plugin.formats.keras.weight_order import Way
+from tb_ckpt_plugin.formats.keras.weight_order import LayerPath
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -41,7 +41,7 @@ def declared(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def named_state(
-    group: Group, entry: dict[str, Any], layers: dict[Way, list[Variable]]
+    group: Group, entry: dict[str, Any], layers: dict[LayerPath, list[Variable]]
 ) -> tuple[dict[str, Variable], int | None]:
     """The state whose names are certain, by key, and the optimizer's step."""
     config = documents.object_at(entry, "config")

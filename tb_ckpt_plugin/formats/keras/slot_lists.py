@@ -26,7 +26,7 @@ _LISTS: dict[str, tuple[tuple[str, tuple[str, ...]], ...]] = {
     ),
     "sgd": (("momentum", ("momentum",)),),
 }
-#: Any of them makes these first.
+#: Every optimizer makes these lists first.
 _COMMON = (("use_ema", ("average",)), ("gradient_accumulation_steps", ("gradient_accumulator",)))
 OPTIMIZERS = _LISTS.keys()
 
@@ -54,7 +54,7 @@ def by_weight(
 
 def _layouts(optimizer: str, config: Mapping[str, Any]) -> Iterator[Layout]:
     lists = (*_COMMON, *_LISTS[optimizer])
-    # Far more people give SGD momentum than keep an average without it.
+    # SGD with momentum is far more common than SGD with only a moving average.
     assumed = {"": True, "momentum": True} if optimizer == "sgd" and not config else {"": True}
     choices = [
         [True] if setting in assumed else [bool(config.get(setting))] if config else [False, True]

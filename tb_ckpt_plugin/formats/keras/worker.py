@@ -1,6 +1,6 @@
 """A program that opens HDF5 files on behalf of `isolation`, and answers in plain values.
 
-It never learns a path: it asks for each stretch of bytes. So it takes no lock, follows no link to
+It never learns a path: it asks for each range of bytes. So it takes no lock, follows no link to
 another file, and works for URLs.
 """
 
@@ -29,7 +29,7 @@ def _receive() -> Any:
 
 
 class _Bytes(io.RawIOBase):
-    """The file. Asking for bytes is the sign of life that keeps the watchdog away."""
+    """The file, read through the parent process. Each request resets the watchdog."""
 
     def __init__(self, size: int, seconds: float) -> None:
         self._size, self._seconds, self._position = size, seconds, 0
@@ -58,7 +58,7 @@ class _Bytes(io.RawIOBase):
 
 
 def _load_library() -> ModuleType:
-    """By its path, since importing its package would load every format."""
+    """Import it by path, since importing its package would load every format."""
     library = ModuleType("library")
     path = os.path.join(os.path.dirname(__file__), "library.py")
     SourceFileLoader("library", path).exec_module(library)
@@ -66,7 +66,7 @@ def _load_library() -> ModuleType:
 
 
 def _cap_memory(size: int) -> None:
-    with contextlib.suppress(ImportError, ValueError, OSError):  # Not every system can.
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Not every system supports this.
         import resource
 
         resource.setrlimit(
@@ -75,7 +75,7 @@ def _cap_memory(size: int) -> None:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The end of its input is what stops it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The worker stops when its input closes.
     sys.path[:] = _receive()
     import h5py
 

@@ -16,7 +16,7 @@ from tb_ckpt_plugin.model.source import Parsed
 from tb_ckpt_plugin.model.variable import Role
 from tb_ckpt_plugin.storage.files import File
 
-#: What people call the model's state dict, best first. It is no part of a weight's name.
+#: What people call the model's state dict, in order of preference. Names leave it out.
 _WRAPPERS = (
     *("state_dict", "model_state_dict", "model", "model_state", "module", "net", "network"),
     *("net_state_dict", "model_dict", "model_weights", "weights", "params"),
@@ -29,13 +29,13 @@ _STEP_KEYS, _EPOCH_KEYS = (
 )
 _LAYER_PARTS = ("weight", "bias")
 _AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
-#: Positions in lists and Lightning's counters of every loop, which would bury the rest.
+#: Parameter positions and Lightning's loop counters, which would crowd out other details.
 _NOISE = re.compile(r"^loops/|param_groups/\d+/(params|param_names)(/|$)")
 
 
 class TorchFile(NamedTuple):
     parsed: Parsed
-    #: Those of each optimizer, for a file whose weights were saved in another.
+    #: Each optimizer's parameters, for linking to weights that were saved in another file.
     parameter_lists: list[list[Parameter]]
 
 
@@ -104,7 +104,7 @@ def _roles(tree: Tree, wrapper: str | None) -> Iterator[Role]:
         if any(place.parts[:depth] in optimizer_places for depth in depths):
             is_parameter = variable.trainable is not None
             role = "weight" if is_parameter else "optimizer"
-        elif place.stray:
+        elif place.outside_state_dict:
             role = "other"
         elif top != wrapper and not (place.dotted and not holder):
             named = variables.role_under(top)

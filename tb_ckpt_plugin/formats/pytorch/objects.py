@@ -1,11 +1,11 @@
-"""What the objects of the classes that we know hold, however they chose to be pickled."""
+"""Extracts the contents of pickled objects of known classes."""
 
 from typing import Any, NamedTuple
 
 from tb_ckpt_plugin.formats.conventions import details
 from tb_ckpt_plugin.formats.pytorch.records import Instance, as_dict
 
-#: Objects that are no more than a dict or a list.
+#: Classes that are treated as a plain dict or list.
 COLLECTIONS = {"OrderedDict", "defaultdict", "Counter", "deque"}
 #: Objects whose attributes are settings, and worth showing as details.
 _SETTINGS = ("Namespace", "Config", "Arguments", "Args", "Options", "Dict")

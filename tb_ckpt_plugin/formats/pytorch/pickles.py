@@ -240,5 +240,5 @@ def _instance(maker: object, args: object) -> Instance:
     if made.kind == "OrderedDict" and len(made.args) == 1 and isinstance(made.args[0], list):
         pairs = made.args[0]
         made.items, made.args = {_key(key): value for key, value in pairs}, ()
-        pairs.clear()  # Or a pickle could have one long list copied over and over.
+        pairs.clear()  # This stops a pickle from copying one long list over and over.
     return made

@@ -1,4 +1,4 @@
-"""What stands for the classes, objects and storages of a pickle that is read as data."""
+"""Inert stand-ins for a pickle's classes, objects and storages."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ class Global:
 
 @dataclass(eq=False, repr=False, slots=True)
 class Instance:
-    """What calling `maker` would have given, and all that the pickle then did to it."""
+    """A recorded call to `maker`, with the state and items that the pickle then set."""
 
     maker: object
     args: tuple[Any, ...]

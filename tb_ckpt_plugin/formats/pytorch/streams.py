@@ -11,7 +11,7 @@ from tb_ckpt_plugin.storage import ranges
 
 
 class Stream:
-    """Nothing tells a pickle's length beforehand, so it is tried on ever longer stretches."""
+    """A pickle's length is not stored, so it is parsed from ever longer reads until it ends."""
 
     def __init__(self, member: Member) -> None:
         self._member = member

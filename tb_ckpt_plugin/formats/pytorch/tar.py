@@ -75,7 +75,7 @@ def _tensors(member: Member, records: dict[str, tuple[Any, ...]]) -> dict[str, I
     stream, tensors = Stream(member), {}
     for _ in range(stream.pickle().value):
         key, storage = _keyed(stream, 1)
-        # The rank takes four bytes, and is followed by four of anything.
+        # The rank takes four bytes, and is followed by four of padding.
         rank = stream.numbers(1)[0] & 0xFFFFFFFF
         limits.require(rank, limits.RANK, f"{member.label}: the number of axes")
         shape, strides, (first,) = stream.numbers(rank), stream.numbers(rank), stream.numbers(1)

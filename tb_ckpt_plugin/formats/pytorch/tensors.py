@@ -1,4 +1,4 @@
-"""From the calls that would rebuild a tensor to where its values lie."""
+"""Turns a pickle's calls to rebuild tensors into variables."""
 
 import math
 from typing import Any

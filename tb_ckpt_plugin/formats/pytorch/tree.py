@@ -23,10 +23,10 @@ class Place(NamedTuple):
     parts: tuple[str, ...] = ()
     #: The last part names something in a module, so the next follows it after a dot.
     dotted: bool = False
-    #: Inside an object of a class that we know nothing about, where references run in circles.
-    foreign: bool = False
-    #: Kept by a module outside its state dict.
-    stray: bool = False
+    #: Inside an object of an unknown class, where references may form cycles.
+    in_unknown_class: bool = False
+    #: Held by a module, but not part of its state dict.
+    outside_state_dict: bool = False
     #: Plain values here are worth showing.
     shown: bool = True
 
@@ -35,7 +35,13 @@ class Place(NamedTuple):
             parts = (*self.parts[:-1], f"{self.parts[-1]}.{name}")
         else:
             parts = (*self.parts, name)
-        return Place(parts, of_module, self.foreign, self.stray, self.shown and not of_module)
+        return Place(
+            parts,
+            of_module,
+            self.in_unknown_class,
+            self.outside_state_dict,
+            self.shown and not of_module,
+        )
 
     @property
     def key(self) -> str:
@@ -67,11 +73,11 @@ class Tree:
         self._most_steps = step_limit(saved.file.size)
         self._visit(Place(), saved.root, 0)
         # Freezing turns all weights into constants. Otherwise these are only part of the code.
-        constants = Place(("constants",), stray=bool(self.leaves), shown=False)
+        constants = Place(("constants",), outside_state_dict=bool(self.leaves), shown=False)
         self._later.append((constants, saved.constants))
         while self._later:
             place, node = self._later.popleft()
-            self._visit(place._replace(foreign=True), node, 0)
+            self._visit(place._replace(in_unknown_class=True), node, 0)
 
     def _count(self, steps: int, place: Place) -> None:
         self._steps += steps
@@ -86,7 +92,7 @@ class Tree:
         if isinstance(node, _PLAIN):
             return self._note(place, node)
         identity = id(node)
-        if identity in self._open or (place.foreign and identity in self._seen):
+        if identity in self._open or (place.in_unknown_class and identity in self._seen):
             return None
         inner, trainable = tensors.unwrap(node)
         if tensors.is_tensor(inner):
@@ -99,7 +105,7 @@ class Tree:
             or node.kind in objects.COLLECTIONS
             or objects.module_attributes(node) is not None
         )
-        if depth and not (is_known and (depth < limits.NESTING or not place.foreign)):
+        if depth and not (is_known and (depth < limits.NESTING or not place.in_unknown_class)):
             return self._later.append((place, node))
         limits.require(depth, limits.NESTING, f"{self._path}: the nesting of its containers")
         self._seen.add(identity)
@@ -174,11 +180,16 @@ class Tree:
         for members in (attributes,) if scripted else (attributes.get(name) for name in groups):
             for name, value in as_dict(members).items():
                 child = place.child(_label(name), of_module=True)
-                yield child._replace(stray=place.stray or name in unsaved_names), value
+                yield (
+                    child._replace(
+                        outside_state_dict=place.outside_state_dict or name in unsaved_names
+                    ),
+                    value,
+                )
         for name, value in attributes.items():
             if not (scripted or name in groups or isinstance(value, _PLAIN) or not value):
                 child = place.child(_label(name), of_module=True)
-                self._later.append((child._replace(stray=True), value))
+                self._later.append((child._replace(outside_state_dict=True), value))
 
     def _object_children(self, place: Place, made: Instance) -> Iterator[tuple[Place, object]]:
         if made.module.startswith("omegaconf"):  # Hydra wraps every setting in a node.
@@ -197,7 +208,7 @@ class Tree:
             if not (made.items or made.elements):
                 simple = len(made.args) == 1 and isinstance(made.args[0], str | int | tuple | list)
                 self._note(place, details.describe(made.args[0]) if simple else made)
-            # An object that was saved by itself, such as a dataclass, stands for the usual dict.
+            # An object that was saved by itself, such as a dataclass, takes the place of the usual dict.
             yield hidden if place.parts else place, made.state
 
 

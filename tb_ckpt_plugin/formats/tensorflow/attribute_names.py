@@ -1,4 +1,4 @@
-"""Names for the weights that a model's attributes lead to, where their own names do not serve."""
+"""Names weights after the attributes that hold them, where their own names are ambiguous."""
 
 import itertools
 import re
@@ -14,26 +14,26 @@ _KERAS_3_WEIGHTS = {("_kernel",), ("_embeddings",)}
 
 
 def choose(given: dict[int, str], paths: dict[int, Path]) -> dict[int, str]:
-    """The name of each node in `paths`. No other variable has a say, so that a weight has the same
-    name whether or not an optimizer was saved with it."""
+    """The name of each node in `paths`. Other variables are ignored, so that a weight has the
+    same name whether or not an optimizer was saved with it."""
     names = {node: given[node] for node in paths}
-    names |= _with_lost_layers(names, paths)
-    _tell_twins_apart(names, {node: path[0] for node, path in paths.items() if path})
+    names |= _names_from_attributes(names, paths)
+    _prefix_similar_models(names, {node: path[0] for node, path in paths.items() if path})
     repeats = Counter(names.values())
     for node, path in paths.items():
         # A model and its clone have the same layers.
-        if repeats[names[node]] > 1 and (model := spelled(_model_in(path))):
+        if repeats[names[node]] > 1 and (model := path_name(_model_in(path))):
             names[node] = f"{model}/{names[node]}"
     repeats = Counter(names.values())
     return {
         node: name
         if repeats[name] == 1 and not UNNAMED.fullmatch(given[node])
-        else spelled(paths[node]) or name
+        else path_name(paths[node]) or name
         for node, name in names.items()
     }
 
 
-def spelled(path: Path) -> str:
+def path_name(path: Path) -> str:
     return "/".join(part.lstrip("_") for part in path if part not in ("_functional", _OPERATIONS))
 
 
@@ -42,7 +42,7 @@ def _model_in(path: Path) -> Path:
     return path[: path.index(_OPERATIONS)] if _OPERATIONS in path else ()
 
 
-def _with_lost_layers(given: dict[int, str], paths: dict[int, Path]) -> dict[int, str]:
+def _names_from_attributes(given: dict[int, str], paths: dict[int, Path]) -> dict[int, str]:
     """Keras 3 names all weights below a layer without a `build` as if they were its own: every
     kernel in a subclassed model is `net/kernel`. These go by their attributes instead."""
     by_scope: dict[tuple[str, Path], list[int]] = defaultdict(list)
@@ -65,26 +65,26 @@ def _with_lost_layers(given: dict[int, str], paths: dict[int, Path]) -> dict[int
         ends = (n + 2 for n, part in enumerate(first[:-2]) if part == _OPERATIONS)
         cut = max((end for end in ends if first[:end] == last[:end]), default=0)
         for node in members:
-            named[node] = (f"{scope}/" if cut else "") + spelled(paths[node][cut:])
+            named[node] = (f"{scope}/" if cut else "") + path_name(paths[node][cut:])
     return named
 
 
-def _tell_twins_apart(given: dict[int, str], holders: dict[int, str]) -> None:
-    """`sequential` and `sequential_1` say only which model was built first. Where such twins were
-    saved side by side, their names begin with the attributes that their author chose."""
+def _prefix_similar_models(given: dict[int, str], holders: dict[int, str]) -> None:
+    """`sequential` and `sequential_1` say only which model was built first. Where such models are
+    saved together, each name gains the attribute that holds its model."""
     scopes = {node: given[node].partition("/")[0] for node in holders if "/" in given[node]}
     stems = {scope: re.sub(r"_\d+$", "", scope) for scope in set(scopes.values())}
-    kin: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    by_stem: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for node, scope in scopes.items():
-        kin[stems[scope]].add((holders[node], scope))
-    twins = {
+        by_stem[stems[scope]].add((holders[node], scope))
+    ambiguous = {
         stem
-        for stem, seen in kin.items()
+        for stem, seen in by_stem.items()
         if all(len(set(column)) > 1 for column in zip(*seen, strict=True))
     }
     for node, scope in scopes.items():
         if (
-            stems[scope] in twins
+            stems[scope] in ambiguous
             and holders[node] != scope
             and not re.match(r"layer(_with_weights)?-\d|_", holders[node])
         ):

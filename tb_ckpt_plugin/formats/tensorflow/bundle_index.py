@@ -1,4 +1,4 @@
-"""The contents of a V2 bundle. Each question costs only what its answer needs."""
+"""The contents of a V2 bundle. Each member parses only the entries that it needs."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ class BundleIndex:
 
     @cached_property
     def step(self) -> int | None:
-        return steps.stored_step(self._keys, self._present)
+        return steps.stored_step(self._keys, self._intact)
 
     @cached_property
     def epoch(self) -> int | None:
@@ -113,8 +113,8 @@ class BundleIndex:
         variables = [self._variable(key) for key in self._keys]
         return naming.named(variables, self._files.get(f"{self._prefix}.meta"))
 
-    def _present(self, key: bytes) -> Variable:
-        """A step whose file is lost must not pass for none having been stored."""
+    def _intact(self, key: bytes) -> Variable:
+        """Raises for a damaged variable, so that a lost step is not mistaken for no step."""
         variable = self._variable(key)
         if isinstance(variable.problem, Damaged):
             variable.tensor.require_readable()

@@ -1,4 +1,4 @@
-"""Roles in a TF1 checkpoint, where keys are names and slots are only a habit of naming."""
+"""Roles in a TF1 checkpoint, where keys are names and only a naming convention marks slots."""
 
 import re
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _owner(path: str, known: set[str]) -> str | None:
 
 
 def _trainable_names(meta: File) -> set[str] | None:
-    """None if the `.meta` file does not tell. It is optional, and written after the rest."""
+    """None if the `.meta` file does not list them. That file is optional, and written last."""
     if meta.size > limits.HEADER_BYTES:
         return None
     try:

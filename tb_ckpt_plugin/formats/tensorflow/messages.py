@@ -1,7 +1,7 @@
 """The protobuf messages that TensorBoard lacks, and light versions of two that it has.
 
 They live in a private pool, so they cannot clash with TensorFlow's. Text is declared as bytes,
-since one name that is not UTF-8 must not spoil a whole message.
+since one name that is not UTF-8 must not fail a whole message.
 """
 
 from typing import Any
@@ -99,7 +99,7 @@ _CLASSES = {
 
 
 def parse(name: str, data: bytes, path: str) -> Any:
-    """`data` as the message `name`. `path` is the file to blame."""
+    """`data` as the message `name`. `path` is named in the error."""
     try:
         return _CLASSES[name].FromString(data)
     except DecodeError:

@@ -25,7 +25,7 @@ def named(variables: list[Variable], meta: File | None) -> list[Variable]:
     try:
         graph = _read_graph(stored_graph)
     except (Damaged, TooLarge, Unsupported):
-        # The graph lies in a data file. Its loss is reported there, and must not hide the rest.
+        # The graph lies in a data file. Its own variable reports the damage.
         paths = {variable.name for variable in variables}
         return [_with_role_from_key(variable, paths) for variable in variables]
     return object_names.apply(variables, graph)
@@ -48,7 +48,7 @@ def _named_by_key(variable: Variable) -> Variable:
 
 
 def _with_role_from_key(variable: Variable, paths: set[str]) -> Variable:
-    """A key is a path through the objects, which tells most of what the graph would."""
+    """A key is a path through the objects, so it gives most of what the graph would."""
     weight, is_slot, rest = variable.name.partition(_SLOT)
     scopes = variable.name.split("/")[:-1]
     if is_slot and weight in paths:

@@ -26,7 +26,7 @@ _LISTS = {
     "_non_trainable_variables",
     "keras_api",
 }
-#: What these hold is state, but no part of the model.
+#: These attributes hold state that is not part of the model.
 _NOT_MODEL = {"metrics", "_metrics", "layer_metrics", "_loss_tracker", "seed_generator"}
 
 
@@ -76,7 +76,7 @@ def _trainable(
 ) -> dict[int, bool]:
     """Whether each node is trainable, for those of which the graph tells."""
     trainable = trained | {weight for slots in graph.slots.values() for weight, _, _ in slots}
-    # An optimizer's list speaks only for the models that it has a part of.
+    # An optimizer's list says nothing about models of which it trains no weight.
     models = {routes[node].names[:1] for node in trained if node in routes}
     known = {node for node in nodes if node in routes and routes[node].names[:1] in models}
     for node, children in enumerate(graph.children):
@@ -98,7 +98,7 @@ def _names(
     chosen = attribute_names.choose(given, paths)
     named = {node: chosen.get(node) or variable.name for node, variable in nodes.items()}
 
-    # Keras 3 saves the layers in a list only as far as the optimizer has their weights.
+    # Keras 3 saves the weights of layers in a plain list only through the optimizer.
     listed = [node for node in nodes if node in weights and node not in paths and given[node]]
     slot_names = {weight: given[slot] for slot, (weight, _) in sorted(slots.items())}
     guessed = names.numbered([_name_in_slot(given[n], slot_names.get(n, "")) for n in listed])
@@ -113,7 +113,7 @@ def _names(
         elif node in slots:
             named[node] = f"{named[slots[node][0]]}/{slots[node][1]}"
         elif node in routes:
-            named[node] = attribute_names.spelled(routes[node].names) or given[node]
+            named[node] = attribute_names.path_name(routes[node].names) or given[node]
     return named
 
 

@@ -1,4 +1,4 @@
-"""The training step and epoch, told from keys alone so that listing a run stays cheap."""
+"""The training step and epoch, found by key so that listing a run stays cheap."""
 
 from collections.abc import Callable, Iterable
 
@@ -29,7 +29,7 @@ def _counter(names: tuple[str, ...], keys: Iterable[bytes], lookup: Lookup) -> i
                 candidates.append((wanted.index(leaf.lstrip(b"_")), len(scopes), key))
     found = None
     for _, _, key in sorted(candidates)[:16]:
-        # A counter that nobody advanced holds 0 or -1, and another may know better.
+        # An unused counter holds 0 or -1, so the other counters are tried too.
         count = scalar_count(lookup(key))
         if count:
             return count

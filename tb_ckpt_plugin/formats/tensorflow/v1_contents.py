@@ -43,9 +43,9 @@ _FIELDS = {
     "uint64": ("unsigned_longs", "uint64"),
     "object": ("strings", "object"),
 }
-#: The fields that, when packed, are a plain run of values: by type, their numbers.
+#: Type -> the number of its field, for the types that protobuf packs as raw values.
 _PLAIN = {"float32": 5, "float64": 6, "complex64": 9, "bool": 11, "complex128": 12}
-#: What a decoded value may take in protobuf's list and then in Python.
+#: The memory that a decoded value takes in protobuf's list, and a string in Python.
 _VALUE_BYTES, _STRING_BYTES = 8, 57
 
 
@@ -148,12 +148,12 @@ def _piece(tensor: Any, part: Any, variable: Variable, records: Records, where: 
             return Piece(origin, RawTensor(shape, dtype, file, offset, None, swapped, values.block))
     # Every value takes a byte at least, and an empty tensor is never decoded to be checked.
     elif count <= len(values.message) and (count or not values.packed or not values.packed[1]):
-        return Piece(origin, _Listed(shape, dtype, values))
+        return Piece(origin, _ProtobufValues(shape, dtype, values))
     raise Damaged(f"{where} has a size that does not fit its shape and type")
 
 
 @dataclass(frozen=True)
-class _Listed(DecodedWhole):
+class _ProtobufValues(DecodedWhole):
     """Integers, half floats and strings, whose values vary in length."""
 
     values: Values
