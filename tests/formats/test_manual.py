@@ -1,10 +1,15 @@
 import re
+import shutil
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats import FORMATS
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
 
 
 def test_the_manual_gives_every_limit_as_it_is():
@@ -16,3 +21,20 @@ def test_the_manual_gives_every_limit_as_it_is():
 
 def test_the_manual_names_every_format():
     assert [known.name for known in FORMATS if known.name not in MANUAL] == []
+
+
+def test_the_toy_format_of_the_architecture_page_takes_two_files(tmp_path):
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    formats = shutil.copytree(ROOT / "tb_ckpt_plugin", tmp_path / "tb_ckpt_plugin") / "formats"
+    (formats / "toy.py").write_text(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1])
+    listing = (formats / "__init__.py").read_text().replace("NpzFormat(),", "NpzFormat(), Toy(),")
+    (formats / "__init__.py").write_text(f"from .toy import ToyFormat as Toy\n{listing}")
+    (tmp_path / "run").mkdir()
+    for step in (100, 20):
+        (tmp_path / "run" / f"model-{step}.toy").write_bytes(b"TOY1" + struct.pack("<If", 1, step))
+    script = (
+        "from tb_ckpt_plugin import find_runs, summarize\n"
+        "print([(c.series, c.step, summarize(c['w']).max) for c in find_runs('run')['.']])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == "[('model.toy', 20, 20.0), ('model.toy', 100, 100.0)]\n"

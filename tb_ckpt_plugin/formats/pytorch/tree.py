@@ -208,7 +208,7 @@ class Tree:
             if not (made.items or made.elements):
                 simple = len(made.args) == 1 and isinstance(made.args[0], str | int | tuple | list)
                 self._note(place, details.describe(made.args[0]) if simple else made)
-            # An object that was saved by itself, such as a dataclass, takes the place of the usual dict.
+            # An object saved by itself, such as a dataclass, takes the place of the usual dict.
             yield hidden if place.parts else place, made.state
 
 
