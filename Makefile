@@ -26,10 +26,12 @@ lint: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd frontend && npm run check
+	$(BIN)/python -m tb_ckpt_plugin.server.schema | node frontend/contract.mjs --check
 
 format: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(BIN)/python -m tb_ckpt_plugin.server.schema | node frontend/contract.mjs
 	cd frontend && npm run format
 
 bench: .venv/has-bench frontend browser

@@ -19,10 +19,10 @@ import numpy as np
 import tb_ckpt_plugin as ours
 from tb_ckpt_plugin.analysis.tensor.distributions import distribution
 from tb_ckpt_plugin.discovery.places import SearchRoot
+from tb_ckpt_plugin.questions.history import HistoryRequest, history
 from tb_ckpt_plugin.storage.ranges import new_buffer
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.history import SeriesReport
 
 WINDOW = np.s_[9000:9064, 500:564]
 Answer = list[float]
@@ -119,8 +119,9 @@ def our_cached_statistics(prefix: str) -> Answer:
 def our_history(run: str) -> Answer:
     """As the tab asks for it."""
     engine = Engine()
-    series = Catalog([SearchRoot(run)], engine.cache).run(".")
-    return [float(SeriesReport(series).run(engine.scanner()).weights.table()["norm"].sum())]
+    listed = Catalog([SearchRoot(run)], engine.cache).run(".")
+    answer = history(listed, HistoryRequest(metric="norm"), engine.scanner(), None)
+    return [sum(value or 0 for column in answer.columns for value in column.values or ())]
 
 
 def just_read(*prefixes: str) -> Answer:

@@ -8,18 +8,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tb_ckpt_plugin.analysis.compare.comparison import compare
     from tb_ckpt_plugin.analysis.tensor.histograms import histogram
     from tb_ckpt_plugin.analysis.tensor.summaries import summarize
+    from tb_ckpt_plugin.api import check, compare, history
     from tb_ckpt_plugin.discovery.opening import open_checkpoint
     from tb_ckpt_plugin.discovery.runs import find_runs
     from tb_ckpt_plugin.errors import CheckpointError
 
-__all__ = ["CheckpointError", "compare", "find_runs", "histogram", "open_checkpoint", "summarize"]
+__all__ = [
+    "CheckpointError",
+    "check",
+    "compare",
+    "find_runs",
+    "histogram",
+    "history",
+    "open_checkpoint",
+    "summarize",
+]
 
 _HOMES = {
     "CheckpointError": "errors",
-    "compare": "analysis.compare.comparison",
+    "check": "api",
+    "compare": "api",
+    "history": "api",
     "find_runs": "discovery.runs",
     "histogram": "analysis.tensor.histograms",
     "open_checkpoint": "discovery.opening",

@@ -10,9 +10,6 @@ class CheckpointError(Exception):
         # KeyError would put the message in quotes.
         return Exception.__str__(self)
 
-    def as_json(self) -> dict[str, str]:
-        return {"code": self.code, "message": str(self)}
-
 
 class NotFound(CheckpointError, KeyError):
     code = "not_found"

@@ -9,9 +9,9 @@ _METRICS = ("previous", "first", "norm", "zeros")
 _CHECKPOINT = "a checkpoint: its prefix, any of its files, or a folder (its newest)"
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def _pattern(text: str) -> str:
     try:
-        return re.compile(text)
+        return re.compile(text).pattern
     except re.error as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
@@ -26,7 +26,12 @@ def _add_common(target: argparse.ArgumentParser, default: object) -> None:
 def _add_filters(command: argparse.ArgumentParser) -> None:
     for name, verb in (("--include", "only"), ("--exclude", "leave out")):
         command.add_argument(
-            name, metavar="REGEX", type=_pattern, action="append", help=f"{verb} names that match"
+            name,
+            metavar="REGEX",
+            type=_pattern,
+            action="append",
+            default=[],
+            help=f"{verb} names that match",
         )
     command.add_argument("--role", choices=_ROLES, action="append", help="only this role")
 
@@ -111,7 +116,9 @@ def _parser() -> argparse.ArgumentParser:
 
     history = add("history", "follow every variable through a run")
     history.add_argument("path", metavar="RUN", help="a run's folder, or one of its checkpoints")
-    history.add_argument("--series", help="in a run with several; by default the longest")
+    history.add_argument(
+        "--series", help="in a run with several; by default that of its newest checkpoint"
+    )
     metric = history.add_mutually_exclusive_group()
     metric.add_argument(
         "--metric",

@@ -2,46 +2,37 @@
 
 from argparse import Namespace
 
-from tb_ckpt_plugin.analysis.compare import comparison
 from tb_ckpt_plugin.analysis.compare.comparison import Row
-from tb_ckpt_plugin.analysis.compare.pairing import Rules
-from tb_ckpt_plugin.analysis.tensor import exports
-from tb_ckpt_plugin.analysis.tensor.differences import Tolerance
 from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
-from tb_ckpt_plugin.errors import BadRequest, Unsupported
+from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.variable import ROLES
+from tb_ckpt_plugin.questions import compare
+
+_STATUSES = {"same": 0, "different": 1, "unknown": 2}
 
 
 def run(arguments: Namespace) -> int:
     a, b = open_checkpoint(arguments.a), open_checkpoint(arguments.b)
-    options = comparison.Options(
-        Rules(
-            not arguments.no_infer,
-            tuple(map(tuple, arguments.pair)),
-            tuple(map(tuple, arguments.rename)),
-        ),
-        Tolerance(arguments.rtol, arguments.atol),
-        arguments.role or (ROLES if arguments.all else ("weight", "other")),
-        arguments.overlap,
+    request = compare.CompareRequest(
+        **common.filters(arguments, ROLES if arguments.all else ("weight", "other")),
+        infer=not arguments.no_infer,
+        pairs=tuple(map(tuple, arguments.pair)),
+        renames=tuple(map(tuple, arguments.rename)),
+        rtol=arguments.rtol,
+        atol=arguments.atol,
+        overlap=arguments.overlap,
     )
     with common.scanning(arguments, "Comparing") as scanner:
-        result = comparison.prepare(a, b, options, scanner.within(0, 0.1))
-        result.rows = [
-            row
-            for row in result.rows
-            if common.matches(arguments, *(side.name for side in (row.a, row.b) if side))
-        ]
-        if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
-            raise BadRequest(
-                "there is no variable to compare: check the filters, or add --all for an"
-                " optimizer's state"
-            )
-        result.measure(options, scanner.within(0.1, 1))
-
+        result = compare.compare(a, b, request, scanner)
+    if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
+        raise BadRequest(
+            "there is no variable to compare: check the filters, or add --all for an"
+            " optimizer's state"
+        )
     if arguments.json:
-        terminal.write_json(exports.comparison_json(result))
+        terminal.write_json(compare.table(result))
     else:
         if shown := [row for row in result.rows if row.status != "identical" or row.reason]:
             header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
@@ -50,15 +41,7 @@ def run(arguments: Namespace) -> int:
         has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
         if has_state and not (arguments.role or arguments.all):
             terminal.say("The optimizer's state was left out; --all compares it too.")
-    if any(row.problem and not isinstance(row.problem, Unsupported) for row in result.rows):
-        return 2
-    return int(any(_differs(row) for row in result.rows))
-
-
-def _differs(row: Row) -> bool:
-    if row.status == "unreadable" and row.a and row.b:
-        return row.a.type_name != row.b.type_name
-    return row.status not in ("identical", "close")
+    return _STATUSES[compare.outcome(result)]
 
 
 def _cells(row: Row) -> tuple[str, ...]:

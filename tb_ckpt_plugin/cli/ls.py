@@ -1,66 +1,52 @@
 """`tb-ckpt ls`."""
 
+import math
 from argparse import Namespace
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.model import boxes
-from tb_ckpt_plugin.model.variable import ROLES, Variable
+from tb_ckpt_plugin.questions.common import Filter, VariableInfo
+from tb_ckpt_plugin.questions.inspect import inspect
 
 
 def run(arguments: Namespace) -> int:
-    checkpoint = open_checkpoint(arguments.path)
-    variables = common.chosen_variables(arguments, checkpoint)
-    counted = [variable for variable in variables if not variable.tied_to]
-    by_role = {role: [v for v in counted if v.role == role] for role in ROLES}
-    totals = {
-        role: {"elements": sum(v.size for v in members), "bytes": sum(v.nbytes for v in members)}
-        for role, members in by_role.items()
-        if members
-    }
+    listing = inspect(open_checkpoint(arguments.path), Filter(**common.filters(arguments)))
     if arguments.json:
-        terminal.write_json(
-            {
-                "name": checkpoint.name,
-                "path": checkpoint.path,
-                "step": checkpoint.step,
-                "details": dict(checkpoint.details),
-                "totals": totals,
-                "variables": [variable.as_json() for variable in variables],
-            }
-        )
+        terminal.write_json(listing)
         return 0
-    step = "" if checkpoint.step is None else f", step {checkpoint.step}"
-    terminal.say(f"{checkpoint.path} ({checkpoint.source.format.name}{step})")
-    for name, value in checkpoint.details.items():
+    step = "" if listing.step is None else f", step {listing.step}"
+    terminal.say(f"{listing.path} ({listing.format}{step})")
+    for name, value in listing.details.items():
         terminal.say(f"  {name}: {value}")
     rows = (
         (
             v.name,
             v.key * arguments.keys,
-            v.type_name,
+            v.dtype,
             boxes.describe(v.shape),
-            f"{v.size:,}",
+            f"{math.prod(v.shape):,}",
             v.role,
             _note(v),
         )
-        for v in variables
+        for v in listing.variables
     )
     terminal.table(
         ("name", "key" * arguments.keys, "type", "shape", "elements", "role", ""), rows, "<<<<><<"
     )
-    for role, total in totals.items():
+    for role, total in listing.totals.items():
         terminal.say(
-            f"{role}: {words.count(total['elements'], 'element')}, {terminal.size(total['bytes'])}"
+            f"{role}: {words.count(total.elements, 'element')}, {terminal.size(total.bytes)}"
         )
-    terminal.say(f"total: {words.count(sum(v.size for v in counted), 'element')}")
+    elements = sum(total.elements for total in listing.totals.values())
+    terminal.say(f"total: {words.count(elements, 'element')}")
     return 0
 
 
-def _note(variable: Variable) -> str:
+def _note(variable: VariableInfo) -> str:
     if variable.problem:
-        return str(variable.problem)
+        return variable.problem.message
     if variable.slot_of:
         return f"{variable.slot} of {variable.slot_of}"
     if variable.tied_to:

@@ -23,7 +23,7 @@ def main(words: Sequence[str] | None = None) -> int:
         status: int = import_module(f"tb_ckpt_plugin.cli.{arguments.command}").run(arguments)
     except CheckpointError as error:
         if arguments.json:
-            terminal.write_json({"error": error.as_json()})
+            terminal.write_json({"error": {"code": error.code, "message": str(error)}})
         print(f"tb-ckpt: {terminal.inert(str(error))}", file=sys.stderr)
         return COULD_NOT
     return status

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tb_ckpt_plugin.model.text import to_json
-
 
 def inert(text: str) -> str:
     if text.isprintable():
@@ -20,7 +18,9 @@ def say(text: str = "") -> None:
 
 
 def write_json(value: Any) -> None:
-    print(json.dumps(json.loads(to_json(value))))
+    from tb_ckpt_plugin.model.text import to_json  # It loads NumPy, which `--help` does without.
+
+    print(json.dumps(json.loads(to_json(value))))  # As ASCII, which any terminal can take.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:

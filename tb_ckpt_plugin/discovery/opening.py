@@ -2,11 +2,11 @@
 
 import os
 
-from tb_ckpt_plugin.discovery import labels, ordering, surroundings
+from tb_ckpt_plugin.discovery import choosing, labels, ordering, surroundings
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import walk
-from tb_ckpt_plugin.errors import BeingWritten, Gone, NotFound, Unsupported
+from tb_ckpt_plugin.errors import Gone, NotFound
 from tb_ckpt_plugin.formats import identify
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model import names
@@ -24,9 +24,7 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     A folder gives its newest checkpoint, passing over one that is still being written.
     Raises `CheckpointError` if there is none, or if its variables cannot be listed.
     """
-    *older, newest = locate(path)
-    if older and isinstance(newest.problem(), BeingWritten | Unsupported):
-        newest = next((c for c in reversed(older) if c.problem() is None), newest)
+    newest = choosing.newest(locate(path))
     newest.ask(lambda contents: None)
     return newest
 

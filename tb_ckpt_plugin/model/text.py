@@ -1,6 +1,9 @@
 """Values as exact text, as strict JSON, and as cells that a spreadsheet leaves alone."""
 
+import csv
+import io
 import math
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -89,3 +92,12 @@ def inert_cell(text: str) -> str:
         if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r")
         else text
     )
+
+
+def to_csv(lines: Iterable[Sequence[Any]]) -> str:
+    file = io.StringIO()
+    # Python 3.10's writer refuses a NUL.
+    csv.writer(file).writerows(
+        [c.replace("\0", "\\x00") if isinstance(c, str) else c for c in line] for line in lines
+    )
+    return file.getvalue()

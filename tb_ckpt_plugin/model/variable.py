@@ -90,24 +90,6 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self[...], dtype)
 
-    def as_json(self) -> dict[str, Any]:
-        optional = {
-            "trainable": self.trainable,
-            "slot_of": self.slot_of,
-            "slot": self.slot,
-            "tied_to": self.tied_to,
-            "problem": self.problem.as_json() if self.problem else None,
-        }
-        return {
-            "key": self.key,
-            "name": self.name,
-            "shape": self.shape,
-            "dtype": self.type_name,
-            "role": self.role,
-            "bytes": self.nbytes,
-            **{field: value for field, value in optional.items() if value is not None},
-        }
-
 
 def default_role(dtype: DType, shape: Shape) -> Role:
     """The role of a variable that is not an optimizer's: text and counters are not weights."""

@@ -5,15 +5,15 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_type_hints
 
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
 from tb_ckpt_plugin.discovery import places
 from tb_ckpt_plugin.errors import BadRequest, Changed, CheckpointError
-from tb_ckpt_plugin.server import responses
-from tb_ckpt_plugin.server.query import Query, Services
+from tb_ckpt_plugin.server import responses, static
+from tb_ckpt_plugin.server.query import Services, parse
 from tb_ckpt_plugin.server.routes import ROUTES, Route
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
@@ -64,19 +64,25 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         list(self._services.catalog.outline())  # Ready for a click on the tab.
 
     def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
-        return {path: self._application(route) for path, route in ROUTES.items()}
+        apps = {path: _application(self._caller(route)) for path, route in ROUTES.items()}
+        return apps | {"/static/*": _application(lambda request: static.file(request.path))}
 
-    def _application(self, route: Route) -> Callable[..., Any]:
-        @Request.application
-        def answer(request: Request) -> Response:
-            try:
-                if request.method not in ("GET", "HEAD"):
-                    return responses.failure(request, BadRequest("only GET is allowed"), 405)
-                for _ in range(_RETRIES):
-                    with suppress(Changed):
-                        return route(Query(request, self._services))
-                return route(Query(request, self._services))
-            except CheckpointError as error:
-                return responses.failure(request, error)
+    def _caller(self, route: Route) -> Callable[[Request], object]:
+        kind = get_type_hints(route)["ref"]
+        return lambda request: route(self._services, parse(request, kind))
 
-        return answer
+
+def _application(answer: Callable[[Request], object]) -> Callable[..., Any]:
+    @Request.application
+    def respond(request: Request) -> Response:
+        try:
+            if request.method not in ("GET", "HEAD"):
+                return responses.failure(request, BadRequest("only GET is allowed"), 405)
+            for _ in range(_RETRIES):
+                with suppress(Changed):
+                    return responses.send(request, answer(request))
+            return responses.send(request, answer(request))
+        except CheckpointError as error:
+            return responses.failure(request, error)
+
+    return respond

@@ -1,33 +1,62 @@
-"""A request's parameters, checked and turned into checkpoints, tensors and views."""
+"""Turns a query string into a typed request, and names into checkpoints."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+import re
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar, get_args
 
+import msgspec
+from msgspec import inspect as types
 from werkzeug import Request
 
-from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
-from tb_ckpt_plugin.analysis.tensor.deltas import Delta
-from tb_ckpt_plugin.analysis.tensor.planes import Plane
 from tb_ckpt_plugin.errors import BadRequest, Changed
-from tb_ckpt_plugin.model import selection
-from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
-from tb_ckpt_plugin.model.selection import Selection
-from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.views import Reshaped, Selected
+from tb_ckpt_plugin.questions.common import Publish
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.jobs import Job, Jobs, Outcome
+from tb_ckpt_plugin.workspace.jobs import Job, Jobs, Slow
 
 T = TypeVar("T")
-Word = TypeVar("Word", bound=str)
+R = TypeVar("R", bound=msgspec.Struct)
+Work = Callable[[Scanner, Publish[T]], T]
 
 #: How long a slow route waits before it answers with what it has.
 WAIT_SECONDS = 0.15
+#: A client's regular expression could run for ever, so these fields keep their defaults.
+_LOCAL_ONLY = ("include", "exclude")
+
+
+def parse(request: Request, kind: type[R]) -> R:
+    """A tuple is a repeated parameter, and a tuple within it is JSON."""
+    values = {}
+    for field in msgspec.structs.fields(kind):
+        texts = [] if field.name in _LOCAL_ONLY else request.args.getlist(field.name)
+        if texts:
+            values[field.name] = _convert(field.name, texts, field.type)
+        elif field.required:
+            raise BadRequest(f"the parameter {field.name!r} is missing")
+    return kind(**values)
+
+
+def _convert(name: str, texts: list[str], kind: Any) -> Any:
+    info = types.type_info(kind)
+    item = getattr(info, "item_type", None)
+    try:
+        if isinstance(item, types.TupleType):
+            return msgspec.convert(list(map(msgspec.json.decode, texts)), kind)
+        if isinstance(info, types.UnionType) and str in get_args(kind):
+            return texts[0]  # Lax conversion would read the name "null" as None.
+        if isinstance(item or info, types.IntType) and not re.fullmatch(r"\d{,17}", "".join(texts)):
+            raise BadRequest(f"{name!r} must be whole numbers, zero or more, not {texts[0]!r}")
+        return msgspec.convert(texts if item else texts[0], kind, strict=False)
+    except msgspec.DecodeError as error:
+        choices = (
+            get_args(get_args(kind)[0] if item else kind) if hasattr(item or info, "values") else ()
+        )
+        cause = f"must be one of {', '.join(choices)}" if choices else f"is not valid ({error})"
+        raise BadRequest(f"{name!r} {cause}: {texts[0]!r}") from None
 
 
 class Services(NamedTuple):
@@ -37,105 +66,20 @@ class Services(NamedTuple):
     #: TensorBoard's, for the scalars in event files.
     data_provider: Any
 
-
-class Query:
-    def __init__(self, request: Request, services: Services) -> None:
-        self.request = request
-        self.services = services
-        self.catalog = services.catalog
-
-    def has(self, name: str) -> bool:
-        return name in self.request.args
-
-    def text(self, name: str, default: str | None = None) -> str:
-        value = self.request.args.get(name, default)
-        if value is None:
-            raise BadRequest(f"the parameter {name!r} is missing")
-        return value
-
-    def texts(self, name: str) -> list[str]:
-        return self.request.args.getlist(name)
-
-    def pairs(self, first: str, second: str) -> tuple[tuple[str, str], ...]:
-        if len(self.texts(first)) != len(self.texts(second)):
-            raise BadRequest(f"every {first!r} needs one {second!r}")
-        return tuple(zip(self.texts(first), self.texts(second), strict=True))
-
-    def choices(self, name: str, allowed: Sequence[Word]) -> tuple[Word, ...]:
-        """Those of `allowed` that were asked for; by default the first."""
-        asked = self.texts(name) or allowed[:1]
-        if unknown := [word for word in asked if word not in allowed]:
-            raise BadRequest(f"{name!r} must be one of {', '.join(allowed)}, not {unknown[0]!r}")
-        return tuple(word for word in allowed if word in asked)
-
-    def choice(self, name: str, allowed: Sequence[Word]) -> Word:
-        return self.choices(name, allowed)[0]
-
-    def flag(self, name: str, *, default: bool) -> bool:
-        return self.choice(name, ("1", "0") if default else ("0", "1")) == "1"
-
-    def number(self, name: str) -> float:
-        try:
-            value = float(self.text(name, "") or 0)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise BadRequest(f"{name!r} must be a number, not {self.text(name)!r}")
-        return value
-
-    def counts(self, name: str) -> Shape:
-        words = [word for word in self.text(name, "").split(",") if word]
-        if not all(word.isascii() and word.isdigit() and len(word) < 18 for word in words):
-            raise BadRequest(
-                f"{name!r} must be whole numbers, zero or more, not {self.text(name)!r}"
-            )
-        return tuple(map(int, words))
-
-    def count(self, name: str, default: int) -> int:
-        return (*self.counts(name), default)[0]
-
-    def checkpoint(self, suffix: str = "") -> Checkpoint:
-        found = self.catalog.checkpoint(self.text(f"run{suffix}"), self.text(f"checkpoint{suffix}"))
-        # So that a page never shows one save's statistics beside the values of the next.
-        if self.text(f"version{suffix}", found.version) != found.version:
+    def checkpoint(self, run: str | None, name: str, version: str | None) -> Checkpoint:
+        if run is None:
+            raise BadRequest(f"the run of {name!r} is missing")
+        found = self.catalog.checkpoint(run, name)
+        # A page must never show one save's statistics beside the values of the next.
+        if version not in (None, found.version):
             raise Changed(f"{found.name} was saved again since it was listed")
         return found
 
-    def sides(self) -> tuple[Tensor, ...]:
-        """The one variable or, for a pair, A and B aligned."""
-        a = self.checkpoint()[self.text("variable")]
-        if not self.has("checkpoint_b"):
-            return (a.tensor,)
-        b = self.checkpoint("_b")[self.text("variable_b", a.name)]
-        return aligned(a.tensor, b.tensor, self.counts("axes_b"))
+    def poll(self, key: Hashable, work: Work[T]) -> Slow[T]:
+        return self.jobs.poll(key, self._with_scanner(work), WAIT_SECONDS)
 
-    def tensor(self, *, exact: bool = False) -> Tensor:
-        sides = self.sides()
-        side = self.choice("side", ("a", "b", "delta")[: 2 * len(sides) - 1])
-        return Delta(sides[0], sides[1], exact=exact) if side == "delta" else sides[side == "b"]
+    def finish(self, key: Hashable, work: Work[T]) -> T:
+        return self.jobs.finish(key, self._with_scanner(work))
 
-    def selection(self, *, exact: bool = False) -> tuple[Tensor, Selection]:
-        tensor = self.tensor(exact=exact)
-        if shape := self.text("view_as", "").strip():
-            tensor = Reshaped(tensor, selection.parse_shape(shape, tensor.shape))
-        return tensor, selection.resolve(selection.parse(self.text("select", "")), tensor.shape)
-
-    def window(self, *, exact: bool = False) -> tuple[Tensor, Plane]:
-        """The window, and the plane that it is cut from."""
-        tensor, chosen = self.selection(exact=exact)
-        tensor.require_readable()
-        plane = Plane(Selected(tensor, chosen.ranges), self.counts("rows"), self.counts("columns"))
-        height, width = plane.shape
-        rows = range(height)[self.count("top", 0) : self.count("bottom", height)]
-        columns = range(width)[self.count("left", 0) : self.count("right", width)]
-        return Selected(plane, (rows, columns)), plane
-
-    def poll(self, key: Hashable, work: Callable[[Job[T], Scanner], T]) -> Outcome:
-        return self.services.jobs.poll(key, self._with_scanner(work), WAIT_SECONDS)
-
-    def finish(self, key: Hashable, work: Callable[[Job[T], Scanner], T]) -> T:
-        return self.services.jobs.finish(key, self._with_scanner(work))
-
-    def _with_scanner(self, work: Callable[[Job[T], Scanner], T]) -> Callable[[Job[T]], T]:
-        engine = self.services.engine
-        return lambda job: work(job, engine.scanner(job.report))
+    def _with_scanner(self, work: Work[T]) -> Callable[[Job[T]], T]:
+        return lambda job: work(self.engine.scanner(job.report), job.publish)

@@ -1,9 +1,8 @@
-"""Turns results and errors into HTTP."""
+"""Turns answers and errors into HTTP."""
 
 import re
 import struct
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from tensorboard.backend import http_util
@@ -11,8 +10,9 @@ from werkzeug import Request, Response
 
 from tb_ckpt_plugin.analysis.tensor.pictures import Picture
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import names, text
-from tb_ckpt_plugin.workspace.jobs import Outcome
+from tb_ckpt_plugin.model.text import Record, to_json
+from tb_ckpt_plugin.questions.common import Failure, Problem
+from tb_ckpt_plugin.workspace.jobs import Slow
 
 _STATUSES = {
     "bad_request": 400,
@@ -24,56 +24,63 @@ _STATUSES = {
     "too_large": 413,
 }
 _UNPROCESSABLE = 422
-BINARY = "application/octet-stream"
+#: Spelled out, because Windows lets any program change what `mimetypes` says of a suffix.
+_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "js": "text/javascript",
+    "css": "text/css",
+    "txt": "text/plain",
+}
 
 
-def send(request: Request, body: bytes, content_type: str, status: int = 200) -> Response:
-    response: Response = http_util.Respond(request, body, content_type, code=status)
+class Download(NamedTuple):
+    """Bytes as they are. With a `stem`, the browser saves them as a file."""
+
+    body: bytes
+    stem: str | None
+    suffix: str
+    status: int = 200
+
+
+class PictureHeader(Record, frozen=True):
+    """A picture is a little-endian uint32 n, n bytes of JSON with a `Slow` of this, and three
+    row-major arrays: the lowest and highest finite value as float32, and uint8 flags (1 NaN,
+    2 +Inf, 4 -Inf). Values are to be multiplied by `scale`. A sample shows one cell of each bin."""
+
+    height: int
+    width: int
+    scale: float
+    sampled: bool
+
+
+def send(request: Request, answer: object, status: int = 200) -> Response:
+    if not isinstance(answer, Download):
+        is_partial = isinstance(answer, Slow) and not answer.done
+        answer = Download(to_json(answer), None, "json", 202 if is_partial else status)
+    content_type = _TYPES.get(answer.suffix, "application/octet-stream")
+    response: Response = http_util.Respond(request, answer.body, content_type, code=answer.status)
+    if answer.stem is not None:
+        safe = re.sub(r"[^A-Za-z0-9_-]+", "_", answer.stem).strip("_-")[-120:] or "checkpoint"
+        response.headers["Content-Disposition"] = f'attachment; filename="{safe}.{answer.suffix}"'
     return response
-
-
-def _encode(value: Any) -> bytes:
-    return text.to_json(value)
-
-
-def as_json(request: Request, value: Any, status: int = 200) -> Response:
-    return send(request, _encode(value), "application/json", status)
 
 
 def failure(request: Request, error: CheckpointError, status: int | None = None) -> Response:
-    body = {"error": {"code": error.code, "message": names.printable(str(error))}}
-    return as_json(request, body, status or _STATUSES.get(error.code, _UNPROCESSABLE))
+    status = status or _STATUSES.get(error.code, _UNPROCESSABLE)
+    return send(request, Failure(Problem.of(error)), status)
 
 
-def _envelope(outcome: Outcome, encode: Callable[[Any], Any]) -> dict[str, Any]:
-    result = None if outcome.result is None else encode(outcome.result)
-    return {"done": outcome.done, "progress": outcome.progress, "result": result}
-
-
-def slow(
-    request: Request, outcome: Outcome, encode: Callable[[Any], Any] = lambda r: r
-) -> Response:
-    return as_json(request, _envelope(outcome, encode), 200 if outcome.done else 202)
-
-
-def picture(request: Request, outcome: Outcome) -> Response:
-    """A JSON header and three arrays, as frontend/src/api/contract/tensors.ts says."""
-    pooled: Picture | None = outcome.result
+def picture(answer: Slow[Picture]) -> Download:
     header, arrays = None, []
-    if pooled:
+    if pooled := answer.result:
         largest = float(np.fmax.reduce(np.fmax(-pooled.low, pooled.high), axis=None, initial=0))
         scale = 1.0 if not largest or 1e-30 < largest < 1e38 else largest
         height, width = pooled.low.shape
-        header = {"height": height, "width": width, "scale": scale, "sampled": not outcome.done}
+        header = PictureHeader(height, width, scale, not answer.done)
         arrays = [(values / scale).astype("<f4") for values in (pooled.low, pooled.high)]
         arrays.append(pooled.flags)
-    head = _encode(_envelope(outcome, lambda _: header))
+    head = to_json(Slow(answer.done, answer.progress, header))
     head += b" " * (-len(head) % 4)
     body = b"".join([struct.pack("<I", len(head)), head, *(array.tobytes() for array in arrays)])
-    return send(request, body, BINARY, 200 if outcome.done else 202)
-
-
-def attachment(response: Response, stem: str, suffix: str) -> Response:
-    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_-")[-120:] or "checkpoint"
-    response.headers["Content-Disposition"] = f'attachment; filename="{safe}.{suffix}"'
-    return response
+    return Download(body, None, "bin", 200 if answer.done else 202)

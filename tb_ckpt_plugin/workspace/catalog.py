@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cachetools
 
@@ -23,12 +23,14 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-from tb_ckpt_plugin.workspace.headers import Headers
+from tb_ckpt_plugin.workspace.headers import ByVersion, Headers
 
 _OPEN_BYTES = 256 * MIB
 _BYTES_PER_VARIABLE = 1200
 #: An open checkpoint counts as this much at least, which caps their number.
 _LEAST_OPEN_BYTES = MIB
+
+Progress = Callable[[float], None]
 
 
 class Run(NamedTuple):
@@ -37,24 +39,17 @@ class Run(NamedTuple):
     #: By checkpoint name.
     problems: dict[str, CheckpointError]
 
-    def as_json(self) -> dict[str, Any]:
-        described = []
-        for checkpoint in self.checkpoints:
-            problem = self.problems.get(checkpoint.name)
-            described.append(
-                {
-                    "name": checkpoint.name,
-                    "series": checkpoint.series,
-                    "step": checkpoint.step,
-                    "epoch": checkpoint.epoch,
-                    "format": checkpoint.source.format.name,
-                    "bytes": checkpoint.nbytes,
-                    "modified": checkpoint.modified,
-                    "version": checkpoint.version,
-                    **({"problem": problem.as_json()} if problem else {}),
-                }
-            )
-        return {"name": self.name, "checkpoints": described}
+    @classmethod
+    def of(cls, name: str, checkpoints: list[Checkpoint], cache: DiskCache) -> Run:
+        headers = Headers(cache).read([checkpoint.source for checkpoint in checkpoints])
+        return cls(name, checkpoints, _problems(checkpoints, headers))
+
+    @property
+    def version(self) -> tuple[str, ...]:
+        return tuple(checkpoint.version for checkpoint in self.checkpoints)
+
+    def problem_of(self, checkpoint: Checkpoint) -> CheckpointError | None:
+        return self.problems.get(checkpoint.name)
 
 
 class Catalog:
@@ -118,7 +113,7 @@ class Catalog:
                 )
             yield last
 
-    def runs(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Run]:
+    def runs(self, report: Progress = lambda share: None) -> Iterator[Run]:
         """The runs as the last scan found them, with their stored steps and their problems."""
         found, read = self._found, {}
         for position, (name, members) in enumerate(found.items()):
@@ -132,20 +127,17 @@ class Catalog:
     ) -> Run:
         headers = self._headers.read([found.source for found in members], tick)
         checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
-        problems = {c.name: problem for c in checkpoints if (problem := headers[c.version][1])}
+        problems = _problems(checkpoints, headers)
         return Run(
             run, [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)], problems
         )
 
-    def run(self, run: str, series: str | None = None) -> list[Checkpoint]:
-        """The checkpoints of a run, or of one of its series, as they are now; oldest first."""
+    def run(self, run: str) -> Run:
+        """The run's listed checkpoints, with their files as they are now."""
         if run not in self._found:
             self.scan(fresh=False)
-        members = [f for f in self._members(run).values() if series in (None, f.label.series)]
-        if not members:
-            raise NotFound(f"run {run!r} has no series {series!r}")
-        left = self._arranged(run, list(self._current(members))).checkpoints
-        if not left:
+        left = self._arranged(run, list(self._current(self._members(run).values())))
+        if not left.checkpoints:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
         return left
 
@@ -185,6 +177,10 @@ class Catalog:
                 yield found
             elif now := sources_in(found.folder).get(source.path):
                 yield found._replace(source=now)
+
+
+def _problems(checkpoints: list[Checkpoint], headers: ByVersion) -> dict[str, CheckpointError]:
+    return {c.name: problem for c in checkpoints if (problem := headers[c.version][1])}
 
 
 def _sources_in(folder: str) -> dict[str, CheckpointFiles]:

@@ -12,6 +12,8 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
+ByVersion = dict[str, tuple[StoredStep, CheckpointError | None]]
+
 _REMEMBERED = 200_000
 
 
@@ -19,7 +21,7 @@ class Headers:
     def __init__(self, cache: DiskCache) -> None:
         self._cache = cache
         self._lock = threading.Lock()
-        #: Only sound checkpoints: what ails the others depends on when one looks.
+        #: Errors are not cached: "being written" may clear.
         self._sound: cachetools.LRUCache[str, StoredStep] = cachetools.LRUCache(_REMEMBERED)
 
     def known(self, source: CheckpointFiles) -> StoredStep | None:
@@ -28,13 +30,12 @@ class Headers:
 
     def read(
         self, sources: Sequence[CheckpointFiles], tick: Callable[[], None] = lambda: None
-    ) -> dict[str, tuple[StoredStep, CheckpointError | None]]:
-        """By version."""
+    ) -> ByVersion:
         known = {source.version: self.known(source) for source in sources}
         keys = {version: key_for("header", version) for version, seen in known.items() if not seen}
         on_disk = self._cache.get(dict.fromkeys(keys.values(), StoredStep))
         unsaved: dict[bytes, Any] = {}
-        headers: dict[str, tuple[StoredStep, CheckpointError | None]] = {}
+        headers: ByVersion = {}
         for source in sources:
             stored, problem = known[source.version], None
             if stored is None and keys[source.version] in on_disk:

@@ -122,7 +122,7 @@ def test_states_of_checkpoints_and_that_the_logdir_is_only_read(tmp_path):
         spared = server.array(run="run", checkpoint="c-3", variable="a")
         np.testing.assert_array_equal(spared, normal(9))
         verified = server.get("verify", run="run")
-        assert verified["newest_whole"] == "c-1"
+        assert verified["runs"][0]["resume_checkpoint"] == "c-1"
         assert [[d["variable"] for d in c["damaged"]] for c in verified["checkpoints"]] == [
             [],
             ["b"],

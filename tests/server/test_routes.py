@@ -66,7 +66,9 @@ def test_users_text_stays_text_in_downloads(server):
     ]
     headers = server.raw("slice", **ODD, variable='a"b\r\n=c', format="npy")[1]
     assert headers["Content-Disposition"] == 'attachment; filename="c-1-a_b_c.npy"'
-    rows = table(server.raw("compare", **ODD, run_b="odd", checkpoint_b="c-1", format="csv")[2])
+    rows = table(
+        server.raw("comparison_file", **ODD, run_b="odd", checkpoint_b="c-1", format="csv")[2]
+    )
     assert ["'=formula", "'=formula", "identical"] in [row[:3] for row in rows]
 
 
@@ -112,7 +114,7 @@ def test_only_get_is_served(server):
 @pytest.mark.parametrize("route", [path[1:] for path in ROUTES if "*" not in path])
 def test_no_parameter_makes_a_server_error(server, route):
     sound = {**W, "run_b": "odd", "checkpoint_b": "c-1", "variable_b": "w", "rows": 0, "columns": 1}
-    sound |= {"series": "c", "series_b": "c", "of_run": "odd", "of_series": "c"}
+    sound |= {"series": "c", "series_b": "c", "of_run": "odd", "of_series": "c", "format": "csv"}
     names = [
         *sound,
         "select",
@@ -126,7 +128,8 @@ def test_no_parameter_makes_a_server_error(server, route):
         "rtol",
         "role",
         "metric",
-        "pair_a",
+        "pairs",
+        "roles",
     ]
     assert server.finished(route, **sound)[0] == 200
     for name in names:
@@ -160,16 +163,18 @@ def test_a_large_picture_ends_exact_and_keeps_one_nan(server):
 
 
 def test_compare_and_its_json_export(server):
-    result = server.get("compare", **BASELINE, **FINETUNE_AS_B)
+    result = server.get("compare", **BASELINE, **FINETUNE_AS_B, roles="weight")
     statuses = {row["a"]["name"]: row["status"] for row in result["rows"]}
     assert [statuses[f"{layer}/kernel"] for layer in ("conv1", "hidden", "head")] == [
         "identical",
         "changed",
         "shape",
     ]
-    exported = server.get("compare", **BASELINE, **FINETUNE_AS_B, format="json")
+    exported = server.get(
+        "comparison_file", **BASELINE, **FINETUNE_AS_B, roles="weight", format="json"
+    )
     assert exported["verdict"] == result["verdict"]
-    assert exported["rows"][8]["rel_l2"] == result["rows"][8]["difference"]["rel_l2"] > 0
+    assert exported["rows"][8]["rel_l2"] == result["rows"][8]["rel_l2"] > 0
 
 
 def test_history_metrics(server, logdir):
@@ -198,7 +203,7 @@ def test_history_metrics(server, logdir):
 
 
 def test_findings_traces_and_the_loss_from_a_sibling_folder(server):
-    found = server.get("findings", run="high_lr", series="ckpt")
+    found = server.get("history", run="high_lr", series="ckpt")
     assert found["non_finite"] == ["ckpt-80", "ckpt-100", "ckpt-120"]
     assert found["findings"][0]["phrases"][1]["link"]["checkpoint"] == "ckpt-80"
     trace = server.get(

@@ -12,10 +12,11 @@ from tb_ckpt_plugin import find_runs, open_checkpoint, summarize
 from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.distributions import distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
+from tb_ckpt_plugin.questions.history import HistoryRequest, read
 from tb_ckpt_plugin.workspace import disk_cache
+from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.history import SeriesReport
 from tests.support.bundles import flip, normal, save
 
 
@@ -47,12 +48,15 @@ def test_a_history_seen_before_opens_no_checkpoint(tmp_path, local_reads):
             tmp_path / f"c-{step}",
             {"w": normal(step // 3 + 2, seed=step), "b": [np.nan] if step > 1 else [1.0]},
         )
-    series, engine = find_runs(tmp_path)["."], Engine(cache=DiskCache(tmp_path / "cache"))
-    first = SeriesReport(series).run(engine.scanner())
+    run, engine = (
+        Run(".", find_runs(tmp_path)["."], {}),
+        Engine(cache=DiskCache(tmp_path / "cache")),
+    )
+    first = read(run, HistoryRequest(), engine.scanner(), None)
     local_reads.clear()
-    again = SeriesReport(series).run(engine.scanner())
+    again = read(run, HistoryRequest(), engine.scanner(), None)
     assert local_reads == []
-    assert again.weights.table().tobytes() == first.weights.table().tobytes()
+    assert again.tables[0].cells().tobytes() == first.tables[0].cells().tobytes()
     assert [f.message for f in again.findings] == [f.message for f in first.findings]
     assert [f.kind for f in again.findings] == ["non_finite", "shape_changed"]
 

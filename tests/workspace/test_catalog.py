@@ -19,7 +19,7 @@ def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_pa
     catalog = Catalog([SearchRoot(str(tmp_path))], DiskCache())
     catalog.scan()
     delete("c-1")
-    assert [checkpoint.name for checkpoint in catalog.run(".")] == ["c-2"]
+    assert [checkpoint.name for checkpoint in catalog.run(".").checkpoints] == ["c-2"]
     delete("c-2")
     with pytest.raises(Gone, match="deleted"):
         catalog.run(".")
@@ -32,5 +32,5 @@ def test_a_run_lists_its_folder_once_however_many_saves_it_has(tmp_path, monkeyp
     catalog.scan()
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
-    assert len(catalog.run(".")) == 5
+    assert len(catalog.run(".").checkpoints) == 5
     assert listed == [str(tmp_path)]

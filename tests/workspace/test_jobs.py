@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tb_ckpt_plugin.errors import Gone
-from tb_ckpt_plugin.workspace.jobs import Jobs
+from tb_ckpt_plugin.workspace.jobs import Jobs, Slow
 
 
 def test_work_is_shared_and_shows_what_it_has_so_far():
@@ -12,7 +12,7 @@ def test_work_is_shared_and_shows_what_it_has_so_far():
 
     def work(job):
         starts.append(1)
-        job.result = "part"
+        job.publish(lambda: "part")
         job.report(0.5)
         published.set()
         release.wait(60)
@@ -20,7 +20,7 @@ def test_work_is_shared_and_shows_what_it_has_so_far():
 
     jobs.poll("key", work, 0)
     published.wait(60)
-    assert jobs.poll("key", work, 0) == (False, 0.5, "part")
+    assert jobs.poll("key", work, 0) == Slow(False, 0.5, "part")
     release.set()
     assert jobs.finish("key", work) == jobs.finish("key", work) == "all"
     assert starts == [1]

@@ -12,7 +12,7 @@ test("parameters travel as the server expects them", () => {
     select: undefined,
   };
   expect(routeUrl("cells", params)).toBe(
-    "cells?run=a+b%26c&rows=2%2C0&role=weight&role=other&infer=0",
+    "cells?run=a+b%26c&rows=2&rows=0&role=weight&role=other&infer=0",
   );
 });
 

@@ -1,6 +1,6 @@
 import { decodePicture } from "./picture";
-import type { Params, Result, Route } from "./routes";
-import type { ErrorBody, Problem, Slow } from "./types";
+import type { Params, Result, Route, Slow } from "./routes";
+import { type Failure, type Problem, SLOW_ROUTES } from "./types";
 
 export class ApiError extends Error {
   readonly code: Problem["code"];
@@ -21,8 +21,7 @@ export function routeUrl(route: string, params: object): string {
   for (const [key, value] of Object.entries(params)) {
     if (value == null) continue;
     if (!Array.isArray(value)) query.set(key, String(typeof value === "boolean" ? +value : value));
-    else if (typeof value[0] === "number") query.set(key, value.join(","));
-    else for (const entry of value) query.append(key, entry);
+    else for (const one of value) query.append(key, Array.isArray(one) ? JSON.stringify(one) : one);
   }
   return `${route}?${query}`;
 }
@@ -32,12 +31,10 @@ export async function get(route: string, params: object, signal?: AbortSignal): 
     throw signal?.aborted ? error : new Error("TensorBoard does not answer. Is it still running?");
   });
   if (response.ok) return response;
-  const body: Partial<ErrorBody> | null = await response.json().catch(() => null);
+  const body: Partial<Failure> | null = await response.json().catch(() => null);
   if (body?.error) throw new ApiError(body.error);
   throw new Error(`TensorBoard answered ${response.status} ${response.statusText}; see its log.`);
 }
-
-const QUICK_ROUTES: Route[] = ["variables", "sparklines", "layout", "cells", "scalars"];
 
 /** Quick routes answer as slow ones that are done, so that callers know a single form. */
 export async function ask<R extends Route>(
@@ -46,7 +43,7 @@ export async function ask<R extends Route>(
   signal?: AbortSignal,
 ): Promise<Slow<Result<R>>> {
   const response = await get(route, params, signal);
-  if (route === "picture") return decodePicture(await response.arrayBuffer());
+  if (route === "picture") return decodePicture(await response.arrayBuffer()) as Slow<Result<R>>;
   const body = await response.json();
-  return QUICK_ROUTES.includes(route) ? { done: true, progress: 1, result: body } : body;
+  return SLOW_ROUTES.includes(route) ? body : { done: true, progress: 1, result: body };
 }

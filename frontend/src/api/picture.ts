@@ -1,4 +1,5 @@
-import type { PictureHeader, Slow } from "./types";
+import type { Slow } from "./routes";
+import type { PictureHeader } from "./types";
 
 export const NAN_FLAG = 1;
 export const PLUS_INF_FLAG = 2;

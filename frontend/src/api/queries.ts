@@ -9,8 +9,7 @@ import { useRef } from "preact/hooks";
 import { useRuns } from "../catalog/context";
 import { expectedVersions, type Runs, versionsFor } from "../catalog/runs";
 import { ApiError, ask } from "./client";
-import type { Params, Result, Route } from "./routes";
-import type { Slow } from "./types";
+import type { Params, Result, Route, Slow } from "./routes";
 
 /** Short at first, as the server itself waits a little; longer as large partial results pile up. */
 const pollPause = (answers: number) => Math.min(40 * answers, 1500);

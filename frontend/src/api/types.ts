@@ -1,12 +1,666 @@
+// Generated from the server's routes by `make format`. Do not edit.
+/** JSON has no NaN, infinity or exact integer past 2^53, so those arrive as text. */
+export type Num = number | string;
+export const SLOW_ROUTES = [
+  "catalog",
+  "verify",
+  "history",
+  "trace",
+  "compare",
+  "summary",
+  "rows",
+  "difference"
+];
+export const SCOPE_SEPARATOR = "[/.]";
+
+export interface Contract {
+  routes: Routes;
+  failure: Failure;
+  picture: SlowPictureHeader;
+}
+export interface Routes {
+  runs: RunsRoute;
+  variables: VariablesRoute;
+  slice: SliceRoute;
+  catalog: CatalogRoute;
+  relatives: RelativesRoute;
+  verify: VerifyRoute;
+  history: HistoryRoute;
+  trace: TraceRoute;
+  scalars: ScalarsRoute;
+  sparklines: SparklinesRoute;
+  compare: CompareRoute;
+  comparison_file: ComparisonFileRoute;
+  summary: SummaryRoute;
+  layout: LayoutRoute;
+  cells: CellsRoute;
+  picture: PictureRoute;
+  rows: RowsRoute;
+  difference: DifferenceRoute;
+}
+export interface RunsRoute {
+  request: ScanRef;
+  answer: RunList;
+}
 /**
- * What the server takes and answers. Every route is a GET, relative to the tab's page.
- * A failure is a 4xx holding an `ErrorBody`. Booleans travel as 1 and 0, lists of numbers joined
- * by commas, and lists of text as a repeated parameter.
- *
- * The files of `contract/` follow the modules of the server's `routes/`.
+ * A new value of `scan` looks at the disk again.
  */
-export type * from "./contract/common";
-export type * from "./contract/comparing";
-export type * from "./contract/history";
-export type * from "./contract/listing";
-export type * from "./contract/tensors";
+export interface ScanRef {
+  scan?: string;
+}
+/**
+ * `places` is where the search looked, and `warnings` says what it could not look at.
+ */
+export interface RunList {
+  runs: RunInfo[];
+  places: string[];
+  warnings: string[];
+}
+/**
+ * Checkpoints are oldest first. `newest` is the one that the run stands for.
+ */
+export interface RunInfo {
+  name: string;
+  checkpoints: CheckpointInfo[];
+  newest: string;
+}
+/**
+ * `modified` is in Unix seconds, and `version` differs whenever the files do.
+ */
+export interface CheckpointInfo {
+  name: string;
+  series: string;
+  step: number | null;
+  epoch: number | null;
+  format: string;
+  bytes: number;
+  modified: number;
+  version: string;
+  problem?: Problem | null;
+}
+export interface Problem {
+  code:
+    | "bad_request"
+    | "bad_selection"
+    | "being_written"
+    | "changed"
+    | "damaged"
+    | "gone"
+    | "incomplete"
+    | "not_found"
+    | "too_large"
+    | "unreadable"
+    | "unsupported";
+  message: string;
+}
+export interface VariablesRoute {
+  request: VariablesRef;
+  answer: Listing;
+}
+export interface VariablesRef {
+  run: string;
+  checkpoint: string;
+  version?: string | null;
+}
+/**
+ * Variables are in the model's order where that is known, and otherwise by name.
+ */
+export interface Listing {
+  name: string;
+  path: string;
+  step: number | null;
+  format: string;
+  details: {
+    [k: string]: string;
+  };
+  totals: {
+    [k: string]: Total;
+  };
+  variables: VariableInfo[];
+}
+export interface Total {
+  elements: number;
+  bytes: number;
+}
+/**
+ * An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
+ * another names it in `tied_to`, and its size counts only there.
+ */
+export interface VariableInfo {
+  key: string;
+  name: string;
+  shape: number[];
+  dtype: string;
+  role: "optimizer" | "other" | "weight";
+  bytes: number;
+  trainable?: boolean | null;
+  slot_of?: string | null;
+  slot?: string | null;
+  tied_to?: string | null;
+  problem?: Problem | null;
+}
+export interface SliceRoute {
+  request: SliceRef;
+  answer: null;
+}
+export interface SliceRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+  view_as?: string;
+  select?: string;
+  format?: "csv" | "json" | "npy";
+}
+export interface CatalogRoute {
+  request: ScanRef;
+  answer: RunList;
+}
+export interface RelativesRoute {
+  request: CheckpointRef;
+  answer: Relatives;
+}
+export interface CheckpointRef {
+  run: string;
+  checkpoint: string;
+}
+/**
+ * `runs` has the likeliest to hold the same model first. `lineup` is the default comparison.
+ */
+export interface Relatives {
+  runs: Relative[];
+  lineup: CheckpointRef[];
+}
+/**
+ * The checkpoint of another run that is the best match for a given one.
+ */
+export interface Relative {
+  run: string;
+  checkpoint: string;
+  series: string;
+}
+export interface VerifyRoute {
+  request: RunRef;
+  answer: Check;
+}
+export interface RunRef {
+  scan?: string;
+  run: string;
+}
+export interface Check {
+  verdict: string;
+  findings: Finding[];
+  runs: CheckedRun[];
+  checkpoints: CheckedCheckpoint[];
+}
+/**
+ * `phrases` is `message` in parts. `variable` is the first of all the `variables` concerned.
+ */
+export interface Finding {
+  kind: string;
+  severity: "error" | "info" | "warning";
+  run: string;
+  checkpoint: string;
+  step: number | null;
+  variable: string | null;
+  index: number[] | null;
+  message: string;
+  variables: string[];
+  phrases: Phrase[];
+}
+export interface Phrase {
+  text: string;
+  link?: Evidence | null;
+}
+/**
+ * A checkpoint to inspect or, with `against` as A, to compare.
+ */
+export interface Evidence {
+  checkpoint: string;
+  variable?: string | null;
+  index?: number[] | null;
+  against?: string | null;
+}
+/**
+ * `resume_from` is a path, and `resume_checkpoint` the name of that checkpoint in the run.
+ */
+export interface CheckedRun {
+  name: string;
+  resume_from: string | null;
+  resume_checkpoint: string | null;
+}
+/**
+ * `checksummed` says how many of the `variables` have a stored checksum.
+ */
+export interface CheckedCheckpoint {
+  run: string;
+  checkpoint: string;
+  whole: boolean;
+  checksummed: number;
+  variables: number;
+  damaged: DamagedVariable[];
+  problem?: Problem | null;
+}
+export interface DamagedVariable {
+  variable: string;
+  message: string;
+}
+export interface HistoryRoute {
+  request: HistoryRef;
+  answer: History;
+}
+export interface HistoryRef {
+  roles?: ("optimizer" | "other" | "weight")[];
+  include?: string[];
+  exclude?: string[];
+  metric?: "first" | "norm" | "previous" | "run" | "zeros";
+  role?: "optimizer" | "other" | "weight";
+  series?: string | null;
+  series_b?: string | null;
+  run: string;
+  run_b?: string | null;
+}
+/**
+ * Findings are of the whole run, worst first. `non_finite` names saves with NaN or Inf.
+ */
+export interface History {
+  metric: "first" | "norm" | "previous" | "run" | "zeros";
+  series: string;
+  variables: string[];
+  columns: HistoryColumn[];
+  findings: Finding[];
+  non_finite: string[];
+}
+/**
+ * `against` is what a change is measured from. `values` is null until the checkpoint is read.
+ * It and `marks` go by position in the map's `variables`.
+ */
+export interface HistoryColumn {
+  checkpoint: string;
+  step: number | null;
+  against: CheckpointRef | null;
+  values: (Num | null)[] | null;
+  marks: {
+    [k: string]: "absent" | "inf" | "nan" | "shape" | "unreadable";
+  };
+  problem?: Problem | null;
+}
+export interface TraceRoute {
+  request: TraceRef;
+  answer: Trace;
+}
+export interface TraceRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  of_run: string;
+  of_series?: string | null;
+  histograms?: boolean;
+  version?: string | null;
+}
+export interface Trace {
+  points: TracePoint[];
+}
+export interface TracePoint {
+  checkpoint: string;
+  step: number | null;
+  summary: Summary;
+  histogram?: Histogram | null;
+}
+/**
+ * `min`, `max`, `mean`, `std` and `l2` are over the finite values; the first four are None
+ * when there are none. `min` and `max` of integers are exact. Complex numbers count by magnitude.
+ */
+export interface Summary {
+  size: number;
+  min: Num | null;
+  max: Num | null;
+  mean: Num | null;
+  std: Num | null;
+  l2: Num;
+  zeros: number;
+  nans: number;
+  infs: number;
+  first_non_finite: number[] | null;
+}
+export interface Histogram {
+  counts: number[];
+  edges: number[];
+}
+export interface ScalarsRoute {
+  request: ScalarsRef;
+  answer: Scalars;
+}
+export interface ScalarsRef {
+  run: string;
+  source?: string;
+  tag?: string;
+}
+/**
+ * `chosen` is the loss unless another was asked for, and null if there are no scalars.
+ */
+export interface Scalars {
+  choices: ScalarName[];
+  chosen: ScalarName | null;
+  steps: number[];
+  values: Num[];
+}
+/**
+ * `source` is the run of event files, which often lies beside the checkpoints.
+ */
+export interface ScalarName {
+  source: string;
+  tag: string;
+}
+export interface SparklinesRoute {
+  request: SparklinesRef;
+  answer: Sparklines;
+}
+export interface SparklinesRef {
+  run: string;
+  checkpoint: string;
+  version?: string | null;
+  variable?: string[];
+}
+/**
+ * Histogram counts from a sample, for the variables that have finite numbers.
+ */
+export interface Sparklines {
+  counts: {
+    [k: string]: number[];
+  };
+}
+export interface CompareRoute {
+  request: CompareRef;
+  answer: ComparisonTable;
+}
+export interface CompareRef {
+  roles?: ("optimizer" | "other" | "weight")[];
+  include?: string[];
+  exclude?: string[];
+  infer?: boolean;
+  pairs?: [string, string][];
+  renames?: [string, string][];
+  rtol?: number;
+  atol?: number;
+  overlap?: boolean;
+  run: string;
+  checkpoint: string;
+  run_b: string;
+  checkpoint_b: string;
+  version?: string | null;
+  version_b?: string | null;
+}
+/**
+ * `verdict` is null, and `scopes` empty, until every row is measured.
+ */
+export interface ComparisonTable {
+  verdict: string | null;
+  rows: PairRow[];
+  scopes: {
+    [k: string]: Figures;
+  };
+}
+/**
+ * `status` is null until measured. `reason` says why a pair was made, if not by name.
+ * `axes` puts B's axes in A's order. `nearest` has partners to consider for an unpaired row.
+ */
+export interface PairRow {
+  rel_l2: Num | null;
+  max_abs: Num | null;
+  max_index: number[] | null;
+  cosine: number | null;
+  size: number | null;
+  changed: number | null;
+  non_finite: number | null;
+  name: string;
+  a: VariableInfo | null;
+  b: VariableInfo | null;
+  status: ("changed" | "close" | "identical" | "only_a" | "only_b" | "shape" | "unreadable") | null;
+  inferred: boolean;
+  reason: string | null;
+  axes: number[] | null;
+  note: string | null;
+  nearest: string[];
+}
+/**
+ * Over the positions that are finite on both sides; `non_finite` counts the others.
+ * `max_index` is where `max_abs` is, in A's axes. All are null where nothing was measured.
+ */
+export interface Figures {
+  rel_l2: Num | null;
+  max_abs: Num | null;
+  max_index: number[] | null;
+  cosine: number | null;
+  size: number | null;
+  changed: number | null;
+  non_finite: number | null;
+}
+export interface ComparisonFileRoute {
+  request: ComparisonFileRef;
+  answer: null;
+}
+export interface ComparisonFileRef {
+  roles?: ("optimizer" | "other" | "weight")[];
+  include?: string[];
+  exclude?: string[];
+  infer?: boolean;
+  pairs?: [string, string][];
+  renames?: [string, string][];
+  rtol?: number;
+  atol?: number;
+  overlap?: boolean;
+  run: string;
+  checkpoint: string;
+  run_b: string;
+  checkpoint_b: string;
+  version?: string | null;
+  version_b?: string | null;
+  format: "csv" | "json";
+}
+export interface SummaryRoute {
+  request: TensorRef;
+  answer: Distribution;
+}
+/**
+ * One variable or, with the `_b` fields, a side of a pair cut to its overlap.
+ *
+ * With a `version`, the answer is `changed` once the checkpoint's files are others.
+ */
+export interface TensorRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+}
+export interface Distribution {
+  summary: Summary;
+  histogram: Histogram;
+  sampled: boolean;
+}
+export interface LayoutRoute {
+  request: ViewRef;
+  answer: Layout;
+}
+/**
+ * Another shape and a NumPy selection, as typed. The shape applies first.
+ */
+export interface ViewRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+  view_as?: string;
+  select?: string;
+}
+/**
+ * `shape` is that after `view_as` and before `select`.
+ */
+export interface Layout {
+  shape: number[];
+  dtype: string;
+  axes: AxisRange[];
+}
+/**
+ * `count` indices from `start`. `fixed` means that the selection named a single index.
+ */
+export interface AxisRange {
+  start: number;
+  step: number;
+  count: number;
+  fixed: boolean;
+}
+export interface CellsRoute {
+  request: WindowRef;
+  answer: Cells;
+}
+/**
+ * The selection laid out in a plane, and a rectangle of that with its ends excluded.
+ *
+ * `rows` and `columns` each list up to two axes, outer first. Every other axis needs one index.
+ */
+export interface WindowRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+  view_as?: string;
+  select?: string;
+  rows?: number[];
+  columns?: number[];
+  top?: number;
+  bottom?: number | null;
+  left?: number;
+  right?: number | null;
+}
+/**
+ * Exact values as text.
+ */
+export interface Cells {
+  values: string[][];
+}
+export interface PictureRoute {
+  request: PictureRef;
+  answer: null;
+}
+/**
+ * A bin covers this many cells, counted from `top` and `left`.
+ */
+export interface PictureRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+  view_as?: string;
+  select?: string;
+  rows?: number[];
+  columns?: number[];
+  top?: number;
+  bottom?: number | null;
+  left?: number;
+  right?: number | null;
+  pool_rows?: number;
+  pool_columns?: number;
+}
+export interface RowsRoute {
+  request: TensorRef;
+  answer: RowReport;
+}
+export interface RowReport {
+  count: number;
+  moved: number | null;
+  zero: RowSet;
+  non_finite: RowSet;
+  profile: RowProfile;
+  top: RowEntry[];
+  projection: Projection;
+}
+/**
+ * How many rows there are of some kind, and the first hundred.
+ */
+export interface RowSet {
+  count: number;
+  rows: number[];
+}
+/**
+ * The lowest and highest row norm (of B - A, in a pair) in each run of `pool` rows.
+ */
+export interface RowProfile {
+  pool: number;
+  low: Num[];
+  high: Num[];
+}
+export interface RowEntry {
+  row: number;
+  norm: Num;
+  norm_b?: Num | null;
+  change?: Num | null;
+}
+export interface Projection {
+  points: RowPoint[];
+  explained: number[];
+}
+/**
+ * A row's two coordinates on each side.
+ */
+export interface RowPoint {
+  row: number;
+  a: number[];
+  b?: number[] | null;
+}
+export interface DifferenceRoute {
+  request: TensorRef;
+  answer: Figures;
+}
+export interface Failure {
+  error: Problem | null;
+}
+/**
+ * The result of slow work or, until it is `done`, as much as has been published.
+ */
+export interface SlowPictureHeader {
+  done: boolean;
+  progress: number;
+  result: PictureHeader | null;
+}
+/**
+ * A picture is a little-endian uint32 n, n bytes of JSON with a `Slow` of this, and three
+ * row-major arrays: the lowest and highest finite value as float32, and uint8 flags (1 NaN,
+ * 2 +Inf, 4 -Inf). Values are to be multiplied by `scale`. A sample shows one cell of each bin.
+ */
+export interface PictureHeader {
+  height: number;
+  width: number;
+  scale: number;
+  sampled: boolean;
+}

@@ -3,8 +3,8 @@ import { runColour } from "../catalog/colours";
 import { RunsContext } from "../catalog/context";
 import { chosenCheckpoint, indexRuns } from "../catalog/runs";
 import { useCatalog } from "../catalog/useCatalog";
+import { useRelatives } from "../catalog/useRelatives";
 import { CompareView } from "../compare/CompareView";
-import { comparedCheckpoints } from "../compare/lineup";
 import { HistoryView } from "../history/HistoryView";
 import { InspectView } from "../inspect/InspectView";
 import { Sidebar } from "../sidebar/Sidebar";
@@ -28,7 +28,9 @@ export function App() {
   }, [catalog]);
 
   const current = chosenCheckpoint(runs, run, checkpoint);
-  const lineup = view === "compare" ? comparedCheckpoints(runs, compare, current) : [];
+  const relatives = useRelatives(view === "compare" && compare.length === 0 ? current : null);
+  const named = compare.map(([run, checkpoint]) => ({ run, checkpoint }));
+  const lineup = view !== "compare" ? [] : named.length > 0 ? named : (relatives?.lineup ?? []);
   const pinsLineup = compare.length === 0 && lineup.length > 1;
   usePinned(answer.complete && checkpoint === null ? current : null);
   usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);
@@ -48,7 +50,8 @@ export function App() {
   if (runs.size === 0) return <NothingFound catalog={catalog} />;
 
   const content = () => {
-    if (view === "compare") return <CompareView lineup={lineup} />;
+    if (view === "compare")
+      return current && !lineup[0] ? <ViewBar /> : <CompareView lineup={lineup} />;
     if (current) {
       return view === "inspect" ? <InspectView at={current} /> : <HistoryView at={current} />;
     }

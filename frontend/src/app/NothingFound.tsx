@@ -1,4 +1,4 @@
-import type { Catalog } from "../api/types";
+import type { RunList } from "../api/types";
 import { reload } from "../catalog/useCatalog";
 
 const HOW_TO_SAVE = `# TensorFlow
@@ -9,7 +9,7 @@ manager.save(checkpoint_number=step)
 # PyTorch
 torch.save(model.state_dict(), f"{logdir}/my_run/model-{step}.pt")`;
 
-export function NothingFound({ catalog: { places, warnings } }: { catalog: Catalog }) {
+export function NothingFound({ catalog: { places, warnings } }: { catalog: RunList }) {
   return (
     <main class="nothing-found">
       <h1>No checkpoints were found</h1>

@@ -1,4 +1,4 @@
-/** Catalog entries for unit tests. */
+/** RunList entries for unit tests. */
 import type { CheckpointInfo, RunInfo } from "../api/types";
 
 export const checkpointAt = (
@@ -16,7 +16,8 @@ export const checkpointAt = (
   ...extra,
 });
 
-export const runOf = (name: string, ...steps: (number | CheckpointInfo)[]): RunInfo => ({
-  name,
-  checkpoints: steps.map((step) => (typeof step === "number" ? checkpointAt(step) : step)),
-});
+export const runOf = (name: string, ...steps: (number | CheckpointInfo)[]): RunInfo => {
+  const checkpoints = steps.map((step) => (typeof step === "number" ? checkpointAt(step) : step));
+  const newest = checkpoints.findLast(({ problem }) => !problem) ?? checkpoints.at(-1);
+  return { name, checkpoints, newest: newest?.name ?? "" };
+};

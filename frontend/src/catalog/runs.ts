@@ -1,5 +1,6 @@
 /** Look-ups in the catalog. */
-import type { CheckpointInfo, CheckpointRef, CompareRef, RunInfo, SeriesRef } from "../api/types";
+import type { SeriesRef } from "../api/routes";
+import type { CheckpointInfo, CheckpointRef, CompareRef, RunInfo } from "../api/types";
 
 export type Runs = ReadonlyMap<string, RunInfo>;
 
@@ -21,17 +22,8 @@ export function siblingsOf(runs: Runs, ref: CheckpointRef): CheckpointInfo[] {
 
 export const seriesNames = (run: RunInfo) => [...new Set(run.checkpoints.map((c) => c.series))];
 
-/** The newest checkpoint that can be read, from `series` if the run has it. */
-export function newest(run: RunInfo, series?: string): CheckpointInfo | undefined {
-  const inSeries = run.checkpoints.filter((checkpoint) => checkpoint.series === series);
-  const candidates = inSeries.length > 0 ? inSeries : run.checkpoints;
-  return candidates.findLast((checkpoint) => !checkpoint.problem) ?? candidates.at(-1);
-}
-
-export function newestRef(run: RunInfo | undefined, series?: string): CheckpointRef | null {
-  const checkpoint = run && newest(run, series);
-  return checkpoint ? { run: run.name, checkpoint: checkpoint.name } : null;
-}
+export const newestRef = (run: RunInfo | undefined): CheckpointRef | null =>
+  run ? { run: run.name, checkpoint: run.newest } : null;
 
 /** The checkpoint in the URL, even if deleted; else the newest of its run or of the first run. */
 export function chosenCheckpoint(runs: Runs, run: string | null, checkpoint: string | null) {

@@ -2,7 +2,7 @@ import { replaceEqualDeep, useQuery } from "@tanstack/preact-query";
 import { useEffect, useRef } from "preact/hooks";
 import { isOutdated } from "../api/client";
 import { type Answer, queryClient, retryFailed, routeQuery, toAnswer } from "../api/queries";
-import type { Catalog } from "../api/types";
+import type { RunList } from "../api/types";
 import { createStore, useStore } from "../lib/store";
 
 const RESCAN_PAUSE_MS = 3000;
@@ -15,7 +15,7 @@ function rescan() {
   const query = queryClient
     .getQueryCache()
     .find({ queryKey: ["catalog"], exact: false, type: "active" });
-  const running = query && !query.state.error && !(query.state.data as Answer<Catalog>)?.done;
+  const running = query && !query.state.error && !(query.state.data as Answer<RunList>)?.done;
   if (!running) scans.set(newScan());
 }
 
@@ -38,10 +38,10 @@ function rescanWhenOutdated() {
 }
 
 /** The first scan is shown as it progresses. A later scan replaces it only once finished. */
-export function useCatalog(): Answer<Catalog> & { complete: boolean } {
+export function useCatalog(): Answer<RunList> & { complete: boolean } {
   const scan = useStore(scans, (value) => value);
   const answer = toAnswer(useQuery({ ...routeQuery("catalog", { scan }, new Map()), gcTime: 0 }));
-  const whole = useRef<Catalog | null>(null);
+  const whole = useRef<RunList | null>(null);
   if (answer.done && answer.result) whole.current = replaceEqualDeep(whole.current, answer.result);
   const result = whole.current ?? answer.result;
 
@@ -55,6 +55,7 @@ export function useCatalog(): Answer<Catalog> & { complete: boolean } {
   }, [isWriting]);
 
   useEffect(rescanWhenOutdated, []);
+  useEffect(() => void queryClient.invalidateQueries({ queryKey: ["relatives"] }), [result]);
 
   return { ...answer, result, complete: whole.current !== null };
 }

@@ -1,8 +1,9 @@
-import type { Num, PairRow, Status } from "../api/types";
+import type { Status } from "../api/routes";
+import type { Figures, Num, PairRow } from "../api/types";
 import { formatInteger, formatPercent, formatShape } from "../lib/format";
 import { clamp } from "../lib/numbers";
 import { Badge, type Tone } from "../ui/Badge";
-import { hasNonFinite, rollUpRows } from "./pairs";
+import { hasNonFinite } from "./pairs";
 
 const STATUSES: Record<Status, [label: string, tone: Tone]> = {
   identical: ["identical", "plain"],
@@ -44,9 +45,9 @@ function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
 
 export function ChangeCell({ row }: { row: PairRow | undefined }) {
   if (!row) return null;
-  const { a, b, status, difference, note } = row;
+  const { a, b, status, rel_l2, note } = row;
   if (status === null) return <span class="muted">measuring…</span>;
-  const relative = status === "identical" ? null : (difference?.rel_l2 ?? null);
+  const relative = status === "identical" ? null : rel_l2;
   const hasShapes = status === "shape" || !a || !b;
   const shapes = [a, b].flatMap((side) => (side ? formatShape(side.shape) : [])).join(" → ");
   const remark = hasShapes && relative === null ? shapes : note;
@@ -66,13 +67,13 @@ export function ChangeCell({ row }: { row: PairRow | undefined }) {
   );
 }
 
-export function ScopeChangeCell({ rows }: { rows: PairRow[] }) {
+export function ScopeChangeCell({ rows, figures }: { rows: PairRow[]; figures?: Figures }) {
   const statuses = new Set(rows.map(({ status }) => status));
   if (statuses.has(null)) return <span class="muted">measuring…</span>;
   const [only] = statuses;
-  const { relative } = rollUpRows(rows);
+  const relative = figures?.rel_l2 ?? null;
   if (only && statuses.size === 1 && only !== "changed") return <StatusBadge status={only} />;
-  const unmeasured = rows.filter(({ difference }) => !difference).length;
+  const unmeasured = rows.filter(({ size }) => size === null).length;
   return (
     <>
       {relative !== null && <ChangeBar relative={relative} />}

@@ -46,7 +46,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const { infer, overlap, rtol, atol, pairs, renames } = options;
   const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
   const save = (format: string) => () =>
-    download("compare", { ...requests[column], format }, runs, `comparison.${format}`);
+    download("comparison_file", { ...requests[column], format }, runs, `comparison.${format}`);
 
   const table = answer && (
     <>
@@ -69,7 +69,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       </div>
       {results.some(Boolean) ? (
         <PairTable
-          {...{ lines, column, selected }}
+          {...{ lines, results, column, selected }}
           titles={columnTitles(runs, lineup.slice(1))}
           failures={answers.map(({ error }) => error?.message ?? null)}
         />

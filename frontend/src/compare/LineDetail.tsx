@@ -43,7 +43,7 @@ export function LineDetail({ line, lineup, wanted, column }: Props) {
 
   const tensor = pairTensor(a, b, row);
   const hasDifference =
-    row.difference !== null || (row.status !== "shape" && row.status !== "unreadable");
+    row.size !== null || (row.status !== "shape" && row.status !== "unreadable");
   if (tensor && row.a && hasDifference && !row.a.problem && !row.b?.problem) {
     return (
       <PairPanel {...{ tensor, row, identity }} variable={row.a} stepping={steppingOf(column + 1)}>

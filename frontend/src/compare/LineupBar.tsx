@@ -2,6 +2,7 @@ import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { checkpointLabel, findCheckpoint, inRun, type Runs } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
+import { useRelatives } from "../catalog/useRelatives";
 import { formatInteger } from "../lib/format";
 import { navigate, useSettings } from "../state/location";
 import { RESET_VIEWER } from "../state/moves";
@@ -29,8 +30,9 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
   const { pairs, named_in } = useSettings("pairs", "named_in");
   const { found, isFiltered } = useMatchingRuns();
   const [a, b] = [lineup[0], lineup[column + 1]];
+  const relatives = useRelatives(a)?.runs ?? [];
   if (!a) return null;
-  const everyRun = newestOfEach(found, a.run, findCheckpoint(runs, a)?.series);
+  const everyRun = newestOfEach(found, a, relatives);
   const entry = (ref: CheckpointRef, position: number) => (
     <>
       <Letter position={position} count={lineup.length} />

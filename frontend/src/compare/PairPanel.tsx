@@ -23,7 +23,7 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
   // The pair is measured separately, because the table may not reach this row for a while.
   const ahead = useAnswer("difference", tensor, row.status === null);
   const delta = useHeld(useAnswer("summary", { ...tensor, side: "delta" }));
-  const difference = row.difference ?? ahead.result;
+  const difference = row.size === null ? ahead.result : row;
   const jump = (index: number[]) => (
     <Link to={{ ...identity, ...showElement(index) }}>{formatIndex(index)}</Link>
   );
@@ -40,7 +40,10 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
       </>,
     ],
     ["cosine", formatCosine(difference?.cosine)],
-    ["changed", formatPercent(difference?.size ? difference.changed / difference.size : null)],
+    [
+      "changed",
+      formatPercent(difference?.size ? (difference.changed ?? 0) / difference.size : null),
+    ],
   ];
   if (difference?.non_finite) {
     figures.push([

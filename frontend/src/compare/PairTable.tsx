@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import type { ComparisonTable } from "../api/types";
 import { formatInteger } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
@@ -34,6 +35,7 @@ const tableState = createStore<TableState>({
 
 interface Props {
   lines: Line[];
+  results: (ComparisonTable | null)[];
   /** The checkpoint of each column. */
   titles: string[];
   /** Why a column has no comparison. */
@@ -42,13 +44,13 @@ interface Props {
   selected: Line | null;
 }
 
-export function PairTable({ lines, column, selected, ...props }: Props) {
+export function PairTable({ lines, results, column, selected, ...props }: Props) {
   const { search, status } = useSettings("search", "status");
   const { found, error } = useSearch(lines, search);
   const items = useMemo(() => found.filter((line) => hasStatus(line, status)), [found, status]);
   const titles = useStable(props.titles);
   const failures = useStable(props.failures);
-  const columns = useMemo(() => columnsFor(titles, failures), [titles, failures]);
+  const columns = useMemo(() => columnsFor(titles, results, failures), [titles, results, failures]);
   const choices = useMemo(
     () =>
       FILTERS.flatMap(([value, label]) => {

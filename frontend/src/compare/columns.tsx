@@ -1,5 +1,5 @@
 import { format } from "d3-format";
-import type { Num, PairRow } from "../api/types";
+import type { ComparisonTable, Figures, Num } from "../api/types";
 import { formatNumber } from "../lib/format";
 import { amend } from "../state/location";
 import type { Column } from "../table/columns";
@@ -7,7 +7,7 @@ import { Badge } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { ChangeCell, ScopeChangeCell } from "./ChangeCell";
 import { Letter } from "./Letter";
-import { type Line, type RollUp, rankOfChange, rollUpRows, rowsIn } from "./pairs";
+import { type Line, rankOfChange, rowsIn } from "./pairs";
 
 /** Never rounds up to 1, which would read as "no change in direction". */
 export function formatCosine(cosine: Num | null | undefined): string {
@@ -16,50 +16,65 @@ export function formatCosine(cosine: Num | null | undefined): string {
   return text === "1.0000" && Number(cosine) < 1 - 1e-12 ? ">0.9999" : text;
 }
 
+type Table = ComparisonTable | null | undefined;
+
+/** The server's roll-up of a scope, or the figures of the one row. */
+const figuresOf = (table: Table, column: number, lines: Line[], scope?: string) => {
+  const rows = rowsIn(lines, column);
+  return rows.length > 1 && scope !== undefined ? table?.scopes[scope] : rows[0];
+};
+
 function figureColumn(
+  table: Table,
   heading: Pick<Column<Line>, "id" | "title" | "dropOrder">,
-  figure: keyof RollUp,
+  figure: keyof Figures,
   show: (value: number) => string,
 ): Column<Line> {
-  const differs = ({ status }: PairRow) => status !== "identical";
-  const cell = (lines: Line[]) => {
-    const rows = rowsIn(lines, 0);
-    const value = rows.some(differs) ? rollUpRows(rows)[figure] : null;
+  const rank = (lines: Line[], scope?: string) => {
+    const value = figuresOf(table, 0, lines, scope)?.[figure] ?? null;
+    return value === null ? null : Number(value);
+  };
+  const rollUp = (lines: Line[], scope?: string) => {
+    const differs = rowsIn(lines, 0).some(({ status }) => status !== "identical");
+    const value = differs ? rank(lines, scope) : null;
     return value !== null && show(value);
   };
-  return {
-    ...heading,
-    width: 62,
-    numeric: true,
-    cell: (line) => cell([line]),
-    rollUp: cell,
-    rank: (lines) => rollUpRows(rowsIn(lines, 0))[figure],
-  };
+  return { ...heading, width: 62, numeric: true, cell: (line) => rollUp([line]), rollUp, rank };
 }
 
-const changeColumn = (column: number): Column<Line> => ({
+const changeColumn = (table: Table, column: number): Column<Line> => ({
   id: `change${column}`,
   title: "Relative change",
   width: 132,
   grows: 0.7,
   cell: ({ rows }) => <ChangeCell row={rows[column]} />,
-  rollUp: (lines) => <ScopeChangeCell rows={rowsIn(lines, column)} />,
-  rank: (lines) => rankOfChange(rowsIn(lines, column)),
+  rollUp: (lines, scope) => (
+    <ScopeChangeCell
+      rows={rowsIn(lines, column)}
+      figures={figuresOf(table, column, lines, scope)}
+    />
+  ),
+  rank: (lines, scope) =>
+    rankOfChange(rowsIn(lines, column), figuresOf(table, column, lines, scope)),
 });
 
-const PAIR_COLUMNS = [
-  changeColumn(0),
-  figureColumn({ id: "max", title: "Max |Δ|", dropOrder: 1 }, "maxAbs", (value) =>
+const pairColumns = (table: Table) => [
+  changeColumn(table, 0),
+  figureColumn(table, { id: "max", title: "Max |Δ|", dropOrder: 1 }, "max_abs", (value) =>
     formatNumber(value, 3),
   ),
-  figureColumn({ id: "cosine", title: "Cosine", dropOrder: 2 }, "cosine", formatCosine),
+  figureColumn(table, { id: "cosine", title: "Cosine", dropOrder: 2 }, "cosine", formatCosine),
 ];
 
 /** `titles` names the checkpoint of each column. With several, each shows its relative change. */
-export function columnsFor(titles: string[], failures: (string | null)[]): Column<Line>[] {
-  if (titles.length === 1) return PAIR_COLUMNS;
+export function columnsFor(
+  titles: string[],
+  tables: Table[],
+  failures: (string | null)[],
+): Column<Line>[] {
+  if (titles.length === 1) return pairColumns(tables[0]);
   return titles.map((title, column) => ({
-    ...changeColumn(column),
+    ...changeColumn(tables[column], column),
     title: (
       <>
         <Letter position={column + 1} count={titles.length + 1} />

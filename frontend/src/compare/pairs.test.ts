@@ -1,50 +1,16 @@
-import { sum } from "d3-array";
 import { expect, test } from "vitest";
-import type { Difference, PairRow } from "../api/types";
-import { findLine, mergeColumns, rankOfChange, rollUp } from "./pairs";
-
-function differenceOf(a: number[], b: number[]): Difference {
-  const delta = a.map((value, i) => (b[i] ?? 0) - value);
-  const [l2_a, l2_b, l2_delta] = [Math.hypot(...a), Math.hypot(...b), Math.hypot(...delta)];
-  return {
-    size: a.length,
-    changed: delta.filter(Boolean).length,
-    non_finite: 0,
-    max_abs: Math.max(...delta.map(Math.abs)),
-    max_index: null,
-    rel_l2: l2_delta / l2_a,
-    cosine: sum(a, (value, i) => value * (b[i] ?? 0)) / (l2_a * l2_b) || null,
-    l2_a,
-    l2_b,
-    l2_delta,
-  };
-}
+import type { PairRow } from "../api/types";
+import { findLine, mergeColumns, rankOfChange } from "./pairs";
 
 const row = (a: string | null, b: string | null, rest: Partial<PairRow> = {}) =>
-  ({ a: a && { name: a }, b: b && { name: b }, difference: null, ...rest }) as PairRow;
-
-test("a scope rolls up as if its variables were one vector", () => {
-  const whole = differenceOf([1, 2, 0, 0, -3], [1.5, 2, 4, 1, -2]);
-  const parts = [
-    differenceOf([1, 2], [1.5, 2]),
-    differenceOf([0, 0], [4, 1]),
-    differenceOf([-3], [-2]),
-  ];
-  expect(rollUp(parts)).toEqual({
-    relative: expect.closeTo(Number(whole.rel_l2), 12),
-    maxAbs: 4,
-    cosine: expect.closeTo(Number(whole.cosine), 12),
-  });
-  expect(rollUp([differenceOf([0], [0])])).toEqual({ relative: 0, maxAbs: 0, cosine: null });
-  expect(rollUp([])).toEqual({ relative: null, maxAbs: null, cosine: null });
-});
+  ({ a: a && { name: a }, b: b && { name: b }, ...rest }) as PairRow;
 
 test("columns merge by A's names, and a name may stand for two lines", () => {
   const first = [row("x", "y"), row(null, "x")];
   const lines = mergeColumns([
-    { verdict: "", rows: first },
+    { verdict: "", scopes: {}, rows: first },
     null,
-    { verdict: "", rows: [row("x", "x")] },
+    { verdict: "", scopes: {}, rows: [row("x", "x")] },
   ]);
   expect(lines.map(({ namedIn, rows }) => [namedIn, rows.length])).toEqual([
     ["a", 3],
@@ -58,7 +24,8 @@ test("columns merge by A's names, and a name may stand for two lines", () => {
 test("what deserves a look ranks first", () => {
   const changed = (to: number, non_finite = 0) => ({
     status: "changed" as const,
-    difference: { ...differenceOf([1], [to]), non_finite },
+    rel_l2: to - 1,
+    non_finite,
   });
   const inOrder: Partial<PairRow>[] = [
     changed(1, 1),
@@ -68,6 +35,8 @@ test("what deserves a look ranks first", () => {
     { status: "only_b" },
     { status: "identical" },
   ];
-  const ranks = inOrder.map((rest) => rankOfChange([row("x", "x", rest)]) ?? Number.NaN);
+  const ranks = inOrder
+    .map((rest) => row("x", "x", rest))
+    .map((one) => rankOfChange([one], one) ?? Number.NaN);
   expect(ranks).toEqual([...new Set(ranks)].sort((a, b) => b - a));
 });

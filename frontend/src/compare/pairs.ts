@@ -1,6 +1,6 @@
 /** The comparisons of all columns, merged into the lines of one table. */
-import { max, sum } from "d3-array";
-import type { Comparison, Difference, PairRow, Status } from "../api/types";
+import type { Status } from "../api/routes";
+import type { ComparisonTable, Figures, PairRow } from "../api/types";
 import type { Settings } from "../state/settings";
 import type { Naming } from "../table/tree";
 
@@ -17,7 +17,7 @@ export const LINE_NAMING: Naming<Line> = {
   nameOf: ({ name }) => name,
 };
 
-export function mergeColumns(columns: (Comparison | null)[]): Line[] {
+export function mergeColumns(columns: (ComparisonTable | null)[]): Line[] {
   const lines = new Map<string, Line>();
   columns.forEach((comparison, column) => {
     for (const row of comparison?.rows ?? []) {
@@ -49,51 +49,24 @@ const filterOf = (status: Status): Settings["status"] =>
 export const hasStatus = ({ rows }: Line, filter: Settings["status"]) =>
   filter === "all" || rows.some((row) => row?.status && filterOf(row.status) === filter);
 
-export interface RollUp {
-  relative: number | null;
-  maxAbs: number | null;
-  cosine: number | null;
-}
-
-/** The figures of the variables as if they were concatenated into one vector. */
-export function rollUp(differences: Difference[]): RollUp {
-  const norm = (of: "l2_a" | "l2_b" | "l2_delta") =>
-    differences.reduce((total, difference) => Math.hypot(total, Number(difference[of])), 0);
-  const [a, b, delta] = [norm("l2_a"), norm("l2_b"), norm("l2_delta")];
-  const maxAbs =
-    max(differences, ({ max_abs }) => (max_abs === null ? null : Number(max_abs))) ?? null;
-  const cosine = sum(
-    differences,
-    (one) => (one.cosine ?? 0) * (Number(one.l2_a) / a) * (Number(one.l2_b) / b),
-  );
-  return {
-    relative: maxAbs === null ? null : delta && delta / a,
-    maxAbs,
-    cosine: a > 0 && b > 0 ? cosine : null,
-  };
-}
-
 export const rowsIn = (lines: Line[], column: number) =>
   lines.flatMap(({ rows }) => rows[column] ?? []);
 
-export const rollUpRows = (rows: PairRow[]) =>
-  rollUp(rows.flatMap(({ difference }) => difference ?? []));
-
 /** NaN and Inf are left out of the figures, so they may be a pair's only difference. */
-export const hasNonFinite = ({ status, difference }: PairRow) =>
-  status !== "identical" && (difference?.non_finite ?? 0) > 0;
+export const hasNonFinite = ({ status, non_finite }: PairRow) =>
+  status !== "identical" && (non_finite ?? 0) > 0;
 
 /** The sort rank: NaN first, then shape mismatches, changes by size, unpaired and identical. */
-export function rankOfChange(rows: PairRow[]): number | null {
+export function rankOfChange(rows: PairRow[], figures: Figures | undefined): number | null {
   const has = (...statuses: Status[]) =>
     rows.some(({ status }) => status && statuses.includes(status));
   if (rows.some(hasNonFinite)) return Number.POSITIVE_INFINITY;
   if (has("shape", "unreadable")) return Number.MAX_VALUE;
-  if (has("changed", "close")) return rollUpRows(rows).relative ?? 0;
+  if (has("changed", "close")) return Number(figures?.rel_l2 ?? 0);
   if (has("only_a", "only_b")) return -1;
   return has("identical") ? -2 : null;
 }
 
 /** Picks the pair to show first: the one with the most changed values. */
 export const defaultPairRank = (row: PairRow | undefined) =>
-  row?.difference ? row.difference.changed + row.difference.size / 2 ** 40 : row ? -1 : -2;
+  row?.size != null ? (row.changed ?? 0) + row.size / 2 ** 40 : row ? -1 : -2;

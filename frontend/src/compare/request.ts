@@ -11,15 +11,13 @@ export function compareRequest(a: CheckpointRef, b: CheckpointRef, options: Opti
     ...a,
     run_b: b.run,
     checkpoint_b: b.checkpoint,
-    role: role === "all" ? ["weight", "optimizer", "other"] : [role],
+    roles: role === "all" ? ["weight", "optimizer", "other"] : [role],
     infer,
     overlap,
     rtol,
     atol,
-    pair_a: pairs.map(([name]) => name),
-    pair_b: pairs.map(([, name]) => name),
-    rename_from: renames.map(([pattern]) => pattern),
-    rename_to: renames.map(([, replacement]) => replacement),
+    pairs,
+    renames,
   };
 }
 

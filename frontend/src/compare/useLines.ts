@@ -1,6 +1,6 @@
 import { useRef } from "preact/hooks";
 import { useAnswers } from "../api/queries";
-import type { CheckpointRef, Comparison } from "../api/types";
+import type { CheckpointRef, ComparisonTable } from "../api/types";
 import { type Line, mergeColumns } from "./pairs";
 import { compareRequest, type Options } from "./request";
 
@@ -8,7 +8,7 @@ const COLUMNS_AT_ONCE = 2;
 
 interface Shown {
   lineup: CheckpointRef[];
-  results: (Comparison | null)[];
+  results: (ComparisonTable | null)[];
   lines: Line[];
 }
 
@@ -36,8 +36,10 @@ export function useLines(lineup: CheckpointRef[], column: number, options: Optio
   const runsOf = (refs: CheckpointRef[] = []) => refs.map(({ run }) => run);
   const isWaiting = !answers[column]?.result && !answers[column]?.done;
   if (!isWaiting || !isSame(runsOf(lineup), runsOf(before?.lineup))) {
-    const lines = before && isSame(results, before.results) ? before.lines : mergeColumns(results);
-    shown.current = { lineup, results, lines };
+    const isKept = before && isSame(results, before.results);
+    shown.current = isKept
+      ? { ...before, lineup }
+      : { lineup, results, lines: mergeColumns(results) };
   }
   return { ...(shown.current ?? { lineup, results, lines: [] }), answers, requests };
 }

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { type Answer, retryFailed } from "../api/queries";
-import type { Finding, Findings, Phrase } from "../api/types";
+import type { Finding, History, Phrase } from "../api/types";
 import { plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect, showElement } from "../state/moves";
@@ -21,13 +21,13 @@ function evidence(
 ): Change {
   const at = { run, checkpoint };
   const place =
-    against === undefined
+    against == null
       ? inspect(at, variable ?? null)
       : compare({ run, checkpoint: against }, at, variable ?? null);
   return index ? { ...place, ...showElement(index) } : place;
 }
 
-export function FindingList({ run, answer }: { run: string; answer: Answer<Findings> }) {
+export function FindingList({ run, answer }: { run: string; answer: Answer<History> }) {
   const [showsAll, setShowsAll] = useState(false);
   if (answer.error) {
     return (

@@ -1,7 +1,7 @@
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
-import { findCheckpoint, inRun, newest, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { findCheckpoint, inRun, newestRef, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { plural } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { usePinned, useSettings } from "../state/location";
@@ -15,7 +15,11 @@ export function HistoryView({ at }: { at: CheckpointRef }) {
   const runs = useRuns();
   const run = runs.get(at.run);
   const { series: named } = useSettings("series");
-  const name = findCheckpoint(runs, at)?.series ?? (run && newest(run, named ?? undefined)?.series);
+  const linked = run && seriesNames(run).find((one) => one === named);
+  const name =
+    findCheckpoint(runs, at)?.series ??
+    linked ??
+    findCheckpoint(runs, newestRef(run) ?? at)?.series;
   const series = useStable(name === undefined ? null : { run: at.run, series: name });
   const hasSeveral = run !== undefined && seriesNames(run).length > 1;
   // A link must find its series even after the trainer has deleted the linked checkpoint.

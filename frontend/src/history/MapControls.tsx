@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import type { Role, Scalars, SeriesRef } from "../api/types";
+import type { Role, SeriesRef } from "../api/routes";
+import type { Scalars } from "../api/types";
 import { navigate } from "../state/location";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { type Choice, Segmented } from "../ui/Segmented";

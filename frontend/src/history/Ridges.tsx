@@ -23,7 +23,8 @@ const shortened = (label: string) =>
   label.length > LABEL_LETTERS ? `…${label.slice(1 - LABEL_LETTERS)}` : label;
 
 /** Merges adjacent bins, because overlapping outlines are easier to read with fewer. */
-function mergeBinPairs({ counts, edges }: Histogram = { counts: [], edges: [] }): Histogram {
+function mergeBinPairs(histogram?: Histogram | null): Histogram {
+  const { counts, edges } = histogram ?? { counts: [], edges: [] };
   return {
     counts: range(0, counts.length, 2).map((bin) => sum(counts.slice(bin, bin + 2))),
     edges: edges.filter((_, edge) => edge % 2 === 0 || edge === counts.length),

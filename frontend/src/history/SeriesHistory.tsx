@@ -1,9 +1,10 @@
 import { useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
-import type { History, SeriesRef } from "../api/types";
+import type { SeriesRef } from "../api/routes";
+import type { History } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { sortBySimilarity } from "../catalog/relatives";
 import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { useRelatives } from "../catalog/useRelatives";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
@@ -39,15 +40,12 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   const settings = useSettings("metric", "against", "scalar", "role", "search", "variable");
   const { run } = series;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
-  const [relative] = sortBySimilarity(
-    seriesCheckpoints(runs, series).at(-1),
-    [...runs.values()].filter(({ name }) => name !== run),
-  );
+  const last = seriesCheckpoints(runs, series).at(-1);
+  const relative = useRelatives(last && { run, checkpoint: last.name })?.runs[0];
   const [againstRun, againstSeries] = settings.against ?? [];
   const against =
     others.find((other) => other.run === againstRun && other.series === againstSeries) ??
-    others.find((other) => other.run === relative?.name && other.series === series.series) ??
-    others.find((other) => other.run === relative?.name) ??
+    others.find((other) => other.run === relative?.run && other.series === relative.series) ??
     others[0];
   const metrics: Metric[] = [
     ...(seriesCheckpoints(runs, series).length > 1 ? (["previous", "first"] as const) : []),
@@ -58,8 +56,6 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   const metric = metrics.find((one) => one === settings.metric) ?? metrics[0] ?? "norm";
   const role = settings.role === "all" ? "weight" : settings.role;
 
-  const findings = useHeld(useAnswer("findings", series));
-  useRecordVerdict("non_finite", run, findings.done ? (findings.result?.non_finite ?? []) : []);
   const [source, tag] = settings.scalar ?? [];
   const scalars = useHeld(useAnswer("scalars", { run, source, tag })).result;
   const fresh = useAnswer("history", {
@@ -74,6 +70,9 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     result: fresh.result && { history: fresh.result, metric },
   }).result;
 
+  const findings = useHeld(fresh);
+  useRecordVerdict("non_finite", run, findings.done ? (findings.result?.non_finite ?? []) : []);
+
   const names = useStable(measured?.history.variables);
   const variables = useMemo(
     () => (names ?? []).map((name, position) => ({ name, position })),
@@ -85,7 +84,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
 
   return (
     <div class="view history">
-      <Progress label="Reading the checkpoints" of={[findings, fresh]} />
+      <Progress label="Reading the checkpoints" of={[fresh]} />
       <FindingList run={run} answer={findings} />
       <MapControls {...{ metrics, metric, role, others, against, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />

@@ -1,11 +1,9 @@
 import { extent } from "d3-array";
 import { useAnswer, useAnswers } from "../api/queries";
-import type { SeriesRef, VariableRef } from "../api/types";
+import type { SeriesRef, VariableRef } from "../api/routes";
 import { runColour } from "../catalog/colours";
-import { useRuns } from "../catalog/context";
-import { sortBySimilarity } from "../catalog/relatives";
-import { findCheckpoint, newest } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
+import { useRelatives } from "../catalog/useRelatives";
 import { LineChart } from "../charts/LineChart";
 import { formatInteger } from "../lib/format";
 import { Link } from "../state/Link";
@@ -31,11 +29,9 @@ interface Props {
 export function VariableHistory({ series, variable }: Props) {
   const { statistic } = useSettings("statistic");
   const { found } = useMatchingRuns();
-  const candidates = found.filter(({ name }) => name !== series.run);
-  const others = sortBySimilarity(findCheckpoint(useRuns(), variable), candidates).slice(
-    0,
-    MAX_OTHER_RUNS,
-  );
+  const matching = new Set(found.map(({ name }) => name));
+  const candidates = (useRelatives(variable)?.runs ?? []).filter(({ run }) => matching.has(run));
+  const others = candidates.slice(0, MOST_OTHER_RUNS);
 
   const own = useAnswer("trace", {
     ...variable,
@@ -45,17 +41,17 @@ export function VariableHistory({ series, variable }: Props) {
   });
   const theirs = useAnswers(
     "trace",
-    others.map((run) => ({
+    others.map((other) => ({
       ...variable,
-      of_run: run.name,
-      of_series: newest(run, series.series)?.series ?? "",
+      of_run: other.run,
+      of_series: other.series,
       histograms: false,
     })),
     1,
   );
   const points = own.result?.points ?? [];
   const byStep = points.every(({ step }) => step !== null);
-  const lines = [series.run, ...others.map(({ name }) => name)]
+  const lines = [series.run, ...others.map(({ run }) => run)]
     .map((run, position) => ({
       label: run,
       colour: runColour(run),

@@ -28,13 +28,13 @@ test("neighbours of one kind make one stretch", () => {
 
 test("an exploding run does not flatten the colours of the steps before", () => {
   const columns = [columnOf([0, 0.001, 0.001, 0.1, 1e30, 1e30, "Infinity"])];
-  const scale = scaleFor({ variables: [], columns }, "previous");
+  const scale = scaleFor({ columns }, "previous");
   expect(scale && [0.001, 0.1, 1e30].map((value) => shareOf(scale, value))).toEqual([
     0,
     expect.closeTo(0.5),
     1,
   ]);
-  expect(scaleFor({ variables: [], columns: [columnOf([0, null])] }, "norm")).toBeNull();
+  expect(scaleFor({ columns: [columnOf([0, null])] }, "norm")).toBeNull();
 });
 
 test("steps run evenly between the middles of unevenly saved columns", () => {

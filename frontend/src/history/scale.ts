@@ -1,10 +1,10 @@
 /** The colours of the history map. */
 import { quantileSorted } from "d3-array";
-import type { History, HistoryRef } from "../api/types";
+import type { History } from "../api/types";
 import { formatNumber, formatPercent } from "../lib/format";
 import { clamp, finite } from "../lib/numbers";
 
-export type Metric = HistoryRef["metric"];
+export type Metric = History["metric"];
 
 /** The scale is capped, or a diverged run's huge changes would give all others one colour. */
 const LARGEST_CHANGE = 10;
@@ -22,7 +22,7 @@ export interface Scale {
 }
 
 /** Null while there is nothing to colour. */
-export function scaleFor({ columns }: History, metric: Metric): Scale | null {
+export function scaleFor({ columns }: Pick<History, "columns">, metric: Metric): Scale | null {
   const positive = Float64Array.from(
     columns.flatMap(({ values }) => values ?? []),
     (value) => finite(value) ?? 0,

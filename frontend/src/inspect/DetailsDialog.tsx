@@ -1,5 +1,6 @@
 import { greatest } from "d3-array";
-import type { CheckpointInfo, Listing, Role } from "../api/types";
+import type { Role } from "../api/routes";
+import type { CheckpointInfo, Listing } from "../api/types";
 import { paletteColour } from "../catalog/colours";
 import { formatBytes, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";

@@ -1,6 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/preact-query";
 import { max } from "d3-array";
-import type { CheckpointRef, VariableInfo, VariableRef } from "../api/types";
+import type { VariableRef } from "../api/routes";
+import type { CheckpointRef, VariableInfo } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
 import { Bars } from "../charts/Bars";

@@ -1,13 +1,14 @@
 /** Batches the sparklines of the visible rows into a few requests. */
 import { group } from "d3-array";
 import { ask } from "../api/client";
-import type { Sparklines, VariableRef } from "../api/types";
+import type { VariableRef } from "../api/routes";
+import type { Sparklines } from "../api/types";
 
 const BATCH_DELAY_MS = 60;
 /** Batches are small, so that long names fit in a URL. */
 const NAMES_PER_REQUEST = 24;
 
-type Counts = Sparklines["counts"][string];
+type Counts = Sparklines["counts"][string] | null;
 
 type VersionedRef = VariableRef & { version: string | undefined };
 

@@ -1,5 +1,5 @@
 import { useAnswer } from "../api/queries";
-import type { Verification, VerifiedCheckpoint } from "../api/types";
+import type { Check, CheckedCheckpoint } from "../api/types";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { formatInteger, plural } from "../lib/format";
 import { Link } from "../state/Link";
@@ -11,7 +11,7 @@ import { Pending } from "../ui/Notice";
 
 const LISTED_VARIABLES = 10;
 
-function Outcome({ whole, problem, damaged, checksummed, variables }: VerifiedCheckpoint) {
+function Outcome({ whole, problem, damaged, checksummed, variables }: CheckedCheckpoint) {
   const state = problem ? (
     <ProblemBadge problem={problem} />
   ) : (
@@ -47,12 +47,15 @@ interface Props {
   onClose(): void;
 }
 
-function Conclusion({ run, onClose, checkpoints, newest_whole }: Props & Verification) {
-  if (newest_whole === null) {
+function Conclusion({ run, onClose, checkpoints, runs, findings }: Props & Check) {
+  const resume = runs[0]?.resume_checkpoint ?? null;
+  if (resume === null) {
     const isUnread = checkpoints.some(({ problem }) => problem?.code === "unsupported");
-    return <h3>No checkpoint of this run {isUnread ? "could be verified" : "is whole"}.</h3>;
+    return (
+      <h3>No checkpoint of this run {isUnread ? "could be verified" : "is fit to resume from"}.</h3>
+    );
   }
-  if (checkpoints.every(({ whole }) => whole)) {
+  if (checkpoints.every(({ whole }) => whole) && findings[0]?.severity !== "error") {
     return checkpoints.every(({ checksummed, variables }) => checksummed === variables) ? (
       <h3>Every checkpoint is whole.</h3>
     ) : (
@@ -61,9 +64,9 @@ function Conclusion({ run, onClose, checkpoints, newest_whole }: Props & Verific
   }
   return (
     <h3>
-      The newest whole checkpoint is{" "}
-      <Link to={inspect({ run, checkpoint: newest_whole }, null)} onFollow={onClose}>
-        {newest_whole}
+      The newest {findings[0]?.kind === "non_finite" ? "clean" : "whole"} checkpoint is{" "}
+      <Link to={inspect({ run, checkpoint: resume }, null)} onFollow={onClose}>
+        {resume}
       </Link>
       .
     </h3>

@@ -10,6 +10,9 @@ const WRITE_DELAY_MS = 300;
 const settings = createStore(readHash(""));
 let pendingWrite: number | undefined;
 
+const settingsInUrl = () => writeHash("", readHash(parent.location.hash));
+let lastInUrl = "";
+
 export function urlFor(change: Change): string {
   const url = new URL(parent.location.href);
   url.hash = writeHash(url.hash, { ...settings.get(), ...change });
@@ -23,12 +26,16 @@ function cancelWrite() {
 
 function write() {
   cancelWrite();
+  // A link that was just pasted must not be overwritten before its `hashchange` arrives.
+  if (settingsInUrl() !== lastInUrl) return;
   parent.history.replaceState(parent.history.state, "", urlFor({}));
+  lastInUrl = settingsInUrl();
 }
 
 export function followLocation() {
   const read = () => {
     cancelWrite();
+    lastInUrl = settingsInUrl();
     settings.set(readHash(parent.location.hash));
   };
   parent.addEventListener("hashchange", read);
@@ -40,6 +47,7 @@ export function navigate(change: Change) {
   if (pendingWrite !== undefined) write();
   const url = urlFor(change);
   if (url !== parent.location.href) parent.history.pushState(parent.history.state, "", url);
+  lastInUrl = settingsInUrl();
   settings.set({ ...settings.get(), ...change });
 }
 

@@ -1,4 +1,4 @@
-import type { Role } from "../api/types";
+import type { Role } from "../api/routes";
 import { navigate } from "../state/location";
 import type { Settings } from "../state/settings";
 import { Segmented } from "../ui/Segmented";

@@ -24,7 +24,7 @@ interface Props<T> {
 function Cell<T>({ node, column }: { node: TreeNode<T>; column: Column<T> }) {
   // Memoised, because a roll-up may cover 100,000 variables and scrolling renders every row.
   const content = useMemo(
-    () => (node.item === null ? column.rollUp?.(node.items) : column.cell(node.item)),
+    () => (node.item === null ? column.rollUp?.(node.items, node.scope) : column.cell(node.item)),
     [node, column],
   );
   return (

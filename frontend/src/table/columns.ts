@@ -11,11 +11,11 @@ export interface Column<T> {
   dropOrder?: number;
   cell(item: T): ComponentChildren;
   /** Renders the cell of a scope's row from the items in that scope. */
-  rollUp?(items: T[]): ComponentChildren;
+  rollUp?(items: T[], scope?: string): ComponentChildren;
   /** Runs after a click on a variable's cell has chosen the variable. */
   onClick?(): void;
   /** Makes the column sortable. */
-  rank?(items: T[]): number | string | null;
+  rank?(items: T[], scope?: string): number | string | null;
 }
 
 export interface Sorting {

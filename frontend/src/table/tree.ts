@@ -1,8 +1,11 @@
 /** Variables arranged by scope. */
+import { SCOPE_SEPARATOR } from "../api/types";
 
 export interface TreeNode<T> {
   id: string;
   label: string;
+  /** A scope's full name. */
+  scope?: string;
   /** Null for a scope. */
   item: T | null;
   /** The items that the node's figures cover: its own item, or all those in the scope. */
@@ -21,6 +24,7 @@ export interface Naming<T> {
 const nameOf = ({ name }: { name: string }) => name;
 export const BY_NAME = { idOf: nameOf, nameOf };
 
+const SEPARATOR = new RegExp(SCOPE_SEPARATOR);
 const MAX_DEPTH = 24;
 
 const NO_CHILDREN: never[] = [];
@@ -45,8 +49,8 @@ export const flatNodes = <T>(items: T[], naming: Naming<T>) =>
 
 /** The scope that begins at `start`, with its separator; empty if only the last part is left. */
 function scopeAt(name: string, start: number): string {
-  const end = name.indexOf(name.includes("/") ? "/" : ".", start + 1) + 1;
-  return end === 0 || end === name.length ? "" : name.slice(start, end);
+  const end = start + 2 + name.slice(start + 1).search(SEPARATOR);
+  return end === start + 1 || end === name.length ? "" : name.slice(start, end);
 }
 
 /**
@@ -78,7 +82,14 @@ export function scopeNodes<T>(
     const [only] = children;
     if (only && children.length === 1) return { ...only, label: scope + only.label };
     const label = scope.slice(0, -1);
-    return { id: `scope:${prefix}${scope}`, label, item: null, items: members, children };
+    return {
+      id: `scope:${prefix}${scope}`,
+      label,
+      scope: prefix + label,
+      item: null,
+      items: members,
+      children,
+    };
   });
 }
 

@@ -30,7 +30,9 @@ export function useTreeRows<T>(
   const nodes = useMemo(() => {
     if (!sorting) return arranged;
     if (sorting.id === "name") return sortNodes(arranged, (node) => node.label, sorting.descending);
-    return rank ? sortNodes(arranged, (node) => rank(node.items), sorting.descending) : arranged;
+    return rank
+      ? sortNodes(arranged, (node) => rank(node.items, node.scope), sorting.descending)
+      : arranged;
   }, [arranged, rank, sorting]);
 
   // A search starts with every scope open, so that no match is hidden.

@@ -1,6 +1,7 @@
 import { download } from "../api/download";
 import { queryClient, routeQuery } from "../api/queries";
-import type { Layout, VariableRef, ViewRef } from "../api/types";
+import type { VariableRef } from "../api/routes";
+import type { Layout, ViewRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import type { Runs } from "../catalog/runs";
 import { copyText } from "../lib/clipboard";
@@ -29,7 +30,7 @@ export function Exports({ view, layout, sides }: Props) {
   const side = sides.at(-1) ?? "a";
   const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, axes_b: axes } = view;
   const copy = async () => {
-    const hasB = run !== undefined && checkpoint !== undefined && variable !== undefined;
+    const hasB = run != null && checkpoint != null && variable != null;
     const b = hasB ? { ...(await sourceOf({ run, checkpoint, variable }, runs)), axes } : null;
     await copyText(pythonFor(await sourceOf(view, runs), b, layout, sides));
   };

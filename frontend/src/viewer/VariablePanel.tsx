@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useAnswer, useHeld } from "../api/queries";
-import type { Summary, VariableInfo, VariableRef } from "../api/types";
+import type { VariableRef } from "../api/routes";
+import type { Summary, VariableInfo } from "../api/types";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
 import {

@@ -1,66 +1,73 @@
-"""A sentence whose parts lead to the evidence."""
+"""A sentence about a run, with links to its evidence."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.text import Record
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
+class Evidence(Record, frozen=True):
+    """A checkpoint to inspect or, with `against` as A, to compare."""
+
+    checkpoint: str
+    variable: str | None = None
+    index: Shape | None = None
+    against: str | None = None
+
+
+class Phrase(Record, frozen=True):
+    text: str
+    link: Evidence | None = None
+
+
+class Finding(Record, frozen=True):
+    """`phrases` is `message` in parts. `variable` is the first of all the `variables` concerned."""
+
+    kind: str
+    severity: Severity
+    run: str
+    checkpoint: str
+    step: int | None
+    variable: str | None
+    index: Shape | None
+    message: str
+    variables: list[str]
+    phrases: list[Phrase]
+
+
+def finding(
+    kind: str,
+    severity: Severity,
+    parts: Sequence[str | Phrase],
+    checkpoint: Checkpoint,
+    variables: Sequence[str] = (),
+    index: Shape | None = None,
+) -> Finding:
+    phrases = [Phrase(part) if isinstance(part, str) else part for part in parts]
+    where = ".", checkpoint.name, checkpoint.step, next(iter(variables), None), index
+    message = "".join(phrase.text for phrase in phrases)
+    return Finding(kind, severity, *where, message, list(variables), phrases)
+
+
+def link(
+    text: str,
+    checkpoint: Checkpoint,
+    variable: str | None = None,
+    index: Shape | None = None,
+    against: Checkpoint | None = None,
+) -> Phrase:
+    return Phrase(
+        text, Evidence(checkpoint.name, variable, index, against.name if against else None)
+    )
+
+
 def as_subject(checkpoint: Checkpoint) -> str:
     """Its name at the start of a sentence, where a bare number would read as a count."""
     return f"Checkpoint {checkpoint.name}" if checkpoint.name.isdigit() else checkpoint.name
-
-
-class Link(NamedTuple):
-    """Leads to `checkpoint` or, with `against`, to the comparison of that with this."""
-
-    text: str
-    checkpoint: Checkpoint
-    variable: str | None = None
-    element: Shape | None = None
-    against: Checkpoint | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        target = {
-            "checkpoint": self.checkpoint.name,
-            "variable": self.variable,
-            "index": self.element,
-            "against": self.against.name if self.against else None,
-        }
-        return {"text": self.text, "link": {k: v for k, v in target.items() if v is not None}}
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: str
-    severity: Severity
-    phrases: Sequence[str | Link]
-    checkpoint: Checkpoint
-    variables: Sequence[str] = ()
-    index: Shape | None = None
-
-    @property
-    def message(self) -> str:
-        return "".join(part if isinstance(part, str) else part.text for part in self.phrases)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind,
-            "severity": self.severity,
-            "checkpoint": self.checkpoint.name,
-            "step": self.checkpoint.step,
-            "variable": self.variables[0] if self.variables else None,
-            "index": self.index,
-            "message": self.message,
-            "variables": self.variables,
-        }
-
-    def phrases_json(self) -> list[dict[str, Any]]:
-        return [{"text": p} if isinstance(p, str) else p.as_json() for p in self.phrases if p]

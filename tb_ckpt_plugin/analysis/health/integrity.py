@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from tb_ckpt_plugin.errors import CheckpointError, TooLarge, Unsupported
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.scan.scanning import Scanner
 
 
 @dataclass
@@ -25,19 +25,23 @@ class Verified:
     def whole(self) -> bool:
         return self.problem is None and not self.damaged
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "checkpoint": self.checkpoint.name,
-            "whole": self.whole,
-            "checksummed": self.checksummed,
-            "variables": self.variables,
-            "damaged": [{"variable": n, "message": str(e)} for n, e in self.damaged.items()],
-            **({"problem": self.problem.as_json()} if self.problem else {}),
-        }
+
+def verify_once(checkpoint: Checkpoint, scanner: Scanner, *, fresh: bool) -> Verified:
+    """The outcome of the last verification of these files or, if `fresh`, of a new one."""
+    key = f"verified {checkpoint.version}"
+    if not fresh and (known := scanner.recall(key, tuple[int, int, dict[str, str]])):
+        variables, checksummed, damaged = known
+        errors: dict[str, CheckpointError] = {n: Damaged(cause) for n, cause in damaged.items()}
+        return Verified(checkpoint, None, variables, checksummed, errors)
+    state = verify(checkpoint, scanner.report)
+    if state.problem is None:
+        messages = {name: str(error) for name, error in state.damaged.items()}
+        scanner.remember(key, (state.variables, state.checksummed, messages))
+    return state
 
 
 def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
-    """Read all that has a checksum. This is never cached, since a disk can rot under a file."""
+    """Read all that has a checksum."""
     opened = checkpoint.unread()
     verified = Verified(checkpoint, opened.problem())
     try:

@@ -5,32 +5,32 @@ from collections.abc import Iterator
 import numpy as np
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.health.finding import Finding, Link
-from tb_ckpt_plugin.analysis.health.timeline import HistoryArrays
+from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
+from tb_ckpt_plugin.analysis.health.finding import Finding, Phrase, finding, link
 from tb_ckpt_plugin.model import boxes
 
 
-def find(timeline: HistoryArrays) -> Iterator[Finding]:
-    present = timeline.cells["present"]
+def find(arrays: HistoryArrays) -> Iterator[Finding]:
+    present = arrays.cells["present"]
     new, old = np.zeros_like(present), np.zeros_like(present)
-    for step, column in enumerate(timeline.columns):
+    for step, column in enumerate(arrays.columns):
         if renames := column.former_names:
             former = set(renames.values())
-            new[step] = [subject.name in renames for subject in timeline.subjects]
-            old[step] = [subject.name in former for subject in timeline.subjects]
+            new[step] = [info.name in renames for info in arrays.variables]
+            old[step] = [info.name in former for info in arrays.variables]
     events = {
         "appeared": present[1:] & ~present[:-1] & ~new[1:],
         "vanished": present[:-1] & ~present[1:] & ~old[1:],
         "renamed": new[1:],
-        "shape_changed": timeline.cells["reshaped"][1:],
+        "shape_changed": arrays.cells["previous"]["reshaped"][1:],
     }
     for kind, happened in events.items():
         steps = np.flatnonzero(happened.any(axis=1))
         if not len(steps):
             continue
         first = happened[steps[0]]
-        before, column = timeline.columns[steps[0]].checkpoint, timeline.columns[steps[0] + 1]
-        names = timeline.names(first)
+        before, column = arrays.columns[steps[0]].checkpoint, arrays.columns[steps[0] + 1]
+        names = arrays.names(first)
         verb = "changed name" if kind == "renamed" else kind
         if kind == "shape_changed":
             then, now = map(boxes.describe, column.shapes[names[0]])
@@ -38,12 +38,12 @@ def find(timeline: HistoryArrays) -> Iterator[Finding]:
         again = (
             f", and others at {words.count(len(steps) - 1, 'later save')}" if len(steps) > 1 else ""
         )
-        phrases: list[str | Link] = [
-            Link(timeline.describe(first), column.checkpoint, names[0], against=before),
+        phrases: list[str | Phrase] = [
+            link(arrays.describe(first), column.checkpoint, names[0], against=before),
             f" {verb} {column.checkpoint.moment}{again}.",
         ]
-        every = dict.fromkeys(names + timeline.names(happened.any(axis=0)))
-        yield Finding(
+        every = dict.fromkeys(names + arrays.names(happened.any(axis=0)))
+        yield finding(
             kind,
             "info" if kind == "renamed" else "warning",
             phrases,

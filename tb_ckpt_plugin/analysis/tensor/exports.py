@@ -1,14 +1,11 @@
-"""Values and comparisons as files."""
+"""Values as files."""
 
-import csv
 import io
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.compare.comparison import Comparison, Row
 from tb_ckpt_plugin.model import boxes, dtypes, text
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
@@ -52,44 +49,4 @@ def values_csv(values: Array) -> str:
     if values.dtype == dtypes.STRING:
         cells = list(map(text.inert_cell, cells))
     width = max(1, values.shape[-1]) if values.ndim > 1 else 1
-    return _csv(cells[start : start + width] for start in range(0, len(cells), width))
-
-
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    return {"verdict": comparison.verdict, "rows": [_record(row) for row in comparison.rows]}
-
-
-def _record(row: Row) -> dict[str, Any]:
-    """With the fields of the Python API."""
-    record = row.as_json()
-    difference = record.pop("difference") or {}
-    metrics = ("rel_l2", "max_abs", "max_index", "cosine", "changed", "non_finite")
-    return {"name": row.name, **record, **{metric: difference.get(metric) for metric in metrics}}
-
-
-def comparison_csv(comparison: Comparison) -> str:
-    metrics = ("rel_l2", "max_abs", "cosine", "changed", "non_finite")
-    lines: list[Sequence[Any]] = [
-        ("a", "b", "status", "shape_a", "shape_b", *metrics, "inferred", "reason", "note")
-    ]
-    for row in comparison.rows:
-        lines.append(
-            (
-                *(text.inert_cell(side.name) if side else "" for side in (row.a, row.b)),
-                row.status,
-                *(boxes.describe(side.shape) if side else "" for side in (row.a, row.b)),
-                *(getattr(row.difference, metric, None) for metric in metrics),
-                row.inferred,
-                *(text.inert_cell(words or "") for words in (row.reason, row.note)),
-            )
-        )
-    return _csv(lines)
-
-
-def _csv(lines: Iterable[Sequence[Any]]) -> str:
-    file = io.StringIO()
-    # Python 3.10's writer refuses a NUL.
-    csv.writer(file).writerows(
-        [c.replace("\0", "\\x00") if isinstance(c, str) else c for c in line] for line in lines
-    )
-    return file.getvalue()
+    return text.to_csv(cells[start : start + width] for start in range(0, len(cells), width))

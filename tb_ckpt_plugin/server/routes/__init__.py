@@ -1,33 +1,35 @@
-"""Thin routes, a module for each part of the tab. frontend/src/api/types.ts is their contract."""
+"""A route takes a typed request, calls a question, and returns its answer.
+
+The tab's types are generated from these signatures, by `server.schema`.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
-from werkzeug import Response
+from tb_ckpt_plugin.server.query import Services
+from tb_ckpt_plugin.server.routes import checkpoints, runs, tensors
 
-from tb_ckpt_plugin.server.query import Query
-from tb_ckpt_plugin.server.routes import comparing, history, listing, scalars, static, tensors
-
-Route = Callable[[Query], Response]
+Route = Callable[[Services, Any], Any]
 
 ROUTES: dict[str, Route] = {
     # Public.
-    "/runs": listing.runs,
-    "/variables": listing.variables,
+    "/runs": runs.runs,
+    "/variables": checkpoints.variables,
     "/slice": tensors.slice_,
     # The tab's own.
-    "/static/*": static.file,
-    "/catalog": listing.catalog,
-    "/sparklines": listing.sparklines,
-    "/verify": listing.verify,
+    "/catalog": runs.catalog,
+    "/relatives": runs.relatives,
+    "/verify": runs.verify,
+    "/history": runs.history,
+    "/trace": runs.trace,
+    "/scalars": runs.scalars,
+    "/sparklines": checkpoints.sparklines,
+    "/compare": checkpoints.compare,
+    "/comparison_file": checkpoints.comparison_file,
     "/summary": tensors.summary,
     "/layout": tensors.layout,
     "/cells": tensors.cells,
     "/picture": tensors.picture,
     "/rows": tensors.rows,
-    "/compare": comparing.compare,
-    "/difference": comparing.difference,
-    "/history": history.history,
-    "/findings": history.findings,
-    "/trace": history.trace,
-    "/scalars": scalars.scalars,
+    "/difference": tensors.difference,
 }

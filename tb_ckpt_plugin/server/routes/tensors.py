@@ -1,105 +1,119 @@
-"""One tensor's values and statistics."""
+"""Routes about one tensor, or a pair."""
 
-from werkzeug import Response
+from typing import Literal
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.tensor import distributions, exports
+from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.distributions import Distribution
 from tb_ckpt_plugin.analysis.tensor.pictures import Downsample, Picture
-from tb_ckpt_plugin.analysis.tensor.rows import row_report
+from tb_ckpt_plugin.analysis.tensor.rows import RowReport, row_report
 from tb_ckpt_plugin.errors import BadRequest
-from tb_ckpt_plugin.model import dtypes, text
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.text import to_json
 from tb_ckpt_plugin.model.views import Selected
+from tb_ckpt_plugin.questions import compare, views
+from tb_ckpt_plugin.questions.views import TensorRef, ViewRef, WindowRef
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server import responses
-from tb_ckpt_plugin.server.query import Query
-from tb_ckpt_plugin.workspace.jobs import Job, Outcome
+from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
+from tb_ckpt_plugin.server.responses import Download
+from tb_ckpt_plugin.workspace.jobs import Job, Slow
 
-_CELLS = 20_000
-_CELL_CHARACTERS = 2_000
 _PICTURE_BINS = 1024 * 1024
 #: Work up to this size is done in the request itself, so that it never queues behind a scan.
 _AT_ONCE_ELEMENTS = 2 << 20
 _SAMPLE_ELEMENTS = 1 << 18
 
 
-def slice_(query: Query) -> Response:
-    form = query.choice("format", ("json", "npy", "csv"))
-    tensor, chosen = query.selection()
+class SliceRef(ViewRef, frozen=True):
+    format: Literal["json", "npy", "csv"] = "json"
+
+
+class PictureRef(WindowRef, frozen=True):
+    """A bin covers this many cells, counted from `top` and `left`."""
+
+    pool_rows: int = 1
+    pool_columns: int = 1
+
+
+def _sides(services: Services, ref: TensorRef) -> tuple[Tensor, ...]:
+    a, b = services.checkpoint(ref.run, ref.checkpoint, ref.version), None
+    if ref.checkpoint_b is not None:
+        b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b)
+    return views.sides(a, b, ref)
+
+
+def _tensor(services: Services, ref: TensorRef, *, exact: bool = False) -> Tensor:
+    return views.side(_sides(services, ref), ref, exact=exact)
+
+
+def slice_(services: Services, ref: SliceRef) -> Download:
+    tensor, chosen = views.select(_tensor(services, ref), ref)
     selected = Selected(tensor, chosen.ranges)
-    exports.require_exportable(selected, as_text=form != "npy")
+    exports.require_exportable(selected, as_text=ref.format != "npy")
     values = selected.read_all().reshape(chosen.shape)
-    if form == "json":
-        return responses.as_json(query.request, exports.values_json(values))
-    if form == "npy":
-        response = responses.send(query.request, exports.values_npy(values), responses.BINARY)
-    else:
-        response = responses.send(query.request, exports.values_csv(values).encode(), "text/csv")
-    return responses.attachment(
-        response, f"{query.text('checkpoint')}-{query.text('variable')}", form
-    )
+    if ref.format == "json":
+        return Download(to_json(exports.values_json(values)), None, "json")
+    is_npy = ref.format == "npy"
+    body = exports.values_npy(values) if is_npy else exports.values_csv(values).encode()
+    return Download(body, f"{ref.checkpoint}-{ref.variable}", ref.format)
 
 
-def layout(query: Query) -> Response:
-    tensor, chosen = query.selection()
-    tensor.require_readable()
-    axes = [
-        {"start": axis.start, "step": axis.step, "count": len(axis), "fixed": i in chosen.fixed}
-        for i, axis in enumerate(chosen.ranges)
-    ]
-    body = {"shape": tensor.shape, "dtype": dtypes.label(tensor.dtype), "axes": axes}
-    return responses.as_json(query.request, body)
+def layout(services: Services, ref: ViewRef) -> views.Layout:
+    return views.layout(_tensor(services, ref), ref)
 
 
-def cells(query: Query) -> Response:
-    window, _ = query.window(exact=True)
-    limits.require(window.size, _CELLS, "the number of cells")
-    spelled = [
-        cell
-        if len(cell) <= _CELL_CHARACTERS
-        else f"{cell[:_CELL_CHARACTERS]}\N{HORIZONTAL ELLIPSIS}"
-        for cell in text.exact_text(window.read_all())
-    ]
-    width = window.shape[1] or 1
-    values = [spelled[start : start + width] for start in range(0, len(spelled), width)]
-    return responses.as_json(query.request, {"values": values})
+def cells(services: Services, ref: WindowRef) -> views.Cells:
+    return views.cells(views.window(_tensor(services, ref, exact=True), ref)[0])
 
 
-def picture(query: Query) -> Response:
-    window, plane = query.window()
-    sizes = query.count("pool_rows", 1), query.count("pool_columns", 1)
+def picture(services: Services, ref: PictureRef) -> Download:
+    window, plane = views.window(_tensor(services, ref), ref)
+    sizes = ref.pool_rows, ref.pool_columns
     if 0 in sizes:
         raise BadRequest("a bin must cover at least one cell")
     pool = Downsample(window, sizes)
     pool.require_possible()
     limits.require(pool.bins[0] * pool.bins[1], _PICTURE_BINS, "the number of bins")
     if window.size <= _AT_ONCE_ELEMENTS:
-        return responses.picture(query.request, Outcome(True, 1, pool.at_once()))
+        return responses.picture(Slow(True, 1, pool.at_once()))
 
-    def work(job: Job[Picture], scanner: Scanner) -> Picture:
+    def work(job: Job[Picture]) -> Picture:
         if not plane.is_folded:
             job.preview(pool.sample())
-        pooled = scanner.one(pool)
-        job.nbytes = pooled.nbytes
-        return pooled
+        return _scanner(services, job).one(pool)
 
-    return responses.picture(query.request, query.poll(("picture", window.identity(), sizes), work))
+    key = ("picture", window.identity(), sizes)
+    return responses.picture(services.jobs.poll(key, work, WAIT_SECONDS))
 
 
-def summary(query: Query) -> Response:
-    tensor = query.tensor()
+def summary(services: Services, ref: TensorRef) -> Slow[Distribution]:
+    tensor = _tensor(services, ref)
 
-    def work(job: Job[Distribution], scanner: Scanner) -> Distribution:
+    def work(job: Job[Distribution]) -> Distribution:
         if tensor.size > _AT_ONCE_ELEMENTS:
             job.preview(distributions.estimate(tensor, _SAMPLE_ELEMENTS))
-        return distributions.distribution(tensor, scanner)
+        return distributions.distribution(tensor, _scanner(services, job))
 
-    tensor.require_readable()
-    outcome = query.poll(("summary", tensor.identity()), work)
-    return responses.slow(query.request, outcome)
+    return services.jobs.poll(("summary", tensor.identity()), work, WAIT_SECONDS)
 
 
-def rows(query: Query) -> Response:
-    sides = query.sides()
+def _scanner(services: Services, job: Job[Picture] | Job[Distribution]) -> Scanner:
+    return services.engine.scanner(job.report)
+
+
+def rows(services: Services, ref: TensorRef) -> Slow[RowReport]:
+    sides = _sides(services, ref)
     key = ("rows", *(side.identity() for side in sides))
-    return responses.slow(query.request, query.poll(key, lambda _, s: row_report(sides, s)))
+    return services.poll(key, lambda scanner, _: row_report(sides, scanner))
+
+
+def difference(services: Services, ref: TensorRef) -> Slow[compare.Figures]:
+    sides = _sides(services, ref)
+    if len(sides) != 2:
+        raise BadRequest("the parameter 'checkpoint_b' is missing")
+    differ = Differ(sides[0], sides[1])
+    differ.require_possible()
+    key = ("difference", *(side.identity() for side in sides))
+    return services.poll(key, lambda scanner, _: scanner.one(differ)).map(compare.figures)

@@ -164,7 +164,7 @@ def test_a_damaged_variable_spoils_only_its_row(tmp_path):
 def test_verdicts(tmp_path, demo_logdir):
     baseline, tuned = (open_checkpoint(demo_logdir / run) for run in ("baseline", "finetune"))
     result = compare(baseline, tuned)
-    result.rows = [row for row in result.rows if row.variable.role == "weight"]
+    result.rows[:] = [row for row in result.rows if row.variable.role == "weight"]
     assert (
         result.verdict
         == "6 of 12 weights changed and 2 changed shape; conv1 and conv2 are identical."

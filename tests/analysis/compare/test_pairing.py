@@ -167,6 +167,9 @@ def test_equal_statistics_or_two_copies_make_no_rename(compared):
 def test_permuted_kernels(compared, shape, axes, name):
     kernel = normal(*shape)
     [row] = compared({"fc/kernel": kernel}, {name: kernel.transpose(axes)})
+    if name == "fc/kernel" and kernel.shape == kernel.transpose(axes).shape:
+        assert (row.status, row.inferred) == ("changed", False)
+        return
     assert (row.status, row.inferred, row.axes) == ("identical", True, tuple(np.argsort(axes)))
     assert "transposed" in row.reason or "permuted" in row.reason
 

@@ -6,15 +6,19 @@ import pytest
 import tensorflow as tf
 
 from tb_ckpt_plugin import find_runs
-from tb_ckpt_plugin.analysis.history.survey import HistoryTable
+from tb_ckpt_plugin.questions.history import HistoryRequest, history
 from tb_ckpt_plugin.scan.scanning import Scanner
-from tb_ckpt_plugin.workspace.history import SeriesReport
+from tb_ckpt_plugin.workspace.catalog import Run
 from tests.support.bundles import age, normal, save
 from tests.support.models import fit, functional
 
 
+def history_of(folder, **request):
+    return history(Run(".", find_runs(folder)["."], {}), HistoryRequest(**request), Scanner(), None)
+
+
 def findings_in(folder):
-    return SeriesReport(find_runs(folder)["."]).run(Scanner()).findings
+    return history_of(folder).findings
 
 
 @pytest.fixture
@@ -72,7 +76,7 @@ def test_a_nan_planted_between_two_saves(tmp_path):
         manager.save()
     [finding] = findings_in(tmp_path)
     name = model.weights[0].path
-    assert (finding.kind, finding.checkpoint.step, finding.variables, finding.index) == (
+    assert (finding.kind, finding.step, finding.variables, finding.index) == (
         "non_finite",
         3,
         [name],
@@ -203,8 +207,7 @@ def test_a_save_from_before_the_model_was_built_is_passed_over(tmp_path):
         saver.save(str(tmp_path / "c"))
     [finding] = findings_in(tmp_path)
     assert (finding.kind, finding.variables) == ("never_changed", ["still"])
-    survey = HistoryTable(find_runs(tmp_path)["."], "weight", "first").finish(Scanner())
-    assert survey.columns[-1].against.name == "c-3"
+    assert history_of(tmp_path, metric="first").columns[-1].against.checkpoint == "c-3"
 
 
 def test_a_model_built_again_in_one_process_is_no_alarm(series):
@@ -218,6 +221,6 @@ def test_a_damaged_checkpoint_does_not_hide_its_run(series, tmp_path):
     age(tmp_path)
     first, second = findings_in(tmp_path)
     assert first.message.endswith("The last clean checkpoint is c-300.")
-    assert (second.kind, second.checkpoint.name) == ("damaged", "c-400")
+    assert (second.kind, second.checkpoint) == ("damaged", "c-400")
     assert second.message.startswith("c-400 is incomplete: ")
     assert second.message.endswith("whole checkpoint is c-500, but it holds NaN or Inf.")

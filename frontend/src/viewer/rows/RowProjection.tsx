@@ -31,8 +31,8 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
   const locate = fitTo(projection.points, size);
   const points = projection.points.map(({ row, a, b }) => ({
     row,
-    from: locate(a),
-    at: locate(b ?? a),
+    from: locate((a) as Spot),
+    at: locate((b ?? a) as Spot),
   }));
   const labels = placeLabels(
     top.flatMap(({ row }) => points.find((point) => point.row === row) ?? []),

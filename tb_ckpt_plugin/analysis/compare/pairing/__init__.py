@@ -51,7 +51,7 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
         if scanner:
             by_content.infer(pool, scanner)
         for pair in pool.pairs.values():
-            # One name and one shape need a look only if they prove unlike; see `Comparison`.
+            # With an equal name and shape, a transposed matrix is a changed one.
             if pair.reason or (pair.a and pair.b and pair.a.shape != pair.b.shape):
                 orientation.orient(pair, read=scanner is not None)
     _follow_weights(pool, infer=rules.infer)

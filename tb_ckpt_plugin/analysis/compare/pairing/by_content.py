@@ -7,7 +7,7 @@ from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState, aligned, 
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import usual_leaf
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
-from tb_ckpt_plugin.model.names import scope_and_leaf
+from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -51,7 +51,7 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
             [difference] = scanner.run([Differ(*aligned(a.tensor, b.tensor, axes))])
             if isinstance(difference, Difference) and not difference.changed:
                 pool.take(a, b, "renamed, with identical contents", inferred=True)
-                layers.add((scope_and_leaf(a.name)[0], scope_and_leaf(b.name)[0]))
+                layers.add((parse(a.name).scope, parse(b.name).scope))
     _pair_siblings(pool, layers)
 
 
@@ -65,11 +65,11 @@ def _pair_siblings(pool: PairingState, layers: set[tuple[str, str]]) -> None:
     partner = dict(sure)
 
     def key_a(variable: Variable) -> Hashable | None:
-        scope, leaf = scope_and_leaf(variable.name)
-        return (partner[scope], usual_leaf(leaf)) if scope in partner else None
+        name = parse(variable.name)
+        return (partner[name.scope], usual_leaf(name.leaf)) if name.scope in partner else None
 
     def key_b(variable: Variable) -> Hashable:
-        scope, leaf = scope_and_leaf(variable.name)
-        return scope, usual_leaf(leaf)
+        name = parse(variable.name)
+        return name.scope, usual_leaf(name.leaf)
 
     pool.take_unique(key_a, key_b, "in a renamed layer, told by its other variables' contents")

@@ -10,10 +10,10 @@ from tb_ckpt_plugin.analysis.compare.pairing.prefixes import pair_across_prefixe
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import (
     Spelling,
     differences,
-    parts_of,
     renumbered,
     usual,
 )
+from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Variable
 
 
@@ -23,7 +23,7 @@ def undo_shift(pool: PairingState, *, read: bool) -> None:
     if pool.a.keys() == pool.b.keys():
         return
     a, b = (
-        renumbered({v: parts_of(v.name) for v in side.values() if v.role == "weight"})
+        renumbered({v: parse(v.name).parts for v in side.values() if v.role == "weight"})
         for side in (pool.a, pool.b)
     )
     in_b = {parts: variable for variable, parts in b.items()}
@@ -43,7 +43,9 @@ def undo_shift(pool: PairingState, *, read: bool) -> None:
         is_clear = bool(votes) and all(votes)
     if is_clear:
         for one, other in shifted:
-            reason = "; ".join(differences(one, other, parts_of(one.name), parts_of(other.name)))
+            reason = "; ".join(
+                differences(one, other, parse(one.name).parts, parse(other.name).parts)
+            )
             pool.take(one, other, reason, inferred=True)
 
 
@@ -51,8 +53,8 @@ def infer(pool: PairingState, renamed: Mapping[str, str]) -> None:
     """Overlook one more kind of difference at a time, so that the closest match wins."""
     if not (pool.a and pool.b):
         return
-    a = {v: parts_of(renamed.get(v.name, v.name)) for v in pool.all_a if not v.slot_of}
-    b = {v: parts_of(v.name) for v in pool.all_b if not v.slot_of}
+    a = {v: parse(renamed.get(v.name, v.name)).parts for v in pool.all_a if not v.slot_of}
+    b = {v: parse(v.name).parts for v in pool.all_b if not v.slot_of}
     plain = a | b
     paired = set(pool.pairs)
     usual_a, usual_b = ({v: usual(parts) for v, parts in side.items()} for side in (a, b))

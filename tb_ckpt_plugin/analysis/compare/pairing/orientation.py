@@ -10,7 +10,7 @@ from tb_ckpt_plugin.analysis.compare.pairing.samples import distance, sample
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.names import scope_and_leaf
+from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Variable
 
 _HIGHEST_RANK = 5
@@ -53,7 +53,7 @@ def likeliest_axes(a: Variable, b: Variable, *, read: bool = True) -> Shape | No
 
 def _by_convention(a: Variable, b: Variable) -> Shape | None:
     """A Keras kernel is [..., in, out], and a PyTorch weight is [out, in, ...]."""
-    leaves = [scope_and_leaf(v.name)[1].removeprefix("depthwise_") for v in (a, b)]
+    leaves = [parse(v.name).leaf.removeprefix("depthwise_") for v in (a, b)]
     if sorted(leaves) != ["kernel", "weight"]:
         return None
     rank = len(a.shape)

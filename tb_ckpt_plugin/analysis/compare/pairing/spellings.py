@@ -25,10 +25,6 @@ _WRAPPERS = {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped
 _COUNTED = re.compile(r"(.+?)(?:_([0-9]{1,9}))?", re.DOTALL)
 
 
-def parts_of(name: str) -> Parts:
-    return tuple(re.split(r"[/.]", name.removesuffix(":0")))
-
-
 def usual_leaf(leaf: str) -> str:
     return _SYNONYMS.get(leaf, leaf)
 

@@ -1,0 +1,57 @@
+"""The public functions that ask a question."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.questions import check as checking
+from tb_ckpt_plugin.questions import compare as comparing
+from tb_ckpt_plugin.questions import history as histories
+from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.engine import Engine
+from tb_ckpt_plugin.workspace.paths import Path, run_around, runs_at
+
+
+def compare(
+    a: Checkpoint,
+    b: Checkpoint,
+    *,
+    rtol: float = 0.0,
+    atol: float = 0.0,
+    infer: bool = True,
+    pairs: Mapping[str, str] | None = None,
+    renames: Mapping[str, str] | None = None,
+    overlap: bool = False,
+) -> Comparison:
+    """Compare every variable of `a` with its partner in `b`, in bounded memory.
+
+    Variables pair by name and then, with `infer`, by inference. `pairs` maps names in A to names
+    in B, and `renames` maps regular expressions in A's names to replacements. A pair is
+    `close` if every element has |B - A| <= atol + rtol * |A|. With `overlap`, a pair whose shapes
+    differ is measured where both have values.
+    """
+    request = comparing.CompareRequest(
+        infer=infer,
+        pairs=tuple((pairs or {}).items()),
+        renames=tuple((renames or {}).items()),
+        rtol=rtol,
+        atol=atol,
+        overlap=overlap,
+    )
+    return comparing.compare(a, b, request, Scanner())
+
+
+def check(path: Path) -> checking.Check:
+    """What `tb-ckpt check` finds in a logdir, a run or one checkpoint."""
+    engine = Engine()
+    return checking.check(runs_at(path, engine.cache), engine.scanner())
+
+
+def history(path: Path, metric: histories.Metric = "previous") -> histories.History:
+    """Each weight of a run, save by save, as `tb-ckpt history` gives it."""
+    engine, request = Engine(), histories.HistoryRequest(metric=metric)
+    if metric not in get_args(histories.Metric):
+        raise BadRequest(f"the metric must be previous, first, norm or zeros, not {metric!r}")
+    return histories.history(run_around(path, engine.cache), request, engine.scanner(), None)

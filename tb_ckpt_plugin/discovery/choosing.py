@@ -1,0 +1,49 @@
+"""Which checkpoint and which series a run stands for."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Unsupported
+from tb_ckpt_plugin.formats import find_sources
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.storage import files
+
+ProblemOf = Callable[[Checkpoint], CheckpointError | None]
+
+_AUXILIARY = re.compile(r"optim(?!al|um)|(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
+#: A broken file that stands still for this long is damaged rather than unfinished.
+_WATCH_SECONDS = 1.0
+
+
+def newest(run: Sequence[Checkpoint], problem_of: ProblemOf = Checkpoint.problem) -> Checkpoint:
+    """The model of the run's last save. A damaged save is not passed over, as nobody would
+    notice that they were looking at an older one."""
+    last = run[-1]
+    if len(run) > 1 and isinstance(problem_of(last), BeingWritten | Unsupported):
+        last = next((c for c in reversed(run) if problem_of(c) is None), last)
+    if last.step is None:
+        return last
+    lengths = Counter(checkpoint.series for checkpoint in run)
+    parts = [c for c in reversed(run[: run.index(last) + 1]) if c.step == last.step]
+    return max(parts, key=lambda c: (not _AUXILIARY.search(c.series), lengths[c.series]))
+
+
+def by_series(run: Sequence[Checkpoint]) -> dict[str, list[Checkpoint]]:
+    series: dict[str, list[Checkpoint]] = {}
+    for checkpoint in run:
+        series.setdefault(checkpoint.series, []).append(checkpoint)
+    return series
+
+
+def settle(checkpoints: Sequence[Checkpoint], problem_of: ProblemOf) -> None:
+    """Watch freshly broken checkpoints briefly, to tell damage from a save in progress."""
+    doubtful = [
+        c for c in checkpoints if isinstance(problem_of(c), BeingWritten) and not c.is_settled
+    ]
+    if doubtful:
+        time.sleep(_WATCH_SECONDS)
+    for checkpoint in doubtful:
+        folder = files.list_folder(files.split(checkpoint.path)[0])
+        checkpoint.is_settled = any(s.version == checkpoint.version for s in find_sources(folder))

@@ -1,0 +1,91 @@
+"""The parts that requests and answers share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Literal, TypeVar, cast
+
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.model.variable import ROLES, Role, Variable
+
+T = TypeVar("T")
+
+#: Offers a partial answer. The inner function builds it, and is called only if someone waits.
+Publish = Callable[[Callable[[], T]], None]
+
+ErrorCode = Literal[
+    "not_found",
+    "bad_request",
+    "bad_selection",
+    "too_large",
+    "unsupported",
+    "being_written",
+    "incomplete",
+    "damaged",
+    "gone",
+    "changed",
+    "unreadable",
+]
+
+
+def unwatched(snapshot: Callable[[], object]) -> None:
+    """The `Publish` of a caller that wants only the final answer."""
+
+
+class Problem(Record, frozen=True):
+    code: ErrorCode
+    message: str
+
+    @classmethod
+    def of(cls, error: CheckpointError | None) -> Problem | None:
+        return cls(cast(ErrorCode, error.code), str(error)) if error else None
+
+
+class Failure(Record, frozen=True):
+    error: Problem | None
+
+
+class Filter(Record, frozen=True):
+    """Which variables a question is about. `include` and `exclude` are regular expressions."""
+
+    roles: tuple[Role, ...] = ROLES
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def keeps(self, *sides: Variable | None) -> bool:
+        """For a pair, one side is enough to include it, or to exclude it."""
+        given = [side for side in sides if side]
+
+        def matches(patterns: tuple[str, ...]) -> bool:
+            return any(re.search(pattern, side.name) for pattern in patterns for side in given)
+
+        return (
+            any(side.role in self.roles for side in given)
+            and (not self.include or matches(self.include))
+            and not (self.exclude and matches(self.exclude))
+        )
+
+
+class VariableInfo(Record, frozen=True):
+    """An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
+    another names it in `tied_to`, and its size counts only there."""
+
+    key: str
+    name: str
+    shape: Shape
+    dtype: str
+    role: Role
+    bytes: int
+    trainable: bool | None = None
+    slot_of: str | None = None
+    slot: str | None = None
+    tied_to: str | None = None
+    problem: Problem | None = None
+
+    @classmethod
+    def of(cls, v: Variable) -> VariableInfo:
+        described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
+        return cls(*described, v.trainable, v.slot_of, v.slot, v.tied_to, Problem.of(v.problem))

@@ -1,0 +1,110 @@
+"""Routes about whole runs."""
+
+from tensorboard import context
+from tensorboard.data import provider
+
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.questions import check
+from tb_ckpt_plugin.questions import history as histories
+from tb_ckpt_plugin.questions import runs as listing
+from tb_ckpt_plugin.questions import scalars as placing
+from tb_ckpt_plugin.questions.runs import CheckpointRef, RunList
+from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
+from tb_ckpt_plugin.workspace.jobs import Job, Slow
+
+_SCALAR_POINTS = 5000
+
+
+class ScanRef(Record, frozen=True):
+    """A new value of `scan` looks at the disk again."""
+
+    scan: str = ""
+
+
+class RunRef(ScanRef, frozen=True, kw_only=True):
+    run: str
+
+
+class HistoryRef(histories.HistoryRequest, frozen=True, kw_only=True):
+    run: str
+    run_b: str | None = None
+
+
+class TraceRef(CheckpointRef, frozen=True):
+    variable: str
+    of_run: str
+    of_series: str | None = None
+    histograms: bool = False
+    version: str | None = None
+
+
+class ScalarsRef(Record, frozen=True):
+    run: str
+    source: str = ""
+    tag: str = ""
+
+
+def runs(services: Services, ref: ScanRef) -> RunList:
+    return listing.list_runs(services.catalog)
+
+
+def catalog(services: Services, ref: ScanRef) -> Slow[RunList]:
+    known = services.catalog
+
+    def work(job: Job[RunList]) -> RunList:
+        # TensorBoard's `is_active` has usually looked already, and that gives a first answer.
+        known.scan(unless_ever=True)
+        if first := list(known.outline()):
+            job.preview(listing.describe(known, first))
+        return listing.list_runs(known, job.report, job.publish)
+
+    return services.jobs.poll(("catalog", ref.scan), work, WAIT_SECONDS)
+
+
+def relatives(services: Services, ref: CheckpointRef) -> listing.Relatives:
+    return listing.relatives(list(services.catalog.outline()), ref)
+
+
+def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
+    run = services.catalog.run(ref.run)
+    key = ("verify", ref.scan, run.name, run.version)
+    return services.poll(key, lambda scanner, publish: check.check([run], scanner, publish))
+
+
+def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
+    run = services.catalog.run(ref.run)
+    other = services.catalog.run(ref.run_b) if ref.metric == "run" and ref.run_b else None
+    # The other metrics and roles are all views of one report.
+    baseline = (other and other.version, ref.series_b) if ref.metric == "run" else ()
+    key = ("history", run.name, run.version, ref.series, ref.roles, baseline)
+    report = services.poll(
+        (*key, ref.metric == "first" and ref.role),
+        lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
+    )
+    return report.map(lambda found: histories.describe(found, ref, other or run, digits=5))
+
+
+def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
+    home = services.checkpoint(ref.run, ref.checkpoint, ref.version)
+    name, run = home[ref.variable].name, services.catalog.run(ref.of_run)
+    series = histories.series_of(run, ref.of_series)
+    return services.poll(
+        ("trace", run.version, ref.of_series, home.version, name, ref.histograms),
+        lambda scanner, publish: histories.trace(
+            home, name, series, scanner, publish, histograms=ref.histograms
+        ),
+    )
+
+
+def scalars(services: Services, ref: ScalarsRef) -> placing.Scalars:
+    data, asker = services.data_provider, context.RequestContext()
+    scope = {"experiment_id": "", "plugin_name": "scalars"}
+
+    def read(name: placing.ScalarName) -> list[tuple[int, float]]:
+        only = provider.RunTagFilter(runs=[name.source], tags=[name.tag])
+        found = data.read_scalars(asker, **scope, downsample=_SCALAR_POINTS, run_tag_filter=only)
+        return [(p.step, float(p.value)) for p in found.get(name.source, {}).get(name.tag, ())]
+
+    run, asked = services.catalog.run(ref.run), placing.ScalarName(ref.source, ref.tag)
+    logged = data.list_scalars(asker, **scope) if data else {}
+    return placing.scalars(run, services.catalog.run_names, asked, logged, read)
