@@ -64,7 +64,7 @@ def browse(server, trainer, stop, seed):
         if answer := ask("summary", checkpoint=name, variable="w"):
             assert_one_save(*(answer["result"]["summary"][end] for end in ("min", "max")))
         if answer := ask("compare", checkpoint=listed[-1], run_b="run", checkpoint_b="latest"):
-            assert len({row["difference"]["max_abs"] for row in answer["result"]["rows"]}) == 1
+            assert len({row["max_abs"] for row in answer["result"]["rows"]}) == 1
         if seed == 0 and (answer := ask("findings", series="ckpt")):
             assert not [f for f in answer["result"]["findings"] if f["severity"] != "info"]
     return seen

@@ -31,7 +31,7 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
   const locate = fitTo(projection.points, size);
   const points = projection.points.map(({ row, a, b }) => ({
     row,
-    from: locate((a) as Spot),
+    from: locate(a as Spot),
     at: locate((b ?? a) as Spot),
   }));
   const labels = placeLabels(
