@@ -21,8 +21,11 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import to_builtins
+
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.formats.tensorflow.table import Table
+from tb_ckpt_plugin.questions.common import VariableInfo
 from tb_ckpt_plugin.storage import checksums, files
 from tb_ckpt_plugin.storage.checksums import Checksum
 from tests.formats.support import samples
@@ -62,7 +65,7 @@ def examine(path: Path) -> Outcome:
     try:
         checkpoint = open_checkpoint(path)
         variables = checkpoint.variables
-        shown = [dict(checkpoint.details), *(variable.as_json() for variable in variables)]
+        shown = [dict(checkpoint.details), *(to_builtins(VariableInfo.of(v)) for v in variables)]
         outcome.errors.extend(filter(None, [checkpoint.problem()]))
     except CheckpointError as error:
         return Outcome({}, [error])
