@@ -3,6 +3,7 @@
 import difflib
 import heapq
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -50,6 +51,25 @@ def parse(name: str) -> ParsedName:
 def natural(name: str) -> str:
     """A sort key under which layer_2 comes before layer_10."""
     return _DIGITS.sub(lambda digits: digits[0].rjust(20, "0"), name)
+
+
+def numbered(given: list[str]) -> list[str]:
+    """The names made unique: repeated ones are numbered in order, as `name#1of2`.
+
+    With the count in the name, a model that gained one does not pair its others by position.
+    """
+    counts = Counter(given)
+    if len(counts) == len(given):
+        return given
+    numbers: Counter[str] = Counter()
+    unique = []
+    for name in given:
+        chosen = name
+        while counts[name] > 1 and chosen in counts:
+            numbers[name] += 1
+            chosen = f"{name}#{numbers[name]}of{counts[name]}"
+        unique.append(chosen)
+    return unique
 
 
 def printable(name: str) -> str:
