@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from tb_ckpt_plugin.scan import blocks, chunks
+from tb_ckpt_plugin.scan.blocks import Sizes
+from tb_ckpt_plugin.scan.scanning import Scanner
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -38,11 +39,14 @@ def local_reads():
         yield sizes
 
 
-@pytest.fixture(params=["one block", "many blocks", "streamed blocks"])
-def any_block_size(request, monkeypatch):
+@pytest.fixture(
+    params=[
+        Sizes(),
+        Sizes(block_bytes=1 << 14),
+        Sizes(block_bytes=1 << 18, chunk_elements=1 << 13),
+    ],
+    ids=["one block", "many blocks", "many chunks"],
+)
+def any_scanner(request):
     """Results must not depend on where a tensor is cut."""
-    if request.param == "many blocks":
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 14)
-    elif request.param == "streamed blocks":
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 18)
-        monkeypatch.setattr(chunks, "CHUNK", 1 << 13)
+    return Scanner(sizes=request.param)

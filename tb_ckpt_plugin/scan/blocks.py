@@ -1,68 +1,65 @@
-"""Cuts tensors into blocks that are cheap to read, and reads them."""
+"""Cuts tensors into blocks, the units of work, and blocks into chunks that fit a CPU's cache."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
-from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.scan.buffers import scratch
 
-BLOCK_BYTES = 8 << 20
-_WORTH_STRIPS = 1 << 18
+#: A block may be this many times its usual size, to hold a whole compressed chunk.
+_OVERSIZE = 4
 
 
-def block_shape(tensors: Sequence[Tensor], elements: int) -> Shape:
-    """Tensors take turns to double the block along their own fastest axis, so that it is whole
-    rows for one tensor, and a square for a matrix and its transpose."""
-    shape = tensors[0].shape
-    block = [1] * len(shape)
-    for order in itertools.cycle([tensor.fast_axes() for tensor in tensors]):
-        axis = next((axis for axis in order if block[axis] < shape[axis]), None)
-        if axis is None or 2 * math.prod(block) > elements:
+class Sizes(NamedTuple):
+    """How finely a scan is cut. Results depend on these only in their rounding."""
+
+    block_bytes: int = 8 << 20
+    #: Smaller chunks fit a CPU's cache better, but each one costs some Python.
+    chunk_elements: int = 1 << 18
+    #: Small tensors share a task until it holds this many elements.
+    task_elements: int = 2 << 20
+
+
+def grow(block: Shape, shape: Shape, orders: Sequence[Shape], elements: int) -> Shape:
+    """Double `block` up to `elements`. Each order of axes takes turns to extend its first axis
+    that is not full, which gives whole rows for one order and a square for two opposite ones."""
+    lengths = list(block)
+    for order in itertools.cycle(dict.fromkeys(orders)):
+        axis = next((axis for axis in order if lengths[axis] < shape[axis]), None)
+        if axis is None or 2 * math.prod(lengths) > elements:
             break
-        block[axis] = min(shape[axis], 2 * block[axis])
-    return tuple(block)
+        lengths[axis] = min(shape[axis], 2 * lengths[axis])
+    return tuple(lengths)
 
 
-def tiles(shape: Shape, block: Shape) -> Iterator[Box]:
+def tiles(box: Box, block: Shape) -> Iterator[Box]:
+    """The boxes of shape `block`, or smaller at the far edges, that cover `box`."""
     cuts = (
-        [range(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(shape, block, strict=True)
+        [axis[start : start + step] for start in range(0, len(axis), step)]
+        for axis, step in zip(box, block, strict=True)
     )
     return itertools.product(*cuts)
 
 
-def blocks(tensors: Sequence[Tensor]) -> Iterator[Box]:
-    """Boxes that cover the tensors, which have one shape."""
-    shape, size = tensors[0].shape, tensors[0].size
-    elements = BLOCK_BYTES // max(2, *(tensor.dtype.itemsize for tensor in tensors))
-    if size <= elements:
-        return iter([boxes.whole(shape)] if size else [])
-    return tiles(shape, block_shape(tensors, elements))
+def row_major_tiles(box: Box, elements: int) -> list[Box]:
+    """Consecutive runs of up to `elements` of the box's elements, in row-major order."""
+    order = tuple(reversed(range(len(box))))
+    return list(tiles(box, grow((1,) * len(box), boxes.shape_of(box), [order], elements)))
 
 
-def read_into_scratch(tensor: Tensor, box: Box, side: int = 0) -> Array:
-    """The values in `box`, laid out as on disk. They last until the next block of that `side`."""
-    if tensor.dtype.hasobject:
-        return tensor.read(box)
-    slow_first = tensor.fast_axes()[::-1]
-    memory = scratch(("block", side), tuple(len(box[axis]) for axis in slow_first), tensor.dtype)
-    values = memory.transpose(tuple(map(slow_first.index, range(len(box)))))
-    tensor.read_into(box, values)
-    return values
-
-
-def flattened(tensor: Tensor, box: Box, side: int) -> Array:
-    """As `borrowed`, but in row-major order."""
-    values = read_into_scratch(tensor, box, side)
-    if values.flags.c_contiguous or values.size < _WORTH_STRIPS or values.dtype.hasobject:
-        return values.reshape(-1)
-    out = scratch(("flat", side), values.shape, values.dtype)
-    # Copying a transposed block in narrow strips is three times as fast.
-    step = max(16, values.shape[-1] // 256)
-    for start in range(0, values.shape[-1], step):
-        out[..., start : start + step] = values[..., start : start + step]
-    return out.reshape(-1)
+def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
+    """Boxes that cover tensors of one shape, are cheap to read, and split no compressed chunk."""
+    shape = tensors[0].shape
+    elements = sizes.block_bytes // max(2, *[tensor.dtype.itemsize for tensor in tensors])
+    if math.prod(shape) <= elements:
+        return (boxes.whole(shape),)
+    orders = [tensor.fast_axes() for tensor in tensors]
+    preferred = max((tensor.block_shape() for tensor in tensors), key=math.prod)
+    outer = inner = grow(preferred, shape, orders, elements)
+    if math.prod(outer) > _OVERSIZE * elements:
+        # Its parts follow each other, so the decoded chunk is still cached for each of them.
+        inner = grow((1,) * len(shape), outer, orders, elements)
+    return (box for tile in tiles(boxes.whole(shape), outer) for box in tiles(tile, inner))

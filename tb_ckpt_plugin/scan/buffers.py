@@ -1,5 +1,4 @@
-"""Memory that each thread reuses. The system may take freed memory back at once, and faulting it
-in again takes longer than reading a file into it."""
+"""Memory that each thread reuses, because faulting in fresh pages takes longer than reading."""
 
 import math
 import threading
@@ -22,7 +21,7 @@ _buffers = _Buffers()
 
 
 def scratch(slot: Hashable, shape: Shape, dtype: DTypeLike = float) -> Array:
-    """An array that lasts until this thread asks for `slot` again."""
+    """An array that is valid until this thread asks for `slot` again."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = _buffers.by_slot.get(slot)
     if buffer is None or len(buffer) < size:

@@ -1,9 +1,9 @@
-"""Questions about whole tensors that can be answered block by block."""
+"""Questions about whole tensors that can be answered a part at a time."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tb_ckpt_plugin.errors import Unsupported
@@ -17,13 +17,17 @@ R = TypeVar("R")
 
 
 class Measure(ABC, Generic[R]):
-    """A function of one block of tensors of one shape, and a way to merge two results."""
+    """A function of the values that tensors of one shape hold in a box, and a way to merge the
+    results for two boxes. The scanner does all the reading."""
 
     tensors: tuple[Tensor, ...]
-    #: With the tensors' identities, what to cache the result under. None is not cached.
+    #: The result is cached under this and the tensors' identities. With None it is not cached.
     cache_key: str | None = None
     #: The type that a cached result is decoded as.
     result_type: ClassVar[Any]
+    #: Whether `measure` takes a whole block, rather than its chunks.
+    takes_blocks: ClassVar[bool] = False
+    is_stackable: ClassVar[bool] = False
 
     def require_possible(self) -> None:
         for tensor in self.tensors:
@@ -31,24 +35,34 @@ class Measure(ABC, Generic[R]):
             if not dtypes.is_numeric(tensor.dtype):
                 raise Unsupported("this needs numbers, and the variable holds text")
 
-    def boxes(self) -> Iterator[Box]:
-        return blocks.blocks(self.tensors)
+    def blocks(self, tensors: Sequence[Tensor], sizes: blocks.Sizes) -> Iterable[Box]:
+        """Where to cut `tensors`, which are this measure's and any that are read with them."""
+        return blocks.blocks(tensors, sizes)
 
     @abstractmethod
-    def empty(self) -> R: ...
+    def empty(self) -> R:
+        """The result for tensors without elements."""
 
     @abstractmethod
-    def measure(self, box: Box) -> R: ...
+    def measure(self, box: Box, values: Sequence[Array]) -> R:
+        """`values` holds each tensor's part. It must not be changed or kept."""
 
     @abstractmethod
     def merge(self, first: R, second: R) -> R: ...
 
 
 class Stackable(Measure[R]):
-    """Can be answered for many small tensors at once, as a call to NumPy costs as much as
-    thousands of values do. Measures with one recipe must ask the same question."""
+    """A measure that can be taken of many small tensors, or pairs, in one call to a kernel.
+
+    Instances that have the same `cache_key` must ask the same question.
+    """
+
+    is_stackable = True
+
+    def measure(self, box: Box, values: Sequence[Array]) -> R:
+        return self.measure_stacks(box, [part.reshape(1, -1) for part in values])[0]
 
     @abstractmethod
     def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[R]:
-        """A result for each row. There is a stack for each of `tensors`, and a row of it holds
-        the numbers in `box` of a tensor of that type, in row-major order."""
+        """A result for each row. There is one stack for each of `tensors`, and each of its rows
+        holds the values in `box` of one tensor, in row-major order."""

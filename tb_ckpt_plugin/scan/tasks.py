@@ -1,86 +1,66 @@
 """What one thread or one cluster worker does at a time: read some blocks and measure them."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing, nullcontext
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import boxes, dtypes
+from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
-from tb_ckpt_plugin.scan.chunks import CHUNK
-from tb_ckpt_plugin.scan.measures import Measure, Stackable
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.scan import stacks
+from tb_ckpt_plugin.scan.blocks import Sizes
+from tb_ckpt_plugin.scan.chunks import BlockReader
+from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.storage import read_ahead
-from tb_ckpt_plugin.storage.files import File
 
-#: Blocks of one measure after another.
-Task = list[tuple[Measure[Any], Box]]
-
-#: Tensors of up to so many elements are read together, and measured together.
-_READ_TOGETHER = 1 << 18
-_STACKED = 1 << 15
-#: A task with more blocks is mostly Python, and two at once would only fight over the GIL.
-_FEW_BLOCKS = 50
-_one_at_a_time = threading.Lock()
+#: Whole tensors of up to this many elements are fetched together, in merged reads.
+_PREFETCHED_ELEMENTS = 1 << 18
+#: Whole tensors of up to this many elements are measured together, as the rows of a stack.
+_STACKED_ELEMENTS = 1 << 15
+#: A task with more tensors is mostly Python, so two at once would only compete for the GIL.
+_FEW_TENSORS = 50
+_python_heavy = threading.Lock()
 
 
-def run(task: Task) -> list[Any]:
-    """Each block's result or error. An error spoils only its own block."""
-    results: list[Any] = [None] * len(task)
-    alike: dict[Hashable, list[int]] = defaultdict(list)
+class Block(NamedTuple):
+    """One box to measure. `tensors` lists the tensors of all the measures, once each."""
+
+    box: Box
+    tensors: Sequence[Tensor]
+    measures: Sequence[Measure[Any]]
+
+
+def run(task: Sequence[Block], sizes: Sizes) -> list[list[Any]]:
+    """For each block, each measure's result or error. An error affects only its own measure."""
+    small = []
+    fetched: list[Tensor] = []
+    for block in task:
+        size = block.tensors[0].size
+        limit = min(_PREFETCHED_ELEMENTS, sizes.task_elements // len(block.tensors))
+        if limit >= size == boxes.size_of(block.box):
+            fetched += block.tensors
+            if size <= _STACKED_ELEMENTS:
+                small.append(block)
     with (
-        read_ahead.holding(_whole_pieces(task) if len(task) > 1 else ()),
-        _one_at_a_time if len(task) > _FEW_BLOCKS else nullcontext(),
+        read_ahead.holding(stacks.byte_ranges(fetched) if len(fetched) > 2 else ()),
+        _python_heavy if len(fetched) > _FEW_TENSORS else nullcontext(),
         np.errstate(all="ignore"),
     ):
-        for place, (measure, box) in enumerate(task):
-            if kind := _kind_of_stack(measure, box):
-                alike[kind].append(place)
-                continue
-            try:
-                results[place] = measure.measure(box)
-            except CheckpointError as error:
-                results[place] = _bare(error)
-        for places in alike.values():
-            box = task[places[0]][1]
-            height = CHUNK // boxes.size_of(box)
-            for some in (places[start : start + height] for start in range(0, len(places), height)):
-                found = _stacked([task[place][0] for place in some], box)
-                for place, result in zip(some, found, strict=True):
-                    results[place] = result
-    return results
+        found = dict(zip(map(id, small), stacks.measure(small, sizes), strict=True))
+        return [found.get(id(block)) or list(_measure_chunks(block, sizes)) for block in task]
 
 
-def _bare(error: CheckpointError) -> CheckpointError:
-    return type(error)(str(error))  # A traceback would keep blocks alive.
-
-
-def _kind_of_stack(measure: Measure[Any], box: Box) -> Hashable | None:
-    if not isinstance(measure, Stackable) or boxes.size_of(box) > _STACKED:
-        return None
-    types = [tensor.dtype for tensor in measure.tensors]
-    return (measure.cache_key, box, *types) if dtypes.is_numeric(types[0]) else None
-
-
-def _stacked(measures: Sequence[Any], box: Box) -> list[Any]:
-    shape = len(measures), *boxes.shape_of(box)
-    stacks = [np.zeros(shape, tensor.dtype) for tensor in measures[0].tensors]
-    errors = {}
-    for row, measure in enumerate(measures):
+def _measure_chunks(block: Block, sizes: Sizes) -> Iterator[Any]:
+    reader = BlockReader(block.box, (t for measure in block.measures for t in measure.tensors))
+    for measure in block.measures:
+        elements = 2 * boxes.size_of(block.box) if measure.takes_blocks else sizes.chunk_elements
         try:
-            for stack, tensor in zip(stacks, measure.tensors, strict=True):
-                tensor.read_into(box, stack[row, ...])
+            with closing(reader.chunks(measure.tensors, elements)) as chunks:
+                yield reduce(measure.merge, (measure.measure(*chunk) for chunk in chunks))
         except CheckpointError as error:
-            errors[row] = _bare(error)
-    found = measures[0].measure_stacks(box, [stack.reshape(len(stack), -1) for stack in stacks])
-    return [errors.get(row, result) for row, result in enumerate(found)]
-
-
-def _whole_pieces(task: Task) -> Iterator[tuple[File, int, int]]:
-    for measure, box in task:
-        size = boxes.size_of(box)
-        for tensor in measure.tensors if _READ_TOGETHER >= size == measure.tensors[0].size else ():
-            yield from tensor.ranges_to_prefetch(box)
+            yield type(error)(str(error))  # A traceback would keep blocks in memory.

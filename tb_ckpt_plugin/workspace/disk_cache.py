@@ -12,7 +12,6 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ import msgspec
 import platformdirs
 
 from tb_ckpt_plugin.limits import MIB
+from tb_ckpt_plugin.scan.versions import versions
 
 CAPACITY_BYTES = 512 * MIB
 _KEYS_PER_QUERY = 500
@@ -27,15 +27,9 @@ _KEYS_PER_QUERY = 500
 logger = logging.getLogger(__name__)
 
 
-@cache
-def code_version() -> str:
-    """A digest of this package's source, so that no code meets another version's results."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
 def key_for(*parts: str) -> bytes:
-    return hashlib.sha256(ascii((code_version(), parts)).encode()).digest()[:20]
+    """A key that no other version of the code, or of its libraries, will look up."""
+    return hashlib.sha256(ascii((*versions().values(), *parts)).encode()).digest()[:20]
 
 
 def default_path() -> Path:
@@ -47,14 +41,14 @@ class DiskCache:
     def __init__(self, path: Path | None = None, capacity: int = CAPACITY_BYTES) -> None:
         self._path = path or default_path()
         self._capacity = capacity
-        code_version()  # Now, before an upgrade can replace the files under a running server.
+        versions()  # An upgrade may later replace the source files under a running server.
 
     @contextmanager
     def _best_effort(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeError, msgspec.DecodeError) as error:
-            logger.debug("The cache at %s is out of use: %s", self._path, error)
+            logger.debug("The cache at %s cannot be used: %s", self._path, error)
             # A locked, full or read-only file raises a subclass, and may recover by itself.
             if type(error) is sqlite3.DatabaseError:
                 with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Where scans run, and the cache that spares them."""
+"""Where scans run, and the cache of their results."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
+from tb_ckpt_plugin.scan.blocks import Sizes
 from tb_ckpt_plugin.scan.measures import Measure
-from tb_ckpt_plugin.scan.scanning import THREADS, Scanner
+from tb_ckpt_plugin.scan.scanning import THREADS, Group, Scanner
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
 R = TypeVar("R")
@@ -22,7 +23,7 @@ _MANY = 200
 _WORTH_CACHING = 4096
 _CONNECT_SECONDS = 10
 #: A cluster's tasks are larger than a thread's, to outweigh the cost of scheduling them.
-_CLUSTER_TASK_ELEMENTS = 16 << 20
+_CLUSTER_SIZES = Sizes(task_elements=32 << 20)
 
 
 class Engine:
@@ -45,7 +46,7 @@ class Engine:
             executor,
             report,
             in_flight=2 * threads,
-            task_elements=_CLUSTER_TASK_ELEMENTS,
+            sizes=_CLUSTER_SIZES,
         )
 
     def _connected(self) -> Any:
@@ -77,9 +78,9 @@ class _CachingScanner(Scanner):
         cache: DiskCache,
         executor: Executor | None,
         report: Callable[[float], None],
-        **sizes: int,
+        **options: Any,
     ) -> None:
-        super().__init__(executor, report, **sizes)
+        super().__init__(executor, report, **options)
         self._cache = cache
 
     def recall(self, key: str, kind: type[R]) -> R | None:
@@ -88,35 +89,35 @@ class _CachingScanner(Scanner):
     def remember(self, key: str, value: Any) -> None:
         self._cache.put({key_for(key): value})
 
-    def run(self, measures: Sequence[Measure[R]]) -> Iterator[R | CheckpointError]:
-        smallest = _WORTH_CACHING if len(measures) > _MANY else 0
-        keys = [_key(m) if m.tensors[0].size >= smallest else None for m in measures]
-        known = self._cache.get(
-            {k: m.result_type for m, k in zip(measures, keys, strict=True) if k}
-        )
-        computed = super().run(
-            [m for m, key in zip(measures, keys, strict=True) if key not in known]
-        )
-        unsaved: dict[bytes, R] = {}
+    def run_groups(self, groups: Sequence[Group]) -> Iterator[list[Any]]:
+        smallest = _WORTH_CACHING if sum(map(len, groups)) > _MANY else 0
+        worthwhile = (m for g in groups if g and g[0].tensors[0].size >= smallest for m in g)
+        entries = [(measure, key) for measure in worthwhile if (key := _key(measure))]
+        if not entries:
+            yield from super().run_groups(groups)
+            return
+        keys = {id(measure): key for measure, key in entries}
+        known = self._cache.get({key: measure.result_type for measure, key in entries})
+        missing = [[m for m in group if keys.get(id(m)) not in known] for group in groups]
+        computed = super().run_groups(missing)
+        unsaved: dict[bytes, Any] = {}
         saved_at = time.monotonic()
         try:
-            for key in keys:
-                if key and key in known:
-                    yield known[key]
-                    continue
-                result = next(computed)
-                if key and not isinstance(result, CheckpointError):
-                    unsaved[key] = result
+            for group, measures in zip(groups, missing, strict=True):
+                fresh = dict(zip(map(id, measures), next(computed), strict=True))
+                for measure, result in fresh.items():
+                    if measure in keys and not isinstance(result, CheckpointError):
+                        unsaved[keys[measure]] = result
                 if len(unsaved) >= _SAVE_RESULTS or time.monotonic() - saved_at > _SAVE_SECONDS:
                     self._cache.put(unsaved)
                     unsaved, saved_at = {}, time.monotonic()
-                yield result
+                yield [fresh[id(m)] if id(m) in fresh else known[keys[id(m)]] for m in group]
         finally:
             self._cache.put(unsaved)
 
 
 class _ClusterScanner(_CachingScanner):
-    def _result_of(self, future: Future[list[Any]]) -> list[Any]:
+    def _result_of(self, future: Future[R]) -> R:
         try:
             return future.result()
         except Exception as error:  # A lost scheduler, or a worker without this package.

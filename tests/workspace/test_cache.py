@@ -13,7 +13,7 @@ from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.distributions import distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
 from tb_ckpt_plugin.questions.history import HistoryRequest, read
-from tb_ckpt_plugin.workspace import disk_cache
+from tb_ckpt_plugin.scan.versions import versions
 from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 from tb_ckpt_plugin.workspace.engine import Engine
@@ -70,9 +70,11 @@ def test_a_rewritten_file_is_read_again_even_with_its_old_date(prefix, tmp_path)
     assert answers(prefix, tmp_path / "cache")[0].summary == summarize(open_checkpoint(prefix)["a"])
 
 
-def test_another_version_has_other_keys(monkeypatch):
+@pytest.mark.parametrize("component", ["tb-ckpt-plugin", "NumPy", "ml_dtypes", "kernel"])
+def test_another_version_has_other_keys(monkeypatch, component):
     before = key_for("x")
-    monkeypatch.setattr(disk_cache, "code_version", lambda: "another")
+    assert versions()[component]
+    monkeypatch.setitem(versions(), component, "another")
     assert key_for("x") != before
 
 

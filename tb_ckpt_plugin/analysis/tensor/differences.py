@@ -10,17 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.analysis.tensor.deltas import subtract, would_round
-from tb_ckpt_plugin.analysis.tensor.difference_sums import Sums, sums_of
 from tb_ckpt_plugin.errors import Unsupported
 from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Box, Shape
-from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Num, Record
-from tb_ckpt_plugin.scan import blocks, chunks
+from tb_ckpt_plugin.scan import kernels
 from tb_ckpt_plugin.scan.measures import Stackable
-from tb_ckpt_plugin.scan.streams import streamed
 
 
 class Tolerance(NamedTuple):
@@ -28,9 +25,6 @@ class Tolerance(NamedTuple):
 
     rtol: float = 0.0
     atol: float = 0.0
-
-    def is_exceeded(self, distance: Array, a: Array) -> Array:
-        return np.asarray(distance > self.atol + self.rtol * np.abs(a))
 
 
 EXACT = Tolerance()
@@ -52,7 +46,7 @@ class Difference(Record, frozen=True):
     #: None where either side is all zero.
     cosine: float | None
     max_abs: Num | None
-    #: Whether that side holds NaN, or Inf where the other does not: a shared mask is no fault.
+    #: Whether that side holds NaN, or Inf where the other does not: an Inf in both is a mask.
     a_has_non_finite: bool
     b_has_non_finite: bool
     max_index: Shape | None
@@ -80,7 +74,7 @@ class Differ(Stackable[Difference]):
     def __init__(self, a: Tensor, b: Tensor, tolerance: Tolerance = EXACT) -> None:
         self.tensors = (a, b)
         self._tolerance = tolerance
-        self.cache_key = f"difference {tolerance}"
+        self.cache_key = "difference" if tolerance == EXACT else f"difference {tolerance}"
 
     def require_possible(self) -> None:
         a, b = self.tensors
@@ -92,29 +86,33 @@ class Differ(Stackable[Difference]):
     def empty(self) -> Difference:
         return NO_VALUES
 
-    def measure(self, box: Box) -> Difference:
-        stream_a, stream_b = (streamed(t, box, side) for side, t in enumerate(self.tensors))
-        if stream_a and stream_b:
-            [sums] = _sums(stream_a, stream_b, self._tolerance)
-            if found := _concluded(sums, *(tensor.dtype for tensor in self.tensors)):
-                return _located(*found, box)
-        a, b = (blocks.flattened(tensor, box, side) for side, tensor in enumerate(self.tensors))
-        if a.dtype == object:
-            changed = int(np.count_nonzero(a != b))
-            return replace(NO_VALUES, size=len(a), changed=changed, beyond=changed)
-        is_untried = len(a) > chunks.CHUNK and not (stream_a and stream_b)
-        if is_untried and (whole := _of_ordinary(a[None], b[None], self._tolerance)[0]):
-            return _located(*whole, box)
-        parts = []  # The slow path is taken only for the chunks that need it.
-        for start in range(0, len(a), chunks.CHUNK):
-            chunk = np.s_[None, start : start + chunks.CHUNK]
-            [(part, position)] = _of_stacks(a[chunk], b[chunk], self._tolerance)
-            parts.append(_located(part, start + position, box))
-        return reduce(self.merge, parts)
-
     def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[Difference]:
         a, b = stacks
-        return [_located(*found, box) for found in _of_stacks(a, b, self._tolerance)]
+        size = a.shape[1]
+        if a.dtype.hasobject:
+            counts = np.count_nonzero(a != b, axis=1).tolist()
+            return [replace(NO_VALUES, size=size, changed=n, beyond=n) for n in counts]
+        are_integers = {dtypes.kind(a.dtype), dtypes.kind(b.dtype)} <= {"int", "bool"}
+        differences = []
+        for row in kernels.differences(a, b, *self._tolerance).tolist():
+            changed, beyond, non_finite, l2_a, l2_b, l2_delta, cosine, largest, in_a, in_b, at = row
+            differences.append(
+                Difference(
+                    size,
+                    changed,
+                    beyond,
+                    non_finite,
+                    l2_a,
+                    l2_b,
+                    l2_delta,
+                    (_clipped(cosine) if largest else 1.0) if l2_a and l2_b else None,
+                    None if non_finite == size else int(largest) if are_integers else largest,
+                    bool(in_a),
+                    bool(in_b),
+                    boxes.index_in(box, at) if largest else None,
+                )
+            )
+        return differences
 
     def merge(self, first: Difference, second: Difference) -> Difference:
         return _merged(first, second)
@@ -147,108 +145,3 @@ def _merged(first: Difference, second: Difference) -> Difference:
 
 def _clipped(cosine: float) -> float:
     return max(-1.0, min(1.0, cosine))
-
-
-def _located(found: Difference, position: int, box: Box) -> Difference:
-    return replace(found, max_index=boxes.index_in(box, position)) if found.max_abs else found
-
-
-def _of_stacks(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int]]:
-    """For each row, the difference and the position of its largest element."""
-    ordinary = _of_ordinary(a, b, tolerance)
-    return [found or _of_any(a[row], b[row], tolerance) for row, found in enumerate(ordinary)]
-
-
-def _of_ordinary(a: Array, b: Array, tolerance: Tolerance) -> list[tuple[Difference, int] | None]:
-    """The fast path. It gives up on NaN and Inf, on complex numbers, on integers that a float64
-    would round, and on squares too large or small for one."""
-    if "c" in (a.dtype.kind, b.dtype.kind):
-        return [None] * len(a)
-    if would_round(a) or would_round(b):
-        rows = range(len(a))
-        return [_of_ordinary(a[[i]], b[[i]], tolerance)[0] for i in rows] if rows[1:] else [None]
-    found = _sums(chunks.of(a), chunks.of(b), tolerance)
-    return [_concluded(sums, a.dtype, b.dtype) for sums in found]
-
-
-def _sums(a: chunks.Chunks, b: chunks.Chunks, tolerance: Tolerance) -> list[Sums]:
-    return sums_of(a, b, None if tolerance == EXACT else tolerance.is_exceeded)
-
-
-def _concluded(sums: Sums, type_a: DType, type_b: DType) -> tuple[Difference, int] | None:
-    size, changed, beyond, aa, bb, dd, ab, largest, position = sums
-    smallest = 1e-200 if 8 in (type_a.itemsize, type_b.itemsize) else 0.0
-    number = float if "float" in (dtypes.kind(type_a), dtypes.kind(type_b)) else int
-    if not smallest <= aa < 1e300:
-        return None
-    l2_a = math.sqrt(aa)
-    if not changed:
-        return Difference(
-            size, 0, 0, 0, l2_a, l2_a, 0.0, 1.0 if aa else None, number(), False, False, None
-        ), 0
-    if not (smallest <= bb < 1e300 and smallest <= dd):
-        return None
-    l2_b = math.sqrt(bb)
-    cosine = _clipped(ab / l2_a / l2_b) if aa and bb else None
-    norms = l2_a, l2_b, math.sqrt(dd)
-    return Difference(
-        size, changed, beyond, 0, *norms, cosine, number(largest), False, False, None
-    ), position
-
-
-def _of_any(a: Array, b: Array, tolerance: Tolerance) -> tuple[Difference, int]:
-    wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
-    wide_a, wide_b = a.astype(wide), b.astype(wide)
-    finite = np.isfinite(wide_a) & np.isfinite(wide_b)
-    odd = _of_non_finite(wide_a[~finite], wide_b[~finite])
-    if not finite.any():
-        return odd, 0
-
-    wide_a, wide_b = wide_a[finite], wide_b[finite]
-    distance = np.abs(subtract(a[finite], b[finite]))
-    position = int(distance.argmax())
-    changed = int(np.count_nonzero(distance))
-    (l2_a, unit_a), (l2_b, unit_b) = _norm(wide_a), _norm(wide_b)
-    cosine = None
-    if l2_a and l2_b:
-        cosine = _clipped(_dot(unit_a, unit_b)) if changed else 1.0
-    found = replace(
-        odd,
-        size=len(a),
-        changed=odd.changed + changed,
-        beyond=odd.beyond + int(tolerance.is_exceeded(distance.astype(float), wide_a).sum()),
-        l2_a=l2_a,
-        l2_b=l2_b,
-        l2_delta=_norm(distance.astype(float))[0],
-        cosine=cosine,
-        max_abs=distance.item(position),
-    )
-    return found, int(np.flatnonzero(finite)[position])
-
-
-def _of_non_finite(a: Array, b: Array) -> Difference:
-    """At each position, one side at least is NaN or Inf."""
-    nan_a, nan_b, unequal = np.isnan(a), np.isnan(b), a != b
-    changed = int(np.count_nonzero(unequal & ~(nan_a & nan_b)))
-    return replace(
-        NO_VALUES,
-        size=len(a),
-        changed=changed,
-        beyond=changed,
-        non_finite=len(a),
-        a_has_non_finite=bool((nan_a | (np.isinf(a) & unequal & ~nan_b)).any()),
-        b_has_non_finite=bool((nan_b | (np.isinf(b) & unequal & ~nan_a)).any()),
-    )
-
-
-def _norm(values: Array) -> tuple[float, Array]:
-    """The length of a vector, and its direction. Complex numbers count as pairs of reals."""
-    parts = values.view(float)
-    scale = chunks.safe_scale(float(np.abs(parts).max()))
-    parts = parts / scale
-    length = math.sqrt(_dot(parts, parts))
-    return length * scale, parts / (length or 1)
-
-
-def _dot(left: Array, right: Array) -> float:
-    return float(chunks.dots(chunks.of(left[None]), chunks.of(right[None]))[0])

@@ -1,13 +1,13 @@
-"""A matrix pooled to the size of a screen. Extremes are kept, so one outlier or NaN stays seen."""
+"""A matrix pooled to the size of a screen. Extremes are kept, so an outlier or NaN shows."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tb_ckpt_plugin.analysis.tensor.summaries import real_values
-from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
@@ -31,6 +31,8 @@ class Picture(NamedTuple):
 
 
 class Downsample(Measure[Picture]):
+    takes_blocks = True
+
     def __init__(self, matrix: Tensor, pool: tuple[int, int]) -> None:
         self.tensors = (matrix,)
         self._pool = min(pool[0], matrix.shape[0] or 1), min(pool[1], matrix.shape[1] or 1)
@@ -51,15 +53,15 @@ class Downsample(Measure[Picture]):
         whole.flags[area] |= second.flags
         return whole
 
-    def measure(self, box: Box) -> Picture:
-        return _pooled(self.tensors[0].read(box), (box[0].start, box[1].start), self._pool)
+    def measure(self, box: Box, values: Sequence[Array]) -> Picture:
+        return _pooled(values[0], (box[0].start, box[1].start), self._pool)
 
     def at_once(self) -> Picture:
         """The exact picture, on the calling thread."""
         if 0 in self.bins:
             return self.empty()
         with np.errstate(all="ignore"):
-            return self.measure(boxes.whole(self.tensors[0].shape))
+            return _pooled(self.tensors[0].read_all(), (0, 0), self._pool)
 
     def sample(self) -> Picture:
         """The first cell of every bin, on the calling thread."""

@@ -9,7 +9,6 @@ from tb_ckpt_plugin.analysis.tensor.summaries import real_values
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Record
-from tb_ckpt_plugin.scan import chunks
 
 _SAMPLE_ROWS = 400
 _SAMPLE_ELEMENTS = 2 << 20
@@ -43,14 +42,14 @@ def projection(tensors: Sequence[Tensor], top: list[int]) -> Projection:
         for chosen in (spread, *(range(row, row + 1) for row in extra))
     ]
     data = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
-    scale = chunks.safe_scale(float(np.abs(data).max()))
+    scale = float(np.abs(data).max()) or 1.0  # Squares of the values themselves may overflow.
     data /= scale
     data -= data.mean(axis=0)
     # The Gram matrix is small however long the rows are.
     variances, vectors = np.linalg.eigh(data @ data.T)
     variances = np.pad(variances[::-1].clip(0), (0, 1))
     vectors = np.pad(vectors[:, ::-1], ((0, 0), (0, 1)))[:, :2]
-    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # A steady orientation.
+    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # Signs are arbitrary.
     with np.errstate(over="ignore"):
         points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
     sides = points.reshape(len(tensors), len(rows), 2).tolist()

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.tensor.deltas import subtract
 from tb_ckpt_plugin.analysis.tensor.projections import Projection, projection
 from tb_ckpt_plugin.analysis.tensor.summaries import real_values
 from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Num, Record
-from tb_ckpt_plugin.scan import blocks, chunks
+from tb_ckpt_plugin.scan import blocks, kernels
+from tb_ckpt_plugin.scan.kernels.plain import subtract
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -73,7 +74,7 @@ class RowReport(Record, frozen=True):
     projection: Projection
 
 
-class _Tally(NamedTuple):
+class _RowStats(NamedTuple):
     moved: int
     zero: RowSet
     non_finite: RowSet
@@ -83,24 +84,26 @@ class _Tally(NamedTuple):
     top: list[tuple[Any, ...]]
 
 
-class _ByRow(Measure[_Tally]):
+class _ByRow(Measure[_RowStats]):
+    takes_blocks = True
+
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         self.tensors = tuple(tensors)
         self.count, *rest = tensors[0].shape
         self.width = math.prod(rest)
         self.pool = max(1, -(-self.count // _PROFILE_BINS))
 
-    def boxes(self) -> Iterator[Box]:
-        shape = self.tensors[0].shape
-        height = max(1, blocks.BLOCK_BYTES // 16 // self.width)
-        return blocks.tiles(shape, (height, *shape[1:]))
+    def blocks(self, tensors: Sequence[Tensor], sizes: blocks.Sizes) -> Iterator[Box]:
+        shape = tensors[0].shape
+        height = max(1, sizes.block_bytes // 16 // self.width)
+        return blocks.tiles(boxes.whole(shape), (height, *shape[1:]))
 
-    def empty(self) -> _Tally:
+    def empty(self) -> _RowStats:
         blank = np.full(-(-self.count // self.pool), np.nan)
-        return _Tally(0, RowSet(0, []), RowSet(0, []), blank, blank.copy(), [])
+        return _RowStats(0, RowSet(0, []), RowSet(0, []), blank, blank.copy(), [])
 
-    def merge(self, first: _Tally, second: _Tally) -> _Tally:
-        return _Tally(
+    def merge(self, first: _RowStats, second: _RowStats) -> _RowStats:
+        return _RowStats(
             first.moved + second.moved,
             first.zero.plus(second.zero),
             first.non_finite.plus(second.non_finite),
@@ -109,38 +112,30 @@ class _ByRow(Measure[_Tally]):
             heapq.nsmallest(_TOP, first.top + second.top),
         )
 
-    def measure(self, box: Box) -> _Tally:
+    def measure(self, box: Box, values: Sequence[Array]) -> _RowStats:
         start, height = box[0].start, len(box[0])
-        sides = [tensor.read(box).reshape(height, self.width) for tensor in self.tensors]
+        sides = [part.reshape(height, self.width) for part in values]
         wide = [real_values(side).astype(np.float64) for side in sides]
-        norms = [_norms(side) for side in wide]
+        norms = [kernels.moments(side)["l2"] for side in wide]
         ranked = np.arange(height)
         if len(sides) == 2:
-            delta = np.abs(subtract(sides[0].ravel(), sides[1].ravel())).astype(np.float64)
-            delta = delta.reshape(height, self.width)
+            delta = np.abs(subtract(*sides)).astype(np.float64)
             same = (wide[0] == wide[1]) | (np.isnan(wide[0]) & np.isnan(wide[1]))
             ranked = np.flatnonzero(((delta > 0) | ~same).any(axis=1))
-            norms.append(_norms(delta))
+            norms.append(kernels.moments(delta)["l2"])
         score = norms[-1]
-        tally = self.empty()
+        stats = self.empty()
         bins = (start + np.arange(height)) // self.pool
         firsts = np.flatnonzero(np.diff(bins, prepend=-1))
-        tally.low[bins[firsts]] = np.minimum.reduceat(score, firsts)
-        tally.high[bins[firsts]] = np.maximum.reduceat(score, firsts)
+        stats.low[bins[firsts]] = np.minimum.reduceat(score, firsts)
+        stats.high[bins[firsts]] = np.maximum.reduceat(score, firsts)
         best = ranked[np.argsort(-score[ranked], kind="stable")[:_TOP]]
-        return tally._replace(
+        return stats._replace(
             moved=len(ranked),
             zero=RowSet.of(~wide[-1].any(axis=1), start),
             non_finite=RowSet.of(~np.isfinite(wide[-1]).all(axis=1), start),
             top=[(-score[i], start + int(i), *(float(n[i]) for n in norms)) for i in best],
         )
-
-
-def _norms(matrix: Array) -> Array:
-    finite = np.where(np.isfinite(matrix), matrix, 0)
-    scale = chunks.safe_scale(max(finite.max(), -finite.min()))
-    finite /= scale
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", finite, finite)) * scale)
 
 
 def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> RowReport:
@@ -149,13 +144,13 @@ def row_report(tensors: Sequence[Tensor], scanner: Scanner) -> RowReport:
         raise BadRequest("rows need a tensor with at least two axes and one element")
     by_row = _ByRow(tensors)
     limits.require(by_row.width, limits.ROW_ELEMENTS, "a row's length")
-    tally = scanner.one(by_row)
+    stats = scanner.one(by_row)
     return RowReport(
         by_row.count,
-        tally.moved if len(tensors) == 2 else None,
-        tally.zero,
-        tally.non_finite,
-        RowProfile(by_row.pool, tally.low.tolist(), tally.high.tolist()),
-        [RowEntry(*entry[1:]) for entry in tally.top],
-        projection(tensors, [entry[1] for entry in tally.top]),
+        stats.moved if len(tensors) == 2 else None,
+        stats.zero,
+        stats.non_finite,
+        RowProfile(by_row.pool, stats.low.tolist(), stats.high.tolist()),
+        [RowEntry(*entry[1:]) for entry in stats.top],
+        projection(tensors, [entry[1] for entry in stats.top]),
     )

@@ -48,7 +48,6 @@ def assert_agrees(row, a, b):
         np.complex64,
     ],
 )
-@pytest.mark.usefixtures("any_block_size")
 def test_every_metric_agrees_with_numpy(row_of, dtype):
     a = (normal(600, 400) * 20).astype(np.int8).astype(dtype)
     b = a.copy()
@@ -58,7 +57,6 @@ def test_every_metric_agrees_with_numpy(row_of, dtype):
     assert_agrees(row, a, b)
 
 
-@pytest.mark.usefixtures("any_block_size")
 def test_different_partitionings_of_one_tensor(tmp_path):
     a, random = normal(30, 40, 50), np.random.default_rng(0)
     b = a + normal(30, 40, 50, seed=1) * np.float32(1e-6)
@@ -74,7 +72,6 @@ def test_different_partitionings_of_one_tensor(tmp_path):
     assert_agrees(compare(one, other).rows[0], a, b)
 
 
-@pytest.mark.usefixtures("any_block_size")
 def test_one_nan_does_not_blank_a_row(row_of):
     a, b = normal(300, 200), normal(300, 200, seed=1)
     a[1, 1] = b[1, 1] = b[2, 2] = np.nan

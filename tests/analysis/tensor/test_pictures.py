@@ -21,12 +21,11 @@ def test_a_kernel_as_tiles(tmp_path):
 
 @pytest.mark.parametrize("pool", [(1, 1), (7, 3), (64, 1), (1000, 1000)])
 @pytest.mark.parametrize("axes", [((0,), (1,)), ((1,), (0,))])
-@pytest.mark.usefixtures("any_block_size")
 @pytest.mark.filterwarnings("ignore:All-NaN")
-def test_pooling_keeps_extremes_and_marks(tmp_path, pool, axes):
+def test_pooling_keeps_extremes_and_marks(tmp_path, any_scanner, pool, axes):
     values = normal(130, 170)
     values[100, 3], values[5, 160], values[6, 160], values[77, 77] = np.nan, np.inf, -np.inf, 1e6
-    picture = Scanner().one(
+    picture = any_scanner.one(
         Downsample(Plane(opened(tmp_path / "c", {"w": values})["w"].tensor, *axes), pool)
     )
     shown = values if axes[0] == (0,) else values.T
@@ -44,15 +43,14 @@ def test_pooling_keeps_extremes_and_marks(tmp_path, pool, axes):
     np.testing.assert_array_equal(picture.flags, flags)
 
 
-@pytest.mark.usefixtures("any_block_size")
-def test_rows_that_moved(tmp_path):
+def test_rows_that_moved(tmp_path, any_scanner):
     a = normal(5000, 16)
     a[[3, 4000]] = 0
     b = a.copy()
     b[1000:1510] += np.linspace(0.01, 1, 510, dtype=np.float32)[:, None]
     b[20, 2] = np.nan
     checkpoint = opened(tmp_path / "c", {"a": a, "b": b})
-    report = to_builtins(row_report([checkpoint[name].tensor for name in "ab"], Scanner()))
+    report = to_builtins(row_report([checkpoint[name].tensor for name in "ab"], any_scanner))
     assert (report["count"], report["moved"]) == (5000, 511)
     assert report["zero"] == {"count": 2, "rows": [3, 4000]}
     assert report["non_finite"] == {"count": 1, "rows": [20]}

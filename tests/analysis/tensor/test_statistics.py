@@ -1,15 +1,18 @@
 """Summaries and histograms against NumPy in float64."""
 
+import os
+
 import ml_dtypes
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
-from tb_ckpt_plugin import CheckpointError, histogram, summarize
-from tb_ckpt_plugin.analysis.tensor.distributions import estimate
+from tb_ckpt_plugin import CheckpointError, histogram, open_checkpoint, summarize
+from tb_ckpt_plugin.analysis.tensor.distributions import distribution, estimate
 from tests.support.bundles import normal, opened
 
 
-def spoiled(values):
+def with_non_finite(values):
     values[5, 7], values[2, 9], values[-1, -1] = np.nan, np.inf, -np.inf
     values[3] = 0
     return values
@@ -17,14 +20,14 @@ def spoiled(values):
 
 CASES = {
     "float32": lambda: normal(700, 500),
-    "with NaN and Inf": lambda: spoiled(normal(700, 500)),
+    "with NaN and Inf": lambda: with_non_finite(normal(700, 500)),
     "far from zero": lambda: normal(700, 500, dtype=float) * 1e-3 + 1e6,
     "far from zero in float32": lambda: normal(700, 500) + np.float32(1000),
     "on the edges of bins": lambda: np.float32(np.arange(350_000) % 65) / np.float32(10),
     "constant": lambda: np.full((700, 500), 0.1, np.float32),
-    "bfloat16": lambda: spoiled(normal(700, 500, dtype=ml_dtypes.bfloat16)),
+    "bfloat16": lambda: with_non_finite(normal(700, 500, dtype=ml_dtypes.bfloat16)),
     "bfloat16 of odd length": lambda: normal(1001, dtype=ml_dtypes.bfloat16),
-    "float16": lambda: spoiled(normal(700, 500, dtype=np.float16)),
+    "float16": lambda: with_non_finite(normal(700, 500, dtype=np.float16)),
     "float8": lambda: normal(700, 500, dtype=ml_dtypes.float8_e4m3fn),
     "int8": lambda: (normal(700, 500) * 30).astype(np.int8),
     "int8 of odd length": lambda: (normal(701, 501) * 30).astype(np.int8),
@@ -37,13 +40,12 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.usefixtures("any_block_size")
-def test_agreement_with_numpy(tmp_path, case):
+def test_agreement_with_numpy(tmp_path, any_scanner, case):
     values = np.asarray(CASES[case]())
     variable = opened(tmp_path / "c", {"w": values})["w"]
     wide = values.astype(np.float64)
     finite = wide[np.isfinite(wide)]
-    summary = summarize(variable)
+    summary = distribution(variable.tensor, any_scanner).summary
     assert (summary.min, summary.max) == (finite.min(), finite.max())
     assert summary.mean == pytest.approx(finite.mean(), rel=1e-9)
     assert summary.std == pytest.approx(finite.std(), rel=1e-6, abs=1e-15)
@@ -55,7 +57,7 @@ def test_agreement_with_numpy(tmp_path, case):
     )
     assert summary.first_non_finite == ((2, 9) if summary.nans else None)
     for bins in (1, 64, 255, 1000):
-        counts, edges = histogram(variable, bins)
+        counts, edges = astuple(distribution(variable.tensor, any_scanner, bins).histogram)
         expected = np.histogram(
             finite.astype(np.float32 if values.dtype == np.float32 else float), bins
         )
@@ -68,7 +70,7 @@ def test_values_within_a_rounding_of_an_edge_fall_in_numpys_bin(tmp_path, bins):
     random, tensors = np.random.default_rng(bins), {}
     for case in range(40):
         width = 10 ** random.uniform(-8, 8)
-        low = width * random.uniform(-1, 1) * 2**19 / 256 / bins  # Up to where arithmetic is used.
+        low = width * random.uniform(-1, 1) * 2**19 / 256 / bins
         edges = np.histogram_bin_edges(np.float32([low, low + width]), bins)
         around = (edges.view(np.int32) + np.arange(-40, 41, dtype=np.int32)[:, None]).view("f4")
         tensors[f"w{case}"] = np.resize(around.clip(edges[0], edges[-1]), 40_001)
@@ -78,14 +80,13 @@ def test_values_within_a_rounding_of_an_edge_fall_in_numpys_bin(tmp_path, bins):
 
 
 @pytest.mark.parametrize("scale", [1e300, 1e-300])
-@pytest.mark.usefixtures("any_block_size")
-def test_values_whose_squares_do_not_fit(tmp_path, scale):
+def test_values_whose_squares_do_not_fit(tmp_path, any_scanner, scale):
     values = normal(5000, dtype=float)
     variable = opened(tmp_path / "c", {"w": values * scale})["w"]
-    summary = summarize(variable)
+    summary, counted, _ = astuple(distribution(variable.tensor, any_scanner))
     found = np.array([summary.mean, summary.std, summary.l2]) / scale
     np.testing.assert_allclose(found, [values.mean(), values.std(), np.linalg.norm(values)])
-    assert histogram(variable)[0].sum() == 5000
+    assert sum(counted.counts) == 5000
 
 
 @pytest.mark.parametrize(
@@ -132,6 +133,35 @@ def test_what_cannot_be_summarized(tmp_path):
         summarize(checkpoint["words"])
     with pytest.raises(CheckpointError, match="bins must be"):
         histogram(checkpoint["w"], 0)
+
+
+def rewrite_keeping_the_date(path):
+    before = path.stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:  # The clock has coarse ticks.
+        path.write_bytes(path.read_bytes())
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize(
+    ("alter", "message"), [(os.unlink, "is gone"), (rewrite_keeping_the_date, "was rewritten")]
+)
+def test_nothing_is_answered_from_memory(tmp_path, write, alter, message):
+    write(tmp_path / "c.npz", w=normal(50))
+    variable = open_checkpoint(tmp_path / "c.npz")["w"]
+    assert histogram(variable)[0].sum() == summarize(variable).size
+    alter(tmp_path / "c.npz")
+    for function in (histogram, summarize):
+        with pytest.raises(CheckpointError, match=message):
+            function(variable)
+
+
+@pytest.mark.parametrize("alter", [lambda p: p.chmod(0o400), lambda p: os.link(p, f"{p}.best")])
+def test_a_change_of_attributes_is_no_rewrite(tmp_path, alter):
+    np.savez(tmp_path / "c.npz", w=[1.0, 3.0])
+    variable = open_checkpoint(tmp_path / "c.npz")["w"]
+    alter(tmp_path / "c.npz")
+    assert summarize(variable).mean == 2
 
 
 def test_an_estimate_reads_little_and_says_that_it_is_one(tmp_path, local_reads):
