@@ -46,6 +46,7 @@ class Checkpoint:
         self.is_settled = False
         self._lock = threading.RLock()
         self._contents: Contents | None = None
+        self._variables: Sequence[Variable] | None = None
 
     @property
     def path(self) -> str:
@@ -88,9 +89,14 @@ class Checkpoint:
         """The shape of every variable, by key."""
         return self.ask(lambda contents: contents.shapes())
 
-    @cached_property
+    @property
     def variables(self) -> Sequence[Variable]:
-        return self.ask(lambda found: validation.checked_variables(found.variables, self.path))
+        return self.ask(self._checked_variables)
+
+    def _checked_variables(self, contents: Contents) -> Sequence[Variable]:
+        if self._variables is None:
+            self._variables = validation.checked_variables(contents.variables, self.path)
+        return self._variables
 
     @property
     def details(self) -> Mapping[str, str]:

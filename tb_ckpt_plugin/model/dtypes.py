@@ -18,6 +18,7 @@ STRING: DType = np.dtype(object)
 OPAQUE: DType = np.dtype("V1")
 
 
+@cache
 def named(name: str) -> DType:
     """The NumPy or ml_dtypes type called `name`."""
     with suppress(TypeError):

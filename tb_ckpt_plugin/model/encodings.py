@@ -82,6 +82,8 @@ class RawTensor(StoredTensor):
 class DecodedWhole(StoredTensor):
     """Values that can only be decoded all at once. They are cached between reads."""
 
+    reads_ahead = False
+
     @abstractmethod
     def decode(self) -> Array:
         """All the values, checksum verified. Checks `limits.DECODED_BYTES` before allocating."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 #: Either character ends a scope. The tab's tree is built with the same pattern.
 SEPARATOR = re.compile(r"[/.]")
-_DIGITS = re.compile(r"[0-9]+")
+_DIGITS = re.compile(r"([0-9]+)")
 _LAYER_NUMBER = re.compile(r"(?:.*[_-]|[A-Za-z]*)([0-9]{1,9})", re.DOTALL)
 
 
@@ -50,7 +50,10 @@ def parse(name: str) -> ParsedName:
 
 def natural(name: str) -> str:
     """A sort key under which layer_2 comes before layer_10."""
-    return _DIGITS.sub(lambda digits: digits[0].rjust(20, "0"), name)
+    parts = _DIGITS.split(name)
+    for position in range(1, len(parts), 2):
+        parts[position] = parts[position].zfill(20)
+    return "".join(parts)
 
 
 def numbered(given: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class Tensor(ABC):
         """The byte ranges that a read of `box` uses nearly all of, for `read_ahead.holding`."""
         for tensor, part in self.stored_parts(box):
             used = min(boxes.size_of(part), boxes.size_of(box)) * tensor.dtype.itemsize
-            if 0 < tensor.byte_range.size <= used + _HEADER_BYTES:
+            if tensor.reads_ahead and 0 < tensor.byte_range.size <= used + _HEADER_BYTES:
                 yield tensor.byte_range
 
     def checks(self) -> Iterator[Check]:
@@ -150,6 +150,8 @@ class StoredTensor(Tensor):
 
     shape: Shape
     dtype: DType
+    #: Whether `fill` looks for its bytes in `read_ahead`, so that fetching them early pays.
+    reads_ahead: ClassVar[bool] = True
 
     @property
     @abstractmethod

@@ -30,12 +30,13 @@ def checked_variables(variables: Sequence[Variable], path: str) -> tuple[Variabl
     if len(keys) < len(variables):
         raise Damaged(f"{path} has two keys that read the same")
     limits.require(sum(map(len, keys)), limits.NAME_BYTES, f"{path}: the size of the keys")
-    for shape, key in {variable.tensor.shape: variable.key for variable in variables}.items():
-        checked_shape(shape, f"{path}: {key}")
+    for shape in {variable.tensor.shape for variable in variables}:
+        checked_shape(shape, f"{path}: a variable")
     return tuple(with_unique_names(variables))
 
 
 def with_unique_names(variables: Sequence[Variable]) -> list[Variable]:
-    unique = names.numbered([variable.name for variable in variables])
-    pairs = zip(variables, unique, strict=True)
-    return [v if v.name == name else replace(v, name=name) for v, name in pairs]
+    given = [variable.name for variable in variables]
+    if (unique := names.numbered(given)) == given:
+        return list(variables)
+    return [replace(v, name=name) for v, name in zip(variables, unique, strict=True)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import msgspec
@@ -63,7 +64,9 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize if self.stored_bytes is None else self.stored_bytes
+        if self.stored_bytes is None:
+            return math.prod(self.tensor.shape) * self.tensor.dtype.itemsize
+        return self.stored_bytes
 
     @property
     def type_name(self) -> str:

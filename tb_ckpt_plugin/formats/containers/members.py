@@ -125,6 +125,7 @@ class InMember(StoredTensor):
     """The base of encodings that are decoded from a member."""
 
     member: Member
+    reads_ahead = False
 
     @property
     def byte_range(self) -> ByteRange:

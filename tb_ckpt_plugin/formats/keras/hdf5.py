@@ -198,8 +198,7 @@ class _ByLibrary(InMember):
 
     def checks(self) -> Iterator[Check]:
         yield self
-        if not self.member.compressed and (checksum := self.member.checksum):
-            yield checksum
+        yield from self.member.tensor((self.member.size,), np.dtype(np.uint8)).checks()
 
     def fill(self, box: Box, out: Array) -> None:
         size = boxes.size_of(box) * self.dtype.itemsize

@@ -17,14 +17,17 @@ _OPTIMIZERS = (
     "Adam|AdamW|Adamax|AdaMax|Nadam|RMSProp|RMSprop|Momentum|SGD|Adagrad|AdagradDA|ProximalAdagrad"
     "|Adadelta|Adafactor|Ftrl|LAMB|LARS|LARSOptimizer"
 )
-#: These mark an optimizer's state even if its weight was not saved.
-_OPTIMIZER_STATE = re.compile(rf"(.*/)?(({_OPTIMIZERS})(_\d+)?|beta[12]_power(_\d+)?)")
+#: These leaves mark an optimizer's state even if its weight was not saved.
+_OPTIMIZER_STATE = re.compile(rf"({_OPTIMIZERS}|beta[12]_power)(_\d+)?")
 #: As a scalar, this is one of a Keras optimizer's settings.
 _SETTING = re.compile(rf"(.*/)?({_OPTIMIZERS})(_\d+)?/\w+")
 _SLOT = re.compile(
-    rf"(.+?)(?:/(?:t|part)_\d+)?(?:/((?:{_OPTIMIZERS}|ExponentialMovingAverage|adam_[mv]|m|v|vhat"
-    r"|rms|mg|momentum|accumulator|accum_grad|accum_var|linear)(?:_\d+)?)|_slot_(\w+))"
+    rf"({_OPTIMIZERS}|ExponentialMovingAverage|adam_[mv]|m|v|vhat|rms|mg|momentum|accumulator"
+    r"|accum_grad|accum_var|linear)(_\d+)?"
 )
+_INFIX_SLOT = re.compile(r"(.+?)_slot_(\w+)")
+#: One part of a partitioned weight.
+_PARTITION = re.compile(r"(?<=.)/(t|part)_\d+$")
 #: Scopes such as `training/Adam/` may come before the weight's name in a slot's.
 _LEADING_SCOPES = 4
 
@@ -39,11 +42,15 @@ def _with_role(variable: Variable, known: set[str], trainable: set[str] | None) 
     name = variable.name
     if trainable and name in trainable:
         return replace(variable, trainable=True)
-    if (match := _SLOT.fullmatch(name)) and (weight := _owner(match[1], known)):
-        return replace(variable, role="optimizer", slot_of=weight, slot=match[2] or match[3])
-    if _OPTIMIZER_STATE.fullmatch(name) or (not variable.shape and _SETTING.fullmatch(name)):
+    scope, _, leaf = name.rpartition("/")
+    if _SLOT.fullmatch(leaf) and (weight := _owner(scope, known)):
+        return replace(variable, role="optimizer", slot_of=weight, slot=leaf)
+    match = "_slot_" in leaf and _INFIX_SLOT.fullmatch(name)
+    if match and (weight := _owner(match[1], known)):
+        return replace(variable, role="optimizer", slot_of=weight, slot=match[2])
+    if _OPTIMIZER_STATE.fullmatch(leaf) or (not variable.shape and _SETTING.fullmatch(name)):
         return replace(variable, role="optimizer")
-    if name.rpartition("/")[2] == "global_step":
+    if leaf == "global_step":
         return replace(variable, role="other")
     is_frozen = trainable is not None and variable.role == "weight"
     return replace(variable, trainable=False) if is_frozen else variable
@@ -51,7 +58,7 @@ def _with_role(variable: Variable, known: set[str], trainable: set[str] | None) 
 
 def _owner(path: str, known: set[str]) -> str | None:
     for skipped in range(_LEADING_SCOPES + 1):
-        candidate = path.split("/", skipped)[-1]
+        candidate = _PARTITION.sub("", path).split("/", skipped)[-1]
         if candidate in known:
             return candidate
     return None
