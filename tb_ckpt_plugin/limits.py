@@ -23,6 +23,14 @@ PICKLE_STEPS = 5_000_000
 JSON_VALUES = 10_000_000
 #: The total size of a PyTorch file's views that repeat values, beyond four times the file's size.
 REPEATED_BYTES = 1024 * MIB
+#: The keys of one Orbax store: 1,024 devices and 4,000 arrays make 4 million.
+CHUNKS = 16_000_000
+#: Chunks that a store's arrays need and that it does not have.
+ABSENT_CHUNKS = 250_000
+#: The nodes of one Orbax store's index together, after decompression.
+INDEX_BYTES = 2048 * MIB
+#: How far back a zstd stream may refer. Its highest level needs this much.
+WINDOW_BYTES = 128 * MIB
 #: How long the HDF5 library may work without asking for more of a file.
 HDF5_SECONDS = 10.0
 #: Plain values shown for a checkpoint, and the length of each.

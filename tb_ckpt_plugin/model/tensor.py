@@ -167,6 +167,11 @@ class StoredTensor(Tensor):
         """Whether `checks` compares the bytes with a stored checksum."""
         return False
 
+    @property
+    def is_streamed(self) -> bool:
+        """Whether a block can be read in parts, from front to back, without being held whole."""
+        return False
+
     def read(self, box: Box) -> Array:
         out = new_array(boxes.shape_of(box), self.dtype)
         self.read_into(box, out)

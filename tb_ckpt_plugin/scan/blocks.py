@@ -10,7 +10,9 @@ from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.tensor import Tensor
 
 #: A block may be this many times its usual size, to hold a whole compressed chunk.
-_OVERSIZE = 4
+_OVERSIZE = 2
+#: How many larger chunks are streamed side by side. It is fixed, so that sums repeat exactly.
+_STREAMS = 6
 
 
 class Sizes(NamedTuple):
@@ -57,9 +59,23 @@ def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
     if math.prod(shape) <= elements:
         return (boxes.whole(shape),)
     orders = [tensor.fast_axes() for tensor in tensors]
-    preferred = max((tensor.block_shape() for tensor in tensors), key=math.prod)
-    outer = inner = grow(preferred, shape, orders, elements)
-    if math.prod(outer) > _OVERSIZE * elements:
-        # Its parts follow each other, so the decoded chunk is still cached for each of them.
-        inner = grow((1,) * len(shape), outer, orders, elements)
-    return (box for tile in tiles(boxes.whole(shape), outer) for box in tiles(tile, inner))
+    leader = max(tensors, key=lambda tensor: math.prod(tensor.block_shape()))
+    outer = grow(leader.block_shape(), shape, orders, elements)
+    if math.prod(outer) <= _OVERSIZE * elements:
+        return tiles(boxes.whole(shape), outer)
+    # A larger chunk is read in the order of its bytes, so that it is decoded only once.
+    inner = grow((1,) * len(shape), outer, [leader.fast_axes()], elements)
+    chunks = [tiles(tile, inner) for tile in tiles(boxes.whole(shape), outer)]
+    # One thread at a time decodes a stream, so the threads are given blocks of different ones.
+    width = max(1, _STREAMS // len(tensors)) if all(_streams(t, outer) for t in tensors) else 1
+    groups = (chunks[start : start + width] for start in range(0, len(chunks), width))
+    turns = (turn for group in groups for turn in itertools.zip_longest(*group))
+    return (box for turn in turns for box in turn if box)
+
+
+def _streams(tensor: Tensor, chunk: Shape) -> bool:
+    """Whether it costs no more to read several of these chunks in turns than one by one."""
+    block = tensor.block_shape()
+    if math.prod(block) == 1:
+        return True
+    return block == chunk and {stored.is_streamed for stored in tensor.stored()} == {True}
