@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks import jax_and_gguf
 from benchmarks.browser import rows as browser_rows
 
 ROUNDS = 3
@@ -153,12 +154,13 @@ def engine_rows(root: Path) -> Iterator[str]:
 
 
 def main() -> None:
+    parts = {"engine": engine_rows, "jax-and-gguf": jax_and_gguf.rows, "browser": browser_rows}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the data, which take 18 GiB")
-    parser.add_argument("--only", choices=("engine", "browser"))
+    parser.add_argument("folder", type=Path, help="for the data, which take 19 GiB")
+    parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     subprocess.run([sys.executable, "-m", "benchmarks.data", arguments.folder], check=True)
-    for name, rows in (("engine", engine_rows), ("browser", browser_rows)):
+    for name, rows in parts.items():
         if arguments.only in (None, name):
             for row in rows(arguments.folder):
                 print(row, flush=True)

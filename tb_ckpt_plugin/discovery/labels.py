@@ -7,9 +7,11 @@ from typing import NamedTuple
 from tb_ckpt_plugin.formats.recognition import declared
 
 _SUFFIXES = re.compile(
-    r"(-\?{5}-of-\d{5}|-\d{5}-of-\d{5})?"
+    # The number that ends a quantised type, as in `Q4_0`, counts nothing.
+    r"([-_.][Tt]?[Qq][12458]_[01])?(-\?{5}-of-\d{5}|-\d{5}-of-\d{5})?"
     rf"(\.({'|'.join(map(re.escape, sorted(declared().suffixes)))}))*$"
 )
+_UNFINISHED = re.compile(rf"(?:{declared().unfinished_endings.pattern})\Z")
 _NUMBER = r"(?<!\d)(\d{1,18}(?:k(?![a-z]))?)(?!\d)"
 _DECIMAL = r"\d+\.\d+(?:e-?\d+)?"
 _STEP = re.compile(
@@ -64,6 +66,7 @@ class Label(NamedTuple):
 
 @lru_cache(maxsize=1 << 16)
 def read_label(name: str) -> Label:
+    name = _UNFINISHED.sub("", name)
     suffix = _SUFFIXES.search(name)
     stem, ending = (name[: suffix.start()], name[suffix.start() :]) if suffix else (name, "")
     step, epoch = _number_in(stem, _STEP), _number_in(stem, _EPOCH)

@@ -16,6 +16,8 @@ from tb_ckpt_plugin.storage import files
 
 #: Deep enough for `run/checkpoints/123/variables`.
 _RUN_DEPTH = 3
+#: Deep enough for the chunk `kernel/c/0/0/0/0` of a zarr array.
+_CHUNK_DEPTH = 6
 
 
 def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
@@ -47,7 +49,20 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
         return [_with_step(found, [found])]
     if name in declared().marker_files:
         return _in_folder(parent)
+    if folder := _checkpoint_around(file):
+        return locate(folder)
     raise NotFound(f"{wanted} is not a checkpoint in any format that we know")
+
+
+def _checkpoint_around(file: files.File) -> str | None:
+    """The nearest folder further up that is a checkpoint and counts `file` among its own."""
+    folder = files.split(file.path)[0]
+    for _ in range(_CHUNK_DEPTH):
+        folder = files.split(folder)[0]
+        for visit in walk(folder, depth=0):
+            if any(file in source.files for source in visit.sources):
+                return folder
+    return None
 
 
 def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
@@ -95,7 +110,10 @@ def _in_folder(path: str) -> list[Checkpoint]:
         members = members or surroundings.in_save(files.join(path, inner))
     # A folder of steps may itself lie in a save, and is a run all the same.
     if not members or any(len(found.save or "") > len(path) for found in members):
-        return ordering.arrange(_only_run(path), ordering.read_stored)
+        run = _only_run(path)
+        if [found.source.path for found in run] == [path]:  # This spares reading it twice.
+            return [_with_step(run[0], run)]
+        return ordering.arrange(run, ordering.read_stored)
     # The rest of each series lies in the folders beside this one.
     opened = {found.source.path: _with_step(found, members) for found in members}
     arranged = ordering.arrange(members, lambda source: ordering.stored_in(opened[source.path]))

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 from tb_ckpt_plugin.formats import recognition, unreadable
 from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.flax import FlaxFormat
+from tb_ckpt_plugin.formats.gguf.format import GgufFormat
 from tb_ckpt_plugin.formats.keras.format import KerasFormat
 from tb_ckpt_plugin.formats.npz import NpzFormat
+from tb_ckpt_plugin.formats.orbax.format import OrbaxFormat, T5XFormat
 from tb_ckpt_plugin.formats.pytorch.format import PyTorchFormat
 from tb_ckpt_plugin.formats.safetensors import SafetensorsFormat
 from tb_ckpt_plugin.formats.tensorflow.bundle import BundleFormat
@@ -21,10 +24,11 @@ FORMATS: tuple[Format, ...] = (
     PyTorchFormat(),
     KerasFormat(),
     NpzFormat(),
-    unreadable.OrbaxFormat(),
+    T5XFormat(),
+    OrbaxFormat(),
     unreadable.DistributedFormat(),
-    unreadable.FlaxFormat(),
-    unreadable.GgufFormat(),
+    FlaxFormat(),
+    GgufFormat(),
 )
 recognition.register(FORMATS)
 

@@ -39,6 +39,8 @@ class Format(ABC):
     ignored_files: str = ""
     #: A pattern for the folders in which a save is put together. They are not searched.
     staging_folders: str = ""
+    #: A pattern for what ends the name of a save until it is whole. Such a save is listed.
+    unfinished_ending: str = ""
     #: Files that mark a folder of checkpoints. Opening one opens the folder.
     marker_files: tuple[str, ...] = ()
     #: Subfolders that hold the weights of the export around them, such as `variables`.

@@ -49,6 +49,7 @@ class Declarations:
         self.folder_model = _any_of(known.folder_model for known in formats)
         self.ignored_files = _any_of(known.ignored_files for known in formats)
         self.staging_folders = _any_of(known.staging_folders for known in formats)
+        self.unfinished_endings = _any_of(known.unfinished_ending for known in formats)
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:

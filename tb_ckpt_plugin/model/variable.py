@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,6 +17,15 @@ from tb_ckpt_plugin.model.views import Selected
 
 Role = Literal["weight", "optimizer", "other"]
 ROLES: tuple[Role, ...] = ("weight", "optimizer", "other")
+
+
+class Original(NamedTuple):
+    """A converted variable as it was in the model that it came from."""
+
+    name: str
+    tensor: Tensor
+    #: What the conversion changed, as the reason for pairing the two.
+    reason: str
 
 
 class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
@@ -42,6 +51,7 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     stored_bytes: int | None = None
     #: The format's name for a type that NumPy lacks.
     opaque_type: str | None = None
+    original: Original | None = None
 
     __hash__ = object.__hash__
 
@@ -76,6 +86,11 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     def parsed_name(self) -> names.ParsedName:
         parsed = names.parse(self.name)
         return parsed._replace(slot=self.slot) if self.slot else parsed
+
+    def tensor_beside(self, other: Variable) -> Tensor:
+        """Its values, with any conversion from `other` undone."""
+        original = self.original
+        return original.tensor if original and original.name == other.name else self.tensor
 
     def __repr__(self) -> str:
         return f"<Variable {self.name} {self.type_name} {boxes.describe(self.shape)}>"

@@ -87,7 +87,7 @@ def sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, 
     if b is None:
         return (variable.tensor,)
     partner = b[variable.name if ref.variable_b is None else ref.variable_b]
-    return aligned(variable.tensor, partner.tensor, ref.axes_b)
+    return aligned(variable, partner, ref.axes_b)
 
 
 def side(tensors: tuple[Tensor, ...], ref: TensorRef, *, exact: bool = False) -> Tensor:

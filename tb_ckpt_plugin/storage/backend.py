@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -50,6 +51,8 @@ class Folder:
     look_up: Callable[[str], File | None] = field(
         default=lambda name: None, repr=False, compare=False
     )
+    #: Gives the regular files here and at any depth below.
+    list_all: Callable[[], Iterable[File]] = field(default=tuple, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self._names = frozenset(self.names)
@@ -67,6 +70,11 @@ class Folder:
         if name in self and name not in self._files:
             self._files[name] = self.look_up(name)
         return self._files.get(name)
+
+    @cached_property
+    def all_files(self) -> tuple[File, ...]:
+        """For a folder that is one checkpoint. Links to other folders are not followed."""
+        return tuple(sorted(self.list_all()))
 
 
 class Reader(Protocol):

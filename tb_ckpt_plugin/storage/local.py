@@ -42,6 +42,11 @@ def _look_up_in(folder: str, name: str) -> File | None:
     return look_up(os.path.join(folder, name))
 
 
+def _files_below(folder: str) -> Iterator[File]:
+    paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    return filter(None, map(look_up, paths))
+
+
 def list_folder(path: str, *, fresh: bool) -> Folder:
     names: list[str] = []
     subfolders: list[str] = []
@@ -52,7 +57,8 @@ def list_folder(path: str, *, fresh: bool) -> Folder:
             is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
             (subfolders if is_folder else names).append(entry.name)
     identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-    return Folder(path, sorted(names), sorted(subfolders), identity, partial(_look_up_in, path))
+    look_up_in, list_all = partial(_look_up_in, path), partial(_files_below, path)
+    return Folder(path, sorted(names), sorted(subfolders), identity, look_up_in, list_all)
 
 
 def require_current(file: File) -> None:

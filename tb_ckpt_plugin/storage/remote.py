@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import cachetools
@@ -73,6 +74,19 @@ def look_up(url: str) -> File | None:
     return _as_file(url, info) if info["type"] == "file" else None
 
 
+def _files_below(url: str) -> list[File]:
+    """An object store lists a thousand keys in one request, however many folders they are in."""
+    with _connected(url) as (filesystem, path):
+        entries = filesystem.find(path, detail=True)
+    top = path.strip("/") + "/"
+    inside = {name.lstrip("/").removeprefix(top): info for name, info in entries.items()}
+    return [
+        _as_file(posixpath.join(url, name), info)
+        for name, info in inside.items()
+        if info["type"] == "file" and {"", ".", ".."}.isdisjoint(name.split("/"))
+    ]
+
+
 def list_folder(url: str, *, fresh: bool) -> Folder:
     with _listings_lock:
         if not fresh and (cached := _listings.get(url)):
@@ -92,7 +106,9 @@ def list_folder(url: str, *, fresh: bool) -> Folder:
             subfolders.append(name)
         else:
             known[name] = _as_file(posixpath.join(url, name), info)
-    folder = Folder(url, sorted(known), sorted(subfolders), url, known.get)
+    folder = Folder(
+        url, sorted(known), sorted(subfolders), url, known.get, partial(_files_below, url)
+    )
     with _listings_lock:
         _listings[url] = folder
     return folder

@@ -15,11 +15,14 @@ from tests.formats.support.mutations import examine
 from tests.formats.support.samples import LARGE, WRITERS, contents, settle
 
 every_format = pytest.mark.parametrize("name", WRITERS)
+#: Nothing records the size of a compressed chunk's file, and an OCDBT file may end in unused bytes.
+OF_KNOWN_SIZE = [name for name in WRITERS if not name.startswith(("orbax", "t5x"))]
+OF_KNOWN_SIZE += ["orbax-deep", "orbax-plain-raw"]
 BY_RANGE = [
     name
     for name in WRITERS
     if name.startswith(("tensorflow", "keras", "hdf5")) and not name.endswith("deflated")
-] + ["safetensors", "pytorch", "pytorch-legacy", "npz"]
+] + ["safetensors", "pytorch", "pytorch-legacy", "npz", "orbax-plain-raw", "flax", "gguf"]
 
 
 @every_format
@@ -33,7 +36,8 @@ def test_shapes_types_and_values_are_the_frameworks(written, name):
     assert examine(sample.path).errors == []
 
 
-@every_format
+# A file of one item opens that item alone.
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "orbax-items"])
 def test_its_folder_holds_one_checkpoint_which_any_of_its_files_opens(written, name):
     sample = written(name)
     ((found,),) = find_runs(sample.path.parent).values()
@@ -83,8 +87,10 @@ def test_it_reads_the_same_from_a_url(written, name):
     import fsspec
 
     sample, memory = written(name), fsspec.filesystem("memory")
-    for file in sample.path.parent.iterdir():
-        memory.pipe(f"/conformance/{name}/{file.name}", file.read_bytes())
+    for file in samples.files_below(sample.path.parent):
+        memory.pipe(
+            f"/conformance/{name}/{file.relative_to(sample.path.parent)}", file.read_bytes()
+        )
     try:
         checkpoint = open_checkpoint(f"memory://conformance/{name}/{sample.path.name}")
         assert contents(checkpoint) == sample.expected
@@ -93,7 +99,7 @@ def test_it_reads_the_same_from_a_url(written, name):
 
 
 # A tar archive ends in padding, whose loss is no damage.
-@pytest.mark.parametrize("name", [name for name in WRITERS if name != "pytorch-tar"])
+@pytest.mark.parametrize("name", [name for name in OF_KNOWN_SIZE if name != "pytorch-tar"])
 @pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.9, "all but a byte"])
 def test_a_truncated_file_is_listed_and_named_without_reading_values(copied, name, kept):
     sample = copied(name)
@@ -108,7 +114,7 @@ def test_a_truncated_file_is_listed_and_named_without_reading_values(copied, nam
     assert examine(sample.path).values.items() <= sample.expected.items()
 
 
-@every_format
+@pytest.mark.parametrize("name", OF_KNOWN_SIZE)
 def test_a_fresh_short_file_is_being_written(copied, name):
     sample = copied(name)
     sample.data_file.write_bytes(sample.data_file.read_bytes()[:600])
@@ -156,7 +162,7 @@ def test_values_are_never_read_from_a_replaced_or_deleted_file(copied, name):
     sample = copied(name)
     checkpoint = open_checkpoint(sample.path)
     variable = max((v for v in checkpoint if v.dtype == np.float32), key=lambda v: v.size)
-    for file in sample.path.parent.iterdir():
+    for file in samples.files_below(sample.path.parent):
         file.write_bytes(file.read_bytes())
     with pytest.raises(CheckpointError, match="rewritten"):
         summarize(variable)

@@ -150,26 +150,6 @@ def test_a_file_that_is_not_what_its_name_says_tells_what_it_is(tmp_path, name, 
         open_checkpoint(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("label", "layout", "listed"),
-    [
-        ("GGUF", {"tiny.gguf": b"GGUF\x03\0\0\0"}, "tiny.gguf"),
-        ("Flax msgpack", {"checkpoint_7": MSGPACK}, "checkpoint_7"),
-        ("Flax msgpack", {"flax_model.msgpack": MSGPACK}, "flax_model.msgpack"),
-        ("Orbax", {"7/_CHECKPOINT_METADATA": b"{}", "7/default/_METADATA": b"{}"}, "7"),
-        ("Orbax", {"7/checkpoint": MSGPACK, "7/params.w/0.0": b"x"}, "7"),
-    ],
-)
-def test_a_format_that_is_not_read_yet_is_listed_and_says_so(tmp_path, label, layout, listed):
-    for name, data in layout.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(data)
-    ((checkpoint,),) = find_runs(tmp_path).values()
-    assert checkpoint.name == listed
-    assert checkpoint.problem().code == "unsupported"
-    assert f"{label} format, which cannot be read yet" in str(checkpoint.problem())
-
-
 def test_pytorch_distributed_is_listed_and_says_so():
     ((checkpoint,),) = find_runs(PYTORCH / "distributed").values()
     assert (checkpoint.name, checkpoint.step) == ("step-1", 1)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import uuid
+from pathlib import Path
 from typing import NamedTuple
 
 import boto3
@@ -18,6 +19,7 @@ from safetensors.numpy import save_file
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tb_ckpt_plugin import CheckpointError, compare, find_runs, open_checkpoint, summarize
+from tests.formats.support import jax_samples, samples
 from tests.support.bundles import assert_same, normal, save
 from tests.support.tensorboard import serve
 
@@ -47,7 +49,7 @@ class Store:
     def upload(self, folder, bucket):
         client = boto3.client("s3", endpoint_url=self.endpoint)
         client.create_bucket(Bucket=bucket)
-        for path in folder.rglob("*.*"):
+        for path in filter(Path.is_file, folder.rglob("*")):
             client.put_object(
                 Bucket=bucket, Key=f"logs/{path.relative_to(folder)}", Body=path.read_bytes()
             )
@@ -174,3 +176,20 @@ def test_a_missing_backend_is_named(scheme, package):
         2,
         f"tb-ckpt: reading {scheme}:// needs another package: pip install {package}\n",
     )
+
+
+@pytest.mark.parametrize("name", [*jax_samples.PLACES, "gguf-sharded"])
+def test_the_formats_of_large_runs_read_the_same(upload, tmp_path, name):
+    sample = samples.WRITERS[name](tmp_path)
+    [[checkpoint]] = find_runs(upload()).values()
+    assert checkpoint.problem() is None
+    assert samples.contents(checkpoint) == sample.expected
+    assert len(checkpoint.source.files) == len(samples.files_below(tmp_path))
+
+
+def test_listing_an_orbax_save_fetches_only_its_index(store, upload, tmp_path):
+    jax_samples.copy("run/20", tmp_path)
+    assert len(open_checkpoint(f"{upload()}/20").variables) == len(jax_samples.EXPECTED["run/20"])
+    fetched = [seen.path for seen in store.seen if seen.method == "GET" and "/20/" in seen.path]
+    assert not any("ocdbt.process_0" in path for path in fetched)
+    assert len(store.seen) < 40

@@ -143,7 +143,7 @@ def measure(
             yield position, _measured(row, problem)
         elif row.status != "shape" or (overlap and len(row.a.shape) == len(row.b.shape)):
             waiting.append(position)
-            measures.append(Differ(*aligned(row.a.tensor, row.b.tensor, row.axes), tolerance))
+            measures.append(Differ(*aligned(row.a, row.b, row.axes), tolerance))
     for position, result in zip(waiting, scanner.run(measures), strict=True):
         yield position, _measured(rows[position], result)
 

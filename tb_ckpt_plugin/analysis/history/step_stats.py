@@ -103,7 +103,7 @@ def _fill(changes: Array, rows: dict[str, int], pairs: Sequence[Pair], scanner: 
     for pair in pairs:
         if pair.a and pair.b and (row := rows.get(pair.b.name)) is not None:
             if orientation.fits(pair.a, pair.b, pair.axes):
-                measures[row] = Differ(*aligned(pair.a.tensor, pair.b.tensor, pair.axes))
+                measures[row] = Differ(*aligned(pair.a, pair.b, pair.axes))
             else:
                 changes[row] = (math.nan, math.nan, True)
     results = [*scanner.run([*measures.values()])]

@@ -18,20 +18,24 @@ def read_object(member: Member) -> dict[str, Any]:
 
 def parse_object(data: bytes, where: str, *, unique_keys: bool = False) -> dict[str, Any]:
     """`data` as a JSON object. `where` names the file."""
+    parsed = parse(data, where, unique_keys=unique_keys)
+    if not isinstance(parsed, dict):
+        raise Damaged(f"{where} holds JSON that is not an object")
+    return parsed
+
+
+def parse(data: bytes, where: str, *, unique_keys: bool = False) -> Any:
     # A value can take one byte of text and eighty of memory.
     values = sum(map(data.count, b",[{"))
     limits.require(values, limits.JSON_VALUES, f"{where}: the number of values in its JSON")
     try:
-        parsed = json.loads(data, object_pairs_hook=_without_repeats if unique_keys else None)
+        return json.loads(data, object_pairs_hook=_without_repeats if unique_keys else None)
     except RecursionError:
         raise TooLarge(f"{where}: its JSON is nested too deeply") from None
     except _Repeated as error:
         raise Damaged(f"{where} lists {error} twice") from None
     except ValueError as error:
         raise Damaged(f"{where} holds malformed JSON: {error}") from None
-    if not isinstance(parsed, dict):
-        raise Damaged(f"{where} holds JSON that is not an object")
-    return parsed
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -20,6 +20,9 @@ _NOT_MODEL = re.compile(
     r"|callbacks|loops|hyper_parameters|hparams|args|epoch|(global_)?step",
     re.I,
 )
+_TYPE_NAME = re.compile(
+    r"bool|u?int(2|4|8|16|32|64)|float(16|32|64)|bfloat16|float[468]_e[0-9a-z]+|complex(64|128)"
+)
 
 
 def role_under(container: str) -> Role | None:
@@ -71,3 +74,13 @@ def native_type(stored: DType, where: str) -> DType:
         hint = "; NumPy saves bfloat16 so, without its name" if stored.str[1:] == "V2" else ""
         raise Unsupported(f"{where} has the type {stored.name}, which cannot be shown{hint}")
     return np.dtype(stored.name)
+
+
+def numeric_type(name: object, where: str) -> DType:
+    """The type that a file calls by its name in NumPy or ml_dtypes, such as `bfloat16`."""
+    if not (isinstance(name, str) and _TYPE_NAME.fullmatch(name)):
+        raise Unsupported(f"{where} has the type {name!a:.60}, which cannot be shown")
+    try:
+        return dtypes.named(name)
+    except Unsupported as error:
+        raise Unsupported(f"{where}: {error}") from None

@@ -12,6 +12,7 @@ import os
 import pickle
 import pickletools
 import random
+import re
 import shutil
 import struct
 import sys
@@ -44,7 +45,8 @@ _EDGES = (
     b"\0" * 8,
 )
 _ODD_VALUES = (None, True, -1, 1 << 70, float("nan"), "", "\ud800", "a\0/..", [], [[1]], {"a": {}})
-_UNCHANGED = ("training_args.bin", "rng_state.pth", "scheduler.pt", "config.json")
+_OCDBT_NODE = rb"\x0c\xdb(?:\x3a\x2a|\x20\xde)(.{8})"
+_UNCHANGED = ("training_args.bin", "rng_state.pth", "scheduler.pt", "config.json", ".txt")
 #: The samples in which a checksum covers every byte that matters.
 CHECKSUMMED = (
     *("tensorflow-v1", "keras-archive", "keras-archive-deflated", "keras2-archive", "lightning"),
@@ -112,7 +114,7 @@ def _reworded(name: str, data: bytes, chance: random.Random) -> bytes:
         odd = pickle.dumps(chance.choice(_ODD_VALUES), 2)[2:-1]
         words[chance.choice(values)] = chance.choice((odd, words[chance.choice(values)]))
         return b"".join(words)
-    if name.endswith(".json"):
+    if name.endswith((".json", ".zarray", "_METADATA")):
         holders = [document := json.loads(data)]
         for holder in holders:
             inner = holder.values() if isinstance(holder, dict) else holder
@@ -142,6 +144,14 @@ def mutate(file: Path, chance: random.Random, *, fix_checksums: bool) -> None:
             crc = checksums.mask(checksums.crc32c(bytes(changed[offset : offset + size + 1])))
             struct.pack_into("<I", changed, offset + size + 1, crc)
         file.write_bytes(changed)
+    elif fix_checksums and (nodes := list(re.finditer(_OCDBT_NODE, data, re.DOTALL))):
+        changed = bytearray(_mutated(data, chance, same_size=True))
+        for node in nodes:
+            end = node.start() + int.from_bytes(node[1], "little") - 4
+            struct.pack_into(
+                "<I", changed, end, checksums.crc32c(bytes(changed[node.start() : end]))
+            )
+        file.write_bytes(changed)
     else:
         file.write_bytes(change(file.name, data))
 
@@ -149,7 +159,7 @@ def mutate(file: Path, chance: random.Random, *, fix_checksums: bool) -> None:
 def check_round(name: str, original: Sample, folder: Path, seed: int) -> Outcome:
     chance = random.Random(f"{name} {seed}")
     sample = samples.copy_of(original, folder)
-    targets = sorted(file for file in folder.iterdir() if not file.name.endswith(_UNCHANGED))
+    targets = [file for file in samples.files_below(folder) if not file.name.endswith(_UNCHANGED)]
     fix_checksums = bool(seed % 2)
     mutate(chance.choice(targets), chance, fix_checksums=fix_checksums)
     for file in targets:  # No two rounds may look like one version of a file.

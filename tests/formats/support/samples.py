@@ -14,12 +14,15 @@ import h5py
 import ml_dtypes
 import numpy as np
 
+from tests.formats.support import gguf_samples, jax_samples
+
 PYTORCH = Path(__file__).parents[2] / "fixtures" / "pytorch"
 LARGE = (np.arange(128 * 128, dtype=np.float32) % 251).reshape(128, 128)
 PLAIN_TYPES = (
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
     *("float16", "float32", "float64", "complex64"),
 )
+_GGUF_TYPES = ("int8", "int16", "int32", "int64", "float16", "float32", "float64")
 
 
 class Sample(NamedTuple):
@@ -50,6 +53,10 @@ def described(arrays) -> dict[str, dict]:
 def contents(checkpoint) -> dict[str, dict]:
     """Every variable that has values, as `described` would give it."""
     return described({v.key: v[...] for v in checkpoint if not v.problem})
+
+
+def files_below(folder: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.rglob("*")))
 
 
 def settle(folder: Path) -> None:
@@ -214,6 +221,31 @@ def _committed(name: str, large=None, *, deflated: bool = False) -> Callable[[Pa
     return write
 
 
+def _jax(place: str) -> Callable[[Path], Sample]:
+    def write(folder: Path) -> Sample:
+        path = jax_samples.copy(place, folder)
+        if path.is_file():
+            path = path.rename(folder / "flax_model.msgpack")
+        data_file = max(files_below(folder), key=lambda file: file.stat().st_size)
+        return Sample(path, jax_samples.EXPECTED[place], data_file, "large")
+
+    return write
+
+
+def _gguf(**options) -> Callable[[Path], Sample]:
+    def write(folder: Path) -> Sample:
+        values = {name: array for name, array in arrays().items() if name in _GGUF_TYPES}
+        values |= {kind.name: gguf_samples.random_blocks(kind) for kind in gguf_samples.SOME_TYPES}
+        values["large"] = LARGE
+        gguf_samples.write(
+            folder / "model.gguf", values, metadata=gguf_samples.add_settings, **options
+        )
+        parts = sorted(folder.iterdir())
+        return Sample(parts[0], described(gguf_samples.values_in(*parts)), parts[-1], "large")
+
+    return write
+
+
 WRITERS: dict[str, Callable[[Path], Sample]] = {
     "tensorflow-v2": _tensorflow(2, 1),
     "tensorflow-v2-sharded": _tensorflow(2, 2),
@@ -240,9 +272,13 @@ WRITERS: dict[str, Callable[[Path], Sample]] = {
     "lightning": _committed("lightning/version_0/checkpoints/epoch=0-step=4.ckpt"),
     "npz": _npz(np.savez),
     "npz-compressed": _npz(np.savez_compressed),
+    **{name: _jax(place) for name, place in jax_samples.PLACES.items()},
+    "gguf": _gguf(),
+    "gguf-sharded": _gguf(split_max_tensors=4),
 }
 
 
 def copy_of(sample: Sample, folder: Path) -> Sample:
     shutil.copytree(sample.path.parent, folder, dirs_exist_ok=True)
-    return sample._replace(path=folder / sample.path.name, data_file=folder / sample.data_file.name)
+    data_file = folder / sample.data_file.relative_to(sample.path.parent)
+    return sample._replace(path=folder / sample.path.name, data_file=data_file)

@@ -47,6 +47,7 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
             )
             pool.take(variable, other, guess, inferred=guess is not None)
     if rules.infer:
+        _undo_conversion(pool)
         by_name.infer(pool, renamed)
         if scanner:
             by_content.infer(pool, scanner)
@@ -56,6 +57,15 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
                 orientation.orient(pair, read=scanner is not None)
     _follow_weights(pool, infer=rules.infer)
     return pool.in_order()
+
+
+def _undo_conversion(pool: PairingState) -> None:
+    """A format that renames what it converts, as GGUF does, knows each variable's first name."""
+    for converted, originals in ((pool.a, pool.b), (pool.b, pool.a)):
+        for variable in list(converted.values()):
+            if variable.original and (other := originals.get(variable.original.name)):
+                a, b = (variable, other) if converted is pool.a else (other, variable)
+                pool.take(a, b, variable.original.reason, inferred=True)
 
 
 def _follow_weights(pool: PairingState, *, infer: bool) -> None:

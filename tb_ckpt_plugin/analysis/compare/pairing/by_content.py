@@ -48,7 +48,7 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
             axes = orientation.likeliest_axes(a, b)
             if not orientation.fits(a, b, axes):
                 continue
-            [difference] = scanner.run([Differ(*aligned(a.tensor, b.tensor, axes))])
+            [difference] = scanner.run([Differ(*aligned(a, b, axes))])
             if isinstance(difference, Difference) and not difference.changed:
                 pool.take(a, b, "renamed, with identical contents", inferred=True)
                 layers.add((parse(a.name).scope, parse(b.name).scope))

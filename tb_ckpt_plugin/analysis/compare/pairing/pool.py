@@ -27,8 +27,9 @@ class Pair:
     axes: Shape | None = None
 
 
-def aligned(a: Tensor, b: Tensor, axes: Shape | None) -> tuple[Tensor, Tensor]:
+def aligned(one: Variable, other: Variable, axes: Shape | None) -> tuple[Tensor, Tensor]:
     """A and B with B's axes in A's order, cut to their overlap."""
+    a, b = one.tensor_beside(other), other.tensor_beside(one)
     if axes:
         if sorted(axes) != list(range(len(b.shape))):
             raise BadRequest(f"{boxes.describe(axes)} is not an order of {len(b.shape)} axes")

@@ -1,0 +1,195 @@
+"""Orbax, Flax msgpack and GGUF beside their libraries' own readers.
+
+    python -m benchmarks.jax_and_gguf FOLDER
+
+writes 1.1 GiB there, unless it has before, and prints the rows. A job runs in a fork of a process
+that has done its imports, as those of JAX take seconds.
+"""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROUNDS = 3
+LAYERS, NORMS, SIDE = 16, 100, 2048
+#: One array is a single chunk of 256 MiB, as an unsharded one is. The window is in its middle.
+LARGE = (8192, 8192)
+WINDOW = np.s_[4000:4064, 500:564]
+TOKENS, MERGES = 128_256, 280_147
+Answer = list[float]
+
+
+def _write(folder: Path) -> None:
+    import gguf
+    import orbax.checkpoint as ocp
+    from flax import serialization
+
+    chance = np.random.default_rng(0)
+    tree = {f"layer_{n}": chance.standard_normal((SIDE, SIDE), np.float32) for n in range(LAYERS)}
+    tree |= {f"norm_{n}": chance.standard_normal((1, SIDE), np.float32) for n in range(NORMS)}
+    tree["w"] = chance.standard_normal(LARGE, np.float32)
+    ocp.PyTreeCheckpointer().save(folder / "orbax", tree, force=True)
+    (folder / "flax_model.msgpack").write_bytes(serialization.to_bytes(tree))
+    kind = gguf.GGMLQuantizationType.Q8_0
+    for name in ("weights", "vocabulary"):
+        writer = gguf.GGUFWriter(folder / f"{name}.gguf", "llama")
+        if name == "vocabulary":
+            writer.add_token_list([f"t{n}" for n in range(TOKENS)])
+            writer.add_token_types([1] * TOKENS)
+            writer.add_token_merges([f"m{n % 999} {n // 999}" for n in range(MERGES)])
+        for key, values in tree.items():
+            part = values if name == "weights" else values[:1]
+            writer.add_tensor(key, gguf.quants.quantize(part, kind), raw_dtype=kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+    (folder / "written").touch()
+
+
+def _statistics(arrays: Any) -> Answer:
+    """What a careful user would compute, without a float64 copy."""
+    found = []
+    for x in arrays:
+        squares = np.einsum("i,i", x.ravel(), x.ravel(), dtype=float)
+        counts = np.count_nonzero(x == 0), np.count_nonzero(~np.isfinite(x))
+        found.append((x.min(), x.max(), x.sum(dtype=float), np.sqrt(squares), *counts))
+    return [float(total) for total in np.sum(np.array(found, float), axis=0)]
+
+
+def _ours(job: str, path: Path) -> Answer:
+    import tb_ckpt_plugin as ours
+
+    checkpoint = ours.open_checkpoint(path)
+    if job == "list":
+        return [sum(variable.size for variable in checkpoint)]
+    if job == "window":
+        return [float(x) for x in checkpoint["w"][WINDOW].flat]
+    found = [
+        (s.min, s.max, (s.mean or 0) * v.size, s.l2, s.zeros, s.nans + s.infs)
+        for v in checkpoint
+        for s in [ours.summarize(v)]
+    ]
+    return [float(total) for total in np.sum(np.array(found, float), axis=0)]
+
+
+def _orbax(job: str, path: Path) -> Answer:
+    import orbax.checkpoint as ocp
+    import tensorstore
+
+    if job == "list":
+        tree = ocp.PyTreeCheckpointer().metadata(path).item_metadata.tree
+        return [sum(int(np.prod(leaf.shape)) for leaf in tree.values())]
+    if job == "window":  # Orbax restores only whole arrays, so this goes to the layer below it.
+        store = {"driver": "ocdbt", "base": f"file://{path}", "path": "w"}
+        array = tensorstore.open({"driver": "zarr", "kvstore": store}).result()
+        return [float(x) for x in array[WINDOW].read().result().flat]
+    return _statistics(ocp.PyTreeCheckpointer().restore(path).values())
+
+
+def _flax(job: str, path: Path) -> Answer:
+    from flax import serialization
+
+    tree = serialization.msgpack_restore(path.read_bytes())
+    if job == "list":
+        return [sum(values.size for values in tree.values())]
+    if job == "window":
+        return [float(x) for x in tree["w"][WINDOW].flat]
+    return _statistics(tree.values())
+
+
+def _gguf(job: str, path: Path) -> Answer:
+    import gguf
+
+    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+    if job == "list":
+        return [sum(tensor.n_elements for tensor in tensors.values())]
+    if job == "window":
+        rows = gguf.quants.dequantize(tensors["w"].data[WINDOW[0]], tensors["w"].tensor_type)
+        return [float(x) for x in rows[:, WINDOW[1]].flat]
+    return _statistics(gguf.quants.dequantize(t.data, t.tensor_type) for t in tensors.values())
+
+
+def _memory(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) / 1024 if found else float("nan")
+
+
+def _forked(work: Callable[[], Answer]) -> Any:
+    """Its seconds, CPU seconds, peak memory above idle, and answer."""
+    out, into = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+            idle, start, cpu = _memory("VmRSS"), time.perf_counter(), time.process_time()
+            answer = work()
+            took = time.perf_counter() - start, time.process_time() - cpu
+            os.write(into, json.dumps([*took, _memory("VmHWM") - idle, answer]).encode())
+        except Exception as error:
+            sys.excepthook(type(error), error, error.__traceback__)
+        finally:
+            os._exit(0)
+    os.close(into)
+    with open(out, "rb") as pipe:
+        result = pipe.read()
+    os.waitpid(child, 0)
+    return json.loads(result)
+
+
+def _race(title: str, own: Callable[[], Answer], peer: Callable[[], Answer], rounds: int) -> str:
+    sides = list(zip(*((_forked(own), _forked(peer)) for _ in range(rounds)), strict=True))
+    np.testing.assert_allclose(sides[0][0][3], sides[1][0][3], rtol=1e-6, err_msg=title)
+    ours, theirs = ([statistics.median(run[n] for run in side) for n in range(3)] for side in sides)
+    cells = [
+        f"{seconds * 1000:,.1f} ms, {memory:,.0f} MiB" for seconds, _, memory in (ours, theirs)
+    ]
+    ratios = [f"{theirs[n] / ours[n]:,.1f}x" for n in range(2)]
+    return f"| {' | '.join([title, *cells, *ratios])} |"
+
+
+def _print_rows(folder: Path) -> None:
+    for module in ("orbax.checkpoint", "flax.serialization", "gguf", "zstandard"):
+        import_module(module)
+    ours = import_module("tb_ckpt_plugin")
+    import_module("tb_ckpt_plugin.analysis.tensor.summaries")
+    ours.open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
+    print("| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|")
+    jobs = {"list": "list", "window": "open, and read a 64x64 window", "scan": "statistics of all"}
+    for label, peer, name in (
+        ("Orbax", _orbax, "orbax"),
+        ("Flax msgpack", _flax, "flax_model.msgpack"),
+        ("GGUF Q8_0", _gguf, "weights.gguf"),
+    ):
+        for job, title in jobs.items():
+            sides = partial(_ours, job, folder / name), partial(peer, job, folder / name)
+            print(_race(f"{label}: {title}", *sides, ROUNDS), flush=True)
+    path = folder / "vocabulary.gguf"
+    sides = partial(_ours, "list", path), partial(_gguf, "list", path)
+    print(_race("GGUF with a vocabulary of Llama 3's size: list", *sides, 1))
+
+
+def rows(root: Path) -> Iterator[str]:
+    command = [sys.executable, "-m", __name__, str(root / "jax_and_gguf")]
+    yield "\n" + subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1]).resolve()
+    if sys.argv[2:] == ["write"]:
+        _write(target)
+    else:
+        target.mkdir(parents=True, exist_ok=True)
+        if not (target / "written").exists():  # In another process, since it starts threads.
+            subprocess.run([sys.executable, "-m", __spec__.name, target, "write"], check=True)
+        _print_rows(target)
