@@ -72,6 +72,11 @@ def _parser() -> argparse.ArgumentParser:
 
     runs = add("runs", "list the runs and checkpoints below a folder")
     runs.add_argument("path", nargs="?", default=".", metavar="LOGDIR")
+    runs.add_argument("--scalar", metavar="TAG", help="show this scalar's value at each save")
+    runs.add_argument(
+        "--placement", metavar="FORMULA", help="the scalar's step at a save, such as 50*epoch-1"
+    )
+    runs.add_argument("--pick", choices=("newest", "best"), help="print only that save's path")
 
     ls = add("ls", "list a checkpoint's variables")
     ls.add_argument("path", metavar="CHECKPOINT", help=_CHECKPOINT)

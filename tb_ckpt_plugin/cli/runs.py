@@ -1,44 +1,142 @@
 """`tb-ckpt runs`."""
 
+import sys
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from typing import Any
 
+import msgspec
+
+from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import terminal
+from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
-from tb_ckpt_plugin.questions.runs import list_runs
+from tb_ckpt_plugin.errors import BadRequest, NotFound
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.questions import scalars
+from tb_ckpt_plugin.questions.runs import RunInfo, RunList, list_runs
+from tb_ckpt_plugin.questions.scalars import Scalars
 from tb_ckpt_plugin.storage import files
-from tb_ckpt_plugin.workspace.catalog import Catalog
+from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 
 
 def run(arguments: Namespace) -> int:
     path = files.normalize(arguments.path)
     require_folder(path)
+    if arguments.placement and arguments.scalar is None:
+        raise BadRequest("--placement needs --scalar, to say which scalar it places")
+    catalog = Catalog([SearchRoot(path)], DiskCache())
     with terminal.progress("Listing") as report:
-        listing = list_runs(Catalog([SearchRoot(path)], DiskCache()), report)
-    if arguments.json:
-        terminal.write_json(listing)
+        listing = list_runs(catalog, report)
+    is_asked = arguments.pick or arguments.scalar is not None
+    runs = [run for run in catalog.runs() if run.checkpoints] if is_asked else []
+    if arguments.pick:
+        if not runs:
+            raise NotFound(f"there are no checkpoints below {path}")
+        _print_pick(*_PICKS[arguments.pick](runs, arguments), as_json=arguments.json)
         return 0
+    answers = {}
+    if arguments.scalar is not None:
+        answers = {run.name: answer for run, answer in _rated(runs, arguments)}
+    if arguments.json:
+        terminal.write_json(_with_scalars(listing, answers, arguments.scalar))
+    elif listing.runs:
+        _print_table(listing, answers, arguments.scalar)
+    else:
+        terminal.say(f"There are no checkpoints below {path}.")
+    for warning in () if arguments.json else listing.warnings:
+        terminal.say(warning)
+    return 0
+
+
+def _rated(runs: Sequence[Run], arguments: Namespace) -> list[tuple[Run, Scalars]]:
+    return [(run, scalars.named(run, arguments.scalar, arguments.placement)) for run in runs]
+
+
+def _only(runs: Sequence[Run]) -> Run:
+    if len(runs) > 1:
+        listed = words.listed([run.name for run in runs])
+        raise BadRequest(f"there are {len(runs):,} runs; give the folder of one: {listed}")
+    return runs[0]
+
+
+def _newest(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
+    only = _only(runs)
+    newest = choosing.newest(only.checkpoints, only.problem_of)
+    return newest, str(only.problem_of(newest) or "")
+
+
+def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
+    return scalars.best(_rated(runs, arguments), arguments.scalar)
+
+
+#: Each gives a checkpoint, and what the user should know about the choice.
+_PICKS: dict[str, Callable[[Sequence[Run], Namespace], tuple[Checkpoint, str]]] = {
+    "newest": _newest,
+    "best": _best,
+}
+
+
+def _print_pick(checkpoint: Checkpoint, note: str, *, as_json: bool) -> None:
+    if as_json:
+        terminal.write_json({"path": checkpoint.path, "note": note})
+        return
+    terminal.say(checkpoint.path)
+    if note:
+        print(terminal.inert(note), file=sys.stderr)
+
+
+def _note(answer: Scalars, asked: str | None) -> str:
+    if not (answer.saves and answer.chosen):
+        return "; ".join([scalars.why_none(answer, asked), *answer.problems])
+    placed = f"{answer.chosen.tag} of {answer.chosen.source!r}, placed {answer.placement}"
+    return "; ".join([placed, *answer.problems])
+
+
+def _with_scalars(listing: RunList, answers: dict[str, Scalars], asked: str | None) -> Any:
+    plain = msgspec.to_builtins(listing)
+    for described in plain["runs"] if answers else ():
+        answer = answers[described["name"]]
+        described |= {"best": answer.best, "scalar_note": _note(answer, asked)}
+        values = {at.checkpoint: (at.value, at.step, at.exact) for at in answer.saves}
+        for checkpoint in described["checkpoints"]:
+            value, step, exact = values.get(checkpoint["name"], (None, None, None))
+            checkpoint |= {"scalar": value, "scalar_step": step, "scalar_exact": exact}
+    return plain
+
+
+def _scalar_cells(run: RunInfo, answer: Scalars | None) -> dict[str, list[str]]:
+    """By checkpoint: the value, and a remark on it."""
+    if answer is None:
+        return {checkpoint.name: [] for checkpoint in run.checkpoints}
+    cells = {checkpoint.name: ["", ""] for checkpoint in run.checkpoints}
+    for at in answer.saves:
+        remarks = ["best"] * (at.checkpoint == answer.best) + [f"from {at.step}"] * (not at.exact)
+        cells[at.checkpoint] = [terminal.number(at.value), ", ".join(remarks)]
+    return cells
+
+
+def _print_table(listing: RunList, answers: dict[str, Scalars], asked: str | None) -> None:
     rows = [
         (
             run.name,
             checkpoint.name,
             terminal.number(checkpoint.step),
+            *cells[checkpoint.name],
             terminal.size(checkpoint.bytes),
             f"{datetime.fromtimestamp(checkpoint.modified):%Y-%m-%d %H:%M}",
             checkpoint.format,
             checkpoint.problem.message if checkpoint.problem else "",
         )
         for run in listing.runs
+        for cells in [_scalar_cells(run, answers.get(run.name))]
         for checkpoint in run.checkpoints
     ]
-    if rows:
-        terminal.table(
-            ("run", "checkpoint", "step", "size", "saved", "format", ""), rows, "<<>><<<"
-        )
-    else:
-        terminal.say(f"There are no checkpoints below {path}.")
-    for warning in listing.warnings:
-        terminal.say(warning)
-    return 0
+    scalar, align = ((asked or "", ""), "><") if answers else ((), "")
+    header = ("run", "checkpoint", "step", *scalar, "size", "saved", "format", "")
+    terminal.table(header, rows, f"<<>{align}><<<")
+    for name, answer in answers.items():
+        terminal.say(f"{name}: {_note(answer, asked)}")

@@ -62,6 +62,8 @@ class Label(NamedTuple):
     number: int | None = None
     epoch: int | None = None
     is_time: bool = False
+    #: A word such as `step` or `iter` says that the number is one.
+    is_step: bool = False
 
 
 @lru_cache(maxsize=1 << 16)
@@ -70,6 +72,7 @@ def read_label(name: str) -> Label:
     suffix = _SUFFIXES.search(name)
     stem, ending = (name[: suffix.start()], name[suffix.start() :]) if suffix else (name, "")
     step, epoch = _number_in(stem, _STEP), _number_in(stem, _EPOCH)
+    is_step = step is not None
     if not (step or epoch):
         if date := re.search(_DATE, stem):
             rest = read_label(stem[: date.start()].rstrip("-_.") + stem[date.end() :] + ending)
@@ -92,7 +95,7 @@ def read_label(name: str) -> Label:
         stem = f"{stem[:start]}*{stem[end:]}"
     before, star, after = stem.partition("*")
     series = _DATE_OR_METRIC.sub("*", before + star + _METRIC_AFTER_STEP.sub("*", after))
-    return Label(series + ending, counted.value, epoch.value if epoch else None)
+    return Label(series + ending, counted.value, epoch.value if epoch else None, is_step=is_step)
 
 
 class _Number(NamedTuple):

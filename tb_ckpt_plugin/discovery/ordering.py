@@ -14,6 +14,9 @@ from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
 
+#: A copy dates files in any order, so only a greater difference shows which was saved first.
+_COPYING_NS = 5 * 10**9
+
 
 class StoredStep(NamedTuple):
     """The step and epoch that are stored inside a checkpoint."""
@@ -157,6 +160,6 @@ def _are_linear(saves: list[tuple[int, int]]) -> bool:
 def _has_restarted(known: list[tuple[LocatedCheckpoint, int]]) -> bool:
     """Whether the stored steps fall back though time went on, as after compiling a model again."""
     return any(
-        b < a and later.source.modified_ns >= earlier.source.modified_ns
+        b < a and later.source.modified_ns > earlier.source.modified_ns - _COPYING_NS
         for (earlier, a), (later, b) in itertools.pairwise(known)
     )

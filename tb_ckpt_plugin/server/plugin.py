@@ -36,9 +36,7 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         where = places.from_flags(
             context.logdir, flag("logdir_spec") or "", flag("checkpoints_dir") or ()
         )
-        self._services = Services(
-            Catalog(where, engine.cache), engine, Jobs(), context.data_provider
-        )
+        self._services = Services(Catalog(where, engine.cache), engine, Jobs())
         self._search: threading.Thread | None = None
         self._has_searched = False
 

@@ -63,8 +63,6 @@ class Services(NamedTuple):
     catalog: Catalog
     engine: Engine
     jobs: Jobs
-    #: TensorBoard's, for the scalars in event files.
-    data_provider: Any
 
     def checkpoint(self, run: str | None, name: str, version: str | None) -> Checkpoint:
         if run is None:

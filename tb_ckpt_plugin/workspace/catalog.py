@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -33,16 +33,31 @@ _LEAST_OPEN_BYTES = MIB
 Progress = Callable[[float], None]
 
 
+class Logdir(NamedTuple):
+    """What a scan found around a run, from which its event files are chosen."""
+
+    run_names: Sequence[str] = ()
+    #: The paths of the folders with event files, by the names that TensorBoard gives them.
+    event_folders: Mapping[str, str] = {}
+    #: The run's name among `run_names`, if it goes by another.
+    own_name: str | None = None
+
+
 class Run(NamedTuple):
     name: str
     checkpoints: list[Checkpoint]
     #: By checkpoint name.
     problems: dict[str, CheckpointError]
+    #: By checkpoint name.
+    stored: Mapping[str, ordering.StoredStep] = {}
+    logdir: Logdir = Logdir()
 
     @classmethod
     def of(cls, name: str, checkpoints: list[Checkpoint], cache: DiskCache) -> Run:
         headers = Headers(cache).read([checkpoint.source for checkpoint in checkpoints])
-        return cls(name, checkpoints, _problems(checkpoints, headers))
+        return cls(
+            name, checkpoints, _problems(checkpoints, headers), _stored(checkpoints, headers)
+        )
 
     @property
     def version(self) -> tuple[str, ...]:
@@ -60,6 +75,7 @@ class Catalog:
         self.has_checkpoints = threading.Event()
         self._headers = Headers(cache)
         self._found: dict[str, dict[str, LocatedCheckpoint]] = {}
+        self._logdir = Logdir()
         self._last_read: dict[str, Run] = {}
         self._scan_lock = threading.Lock()
         self._scan_began = -1.0
@@ -83,11 +99,15 @@ class Catalog:
                 return
             self._scan_began = time.perf_counter()
             warnings: list[str] = []
+            event_folders: dict[str, str] = {}
 
             def visit(place: SearchRoot) -> Iterator[Visit]:
                 for visited in walk(place.path, warnings.append, fresh=fresh):
                     if visited.sources:
                         self.has_checkpoints.set()
+                    if visited.has_events:
+                        name = names.printable(place.run_name(visited.parts))
+                        event_folders.setdefault(name, visited.folder.path)
                     yield visited
 
             runs = group_runs(self.places, visit)
@@ -96,6 +116,7 @@ class Catalog:
                 for run, members in self._found.items():
                     lost = members.keys() - found.get(run, {}).keys()
                     self._deleted.update(((run, name), True) for name in lost)
+                self._logdir = Logdir(list(found), event_folders)
                 self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
 
     def outline(self) -> Iterator[Run]:
@@ -128,9 +149,8 @@ class Catalog:
         headers = self._headers.read([found.source for found in members], tick)
         checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
         problems = _problems(checkpoints, headers)
-        return Run(
-            run, [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)], problems
-        )
+        left = [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)]
+        return Run(run, left, problems, _stored(left, headers), self._logdir)
 
     def run(self, run: str) -> Run:
         """The run's listed checkpoints, with their files as they are now."""
@@ -181,6 +201,10 @@ class Catalog:
 
 def _problems(checkpoints: list[Checkpoint], headers: ByVersion) -> dict[str, CheckpointError]:
     return {c.name: problem for c in checkpoints if (problem := headers[c.version][1])}
+
+
+def _stored(checkpoints: list[Checkpoint], headers: ByVersion) -> dict[str, ordering.StoredStep]:
+    return {c.name: headers[c.version][0] for c in checkpoints}
 
 
 def _sources_in(folder: str) -> dict[str, CheckpointFiles]:

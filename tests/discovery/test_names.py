@@ -1,6 +1,5 @@
 import pytest
 
-from tb_ckpt_plugin.discovery.events import scalars_for
 from tb_ckpt_plugin.discovery.labels import read_label
 from tb_ckpt_plugin.discovery.places import SearchRoot, from_flags
 from tb_ckpt_plugin.discovery.save_folders import is_step_folder
@@ -78,12 +77,6 @@ def test_step_folders():
     )
 
 
-def test_another_experiments_loss_is_never_shown():
-    assert scalars_for("sweep/lr3", ["sweep/lr3"], {"sweep/lr2/train": ["loss"]}) == []
-    tutorial = "logs/fit/20240101-120000/train"
-    assert scalars_for("checkpoints", ["checkpoints"], {tutorial: ["loss"]}) == [(tutorial, "loss")]
-
-
 def test_places_from_flags(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     assert from_flags("", "one:/a/b,/c:d,two:memory://x/y,~/e", ["/f/extra/", "named:/g"]) == [
@@ -94,19 +87,3 @@ def test_places_from_flags(monkeypatch):
         SearchRoot("/f/extra", "extra"),
         SearchRoot("/g", "named"),
     ]
-
-
-@pytest.mark.parametrize(
-    ("run", "runs", "sources"),
-    [
-        ("a", ["a", "b"], ["a/train", "a/validation"]),
-        ("a/ckpts", ["a/ckpts", "b/ckpts"], ["a/train", "a/validation"]),
-        ("saved/b", ["saved/a", "saved/b"], ["b/train"]),
-        ("c", ["a", "b", "c"], []),
-    ],
-)
-def test_event_files_that_go_with_a_run(run, runs, sources):
-    logged = {source: ["accuracy", "loss"] for source in ("a/validation", "a/train", "b/train")}
-    found = scalars_for(run, runs, logged)
-    assert found[: len(sources)] == [(source, "loss") for source in sources]
-    assert len(found) == 2 * len(sources)

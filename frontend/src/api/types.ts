@@ -338,18 +338,35 @@ export interface ScalarsRoute {
   answer: Scalars;
 }
 export interface ScalarsRef {
+  source?: string | null;
+  tag?: string | null;
+  placements?: [string, string][];
+  curve?: boolean;
+  series?: string | null;
   run: string;
-  source?: string;
-  tag?: string;
 }
 /**
- * `chosen` is the loss unless another was asked for, and null if there are no scalars.
+ * `chosen` is null if there are no scalars. `placement` says how the `saves` were given their
+ * values or, if there are none, why; `rivals` are then the formulas that the evidence allows.
  */
 export interface Scalars {
-  choices: ScalarName[];
+  choices: ScalarChoice[];
   chosen: ScalarName | null;
   steps: number[];
   values: Num[];
+  saves: SaveScalar[];
+  best: string | null;
+  placement: string;
+  rivals: string[];
+  problems: string[];
+}
+/**
+ * `label` is the tag, after as much of the source as tells it from the others.
+ */
+export interface ScalarChoice {
+  source: string;
+  tag: string;
+  label: string;
 }
 /**
  * `source` is the run of event files, which often lies beside the checkpoints.
@@ -357,6 +374,15 @@ export interface Scalars {
 export interface ScalarName {
   source: string;
   tag: string;
+}
+/**
+ * `step` is the one that the value was logged under. Unless `exact`, that was earlier.
+ */
+export interface SaveScalar {
+  checkpoint: string;
+  value: Num;
+  step: number;
+  exact: boolean;
 }
 export interface SparklinesRoute {
   request: SparklinesRef;

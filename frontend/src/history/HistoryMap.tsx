@@ -37,11 +37,11 @@ interface Props {
 }
 
 /** A heat map with a row for each variable and a column for each checkpoint. */
-export function HistoryMap({ run, history, metric, items, selected, ...props }: Props) {
+export function HistoryMap({ run, history, metric, items, selected, scalars }: Props) {
   const [cursor] = useState(() => createStore<Spot | null>(null));
   const scale = useMemo(() => scaleFor(history, metric), [history, metric]);
   const hasSteps = history.columns.every(({ step }) => step !== null);
-  const scalars = hasSteps && props.scalars?.chosen ? props.scalars : null;
+  const curve = hasSteps && scalars?.steps.length ? scalars : null;
 
   const open = ({ variable, column }: Spot) => {
     const { checkpoint, against } = history.columns[column] ?? {};
@@ -56,7 +56,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
     (): Column<MapVariable>[] => [
       {
         id: "map",
-        title: <MapHeader columns={history.columns} scalars={scalars} colour={runColour(run)} />,
+        title: <MapHeader columns={history.columns} scalars={curve} colour={runColour(run)} />,
         width: 560,
         grows: 5,
         cell: ({ position }) => (
@@ -69,7 +69,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
         ),
       },
     ],
-    [run, history, metric, scale, scalars, cursor],
+    [run, history, metric, scale, curve, cursor],
   );
 
   // The up and down keys choose a variable, and the cursor stays in its column.
@@ -88,7 +88,7 @@ export function HistoryMap({ run, history, metric, items, selected, ...props }: 
     return true;
   };
 
-  const headerHeight = STEPS_PX + (scalars ? CURVE_PX : 0);
+  const headerHeight = STEPS_PX + (curve ? CURVE_PX : 0);
   return (
     <div
       class="history-map"

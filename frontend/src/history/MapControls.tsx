@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Role, SeriesRef } from "../api/routes";
 import type { Scalars } from "../api/types";
+import { isChosenIn } from "../catalog/scalars";
 import { navigate } from "../state/location";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { type Choice, Segmented } from "../ui/Segmented";
@@ -31,7 +32,6 @@ interface Props {
 }
 
 export function MapControls({ metrics, metric, role, others, against, scalars, children }: Props) {
-  const hasSeveralSources = new Set(scalars?.choices.map(({ source }) => source)).size > 1;
   return (
     <div class="toolbar">
       <Segmented
@@ -60,12 +60,8 @@ export function MapControls({ metrics, metric, role, others, against, scalars, c
         <Select
           label="beside"
           options={scalars.choices}
-          describe={({ source, tag }) =>
-            hasSeveralSources ? `${tag} (${source.split("/").at(-1)})` : tag
-          }
-          isChosen={({ source, tag }) =>
-            source === scalars.chosen?.source && tag === scalars.chosen.tag
-          }
+          describe={({ label }) => label}
+          isChosen={(choice) => isChosenIn(scalars, choice)}
           onChange={({ source, tag }) => navigate({ scalar: [source, tag] })}
         />
       )}

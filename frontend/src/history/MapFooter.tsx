@@ -1,13 +1,12 @@
 import { interpolateViridis } from "d3-scale-chromatic";
 import { useMemo } from "preact/hooks";
 import type { History, Scalars } from "../api/types";
+import { describeValue } from "../catalog/scalars";
 import { Ramp } from "../charts/Ramp";
-import { formatNumber } from "../lib/format";
 import { type Store, useStore } from "../lib/store";
 import { type CellKind, cellOf, MARK_TEXTS, zeroText } from "./cells";
 import type { Spot } from "./MapStrip";
 import { formatMetric, isChange, type Metric, type Scale } from "./scale";
-import { nearestPoint } from "./stepAxis";
 
 interface Props {
   history: History;
@@ -23,10 +22,8 @@ function describe({ history, metric, scalars }: Props, spot: Spot): string {
   const { step, checkpoint, problem } = column;
   const value =
     problem?.message ?? (cellOf(column, spot.variable, metric).text || "nothing to show");
-  const point = scalars && step !== null && nearestPoint(scalars, step);
-  const beside = point
-    ? ` · ${scalars.chosen?.tag} ${formatNumber(point.value)} at step ${point.step}`
-    : "";
+  const logged = scalars?.saves.find((save) => save.checkpoint === checkpoint);
+  const beside = scalars && logged ? ` · ${describeValue(scalars, logged)}` : "";
   return `${step === null ? checkpoint : `step ${step}`}: ${value}${beside} · ${history.variables[spot.variable]}`;
 }
 

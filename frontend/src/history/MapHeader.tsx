@@ -1,5 +1,6 @@
 import { extent, max, quantile } from "d3-array";
 import type { HistoryColumn, Scalars } from "../api/types";
+import { chosenLabel } from "../catalog/scalars";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { finite } from "../lib/numbers";
@@ -45,7 +46,12 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
   const firstNonFinite = nonFinite[0]?.x;
   return (
     <>
-      <svg role="img" aria-label={`${scalars.chosen?.tag} by step`} height={CURVE_PX} width={width}>
+      <svg
+        role="img"
+        aria-label={`${chosenLabel(scalars)} by step`}
+        height={CURVE_PX}
+        width={width}
+      >
         <path class="curve" d={line.join("")} stroke={`var(--${colour})`} />
         <path class="gaps" d={nonFinite.map(({ x }) => `M${x - 2},${CURVE_PX - 4}h4`).join("")} />
         {firstNonFinite !== undefined && (
@@ -60,7 +66,7 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
           {formatNumber(high, 3)}
         </span>
         <span class="clip">
-          {scalars.chosen?.tag}
+          {chosenLabel(scalars)}
           {isLogarithmic && " (log)"}
         </span>
         <span>{formatNumber(low, 3)}</span>

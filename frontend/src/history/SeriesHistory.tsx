@@ -4,6 +4,7 @@ import type { SeriesRef } from "../api/routes";
 import type { History } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { scalarRequest } from "../catalog/scalars";
 import { useRelatives } from "../catalog/useRelatives";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
@@ -16,6 +17,7 @@ import { Progress } from "../ui/Progress";
 import { FindingList } from "./FindingList";
 import { HistoryMap } from "./HistoryMap";
 import { MapControls, type OtherSeries } from "./MapControls";
+import { PlacementNote } from "./PlacementNote";
 import type { Metric } from "./scale";
 import { VariableHistory } from "./VariableHistory";
 
@@ -37,7 +39,7 @@ const firstCheckpointWith = ({ columns }: History, position: number) =>
 
 export function SeriesHistory({ series }: { series: SeriesRef }) {
   const runs = useRuns();
-  const settings = useSettings("metric", "against", "scalar", "role", "search", "variable");
+  const settings = useSettings("metric", "against", "role", "search", "variable");
   const { run } = series;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
   const last = seriesCheckpoints(runs, series).at(-1);
@@ -56,8 +58,8 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   const metric = metrics.find((one) => one === settings.metric) ?? metrics[0] ?? "norm";
   const role = settings.role === "all" ? "weight" : settings.role;
 
-  const [source, tag] = settings.scalar ?? [];
-  const scalars = useHeld(useAnswer("scalars", { run, source, tag })).result;
+  const request = { ...scalarRequest(run, useSettings("scalar", "placement")), ...series };
+  const scalars = useHeld(useAnswer("scalars", request)).result;
   const fresh = useAnswer("history", {
     ...series,
     metric,
@@ -89,6 +91,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
       <MapControls {...{ metrics, metric, role, others, against, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
+      {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}
       {measured ? (
         <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />
       ) : (

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { HistoryColumn, Num, TracePoint } from "../api/types";
 import { cellOf, groupAdjacent } from "./cells";
 import { scaleFor, shareOf } from "./scale";
-import { nearestPoint, positionOfStep } from "./stepAxis";
+import { positionOfStep } from "./stepAxis";
 import { traceLine } from "./traces";
 
 const columnOf = (
@@ -43,12 +43,6 @@ test("steps run evenly between the middles of unevenly saved columns", () => {
   );
   expect(places).toEqual([0.5, 1, 1.5, 2, 2.5, 3.5]);
   expect(positionOfStep([100], 100)).toBe(0.5);
-});
-
-test("a sampled scalar gives its nearest point with that point's own step", () => {
-  const scalars = { choices: [], chosen: null, steps: [10, 97, 130], values: [3, 2, "NaN"] };
-  expect(nearestPoint(scalars, 100)).toEqual({ step: 97, value: 2 });
-  expect(nearestPoint({ ...scalars, steps: [], values: [] }, 100)).toBeNull();
 });
 
 test("steps and the numbers of saves never share an axis", () => {

@@ -1,5 +1,4 @@
-import { bisectCenter, bisectRight } from "d3-array";
-import type { Scalars } from "../api/types";
+import { bisectRight } from "d3-array";
 import { clamp } from "../lib/numbers";
 
 /**
@@ -11,11 +10,4 @@ export function positionOfStep(steps: number[], step: number): number {
   const from = steps[before] ?? 0;
   const gap = (steps[before + 1] ?? 2 * from) - from || 1;
   return (before + 0.5 + (step - from) / gap) / steps.length;
-}
-
-/** Finds the nearest step, because TensorBoard keeps only a sample of a scalar's points. */
-export function nearestPoint({ steps, values }: Scalars, step: number) {
-  const position = bisectCenter(steps, step);
-  const [found, value] = [steps[position], values[position]];
-  return found === undefined || value === undefined ? null : { step: found, value };
 }

@@ -11,11 +11,12 @@ import { useVirtualRows } from "../lib/useVirtualRows";
 import { SearchBox } from "../search/SearchBox";
 import { navigate, useSettings } from "../state/location";
 import { RESET_VIEWER } from "../state/moves";
-import { reset } from "../state/settings";
 import { Badge, Dot } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { CheckpointLine } from "./CheckpointLine";
 import { type Entry, listEntries } from "./entries";
+import { ScalarLine } from "./ScalarLine";
+import { useRunScalars } from "./useRunScalars";
 import { VerifyDialog } from "./VerifyDialog";
 import "./sidebar.css";
 
@@ -45,8 +46,18 @@ export function Sidebar({ warnings, current, lineup }: Props) {
   const [verifying, setVerifying] = useState<string | null>(null);
   const isComparing = view === "compare";
   const chosen = useStable(isComparing ? lineup : current ? [current] : []);
-  const entries = useMemo(() => listEntries(found, chosen, unfolded), [found, chosen, unfolded]);
+  const [inSight, setInSight] = useState<string[]>([]);
+  const scalars = useRunScalars(inSight);
+  const entries = useMemo(
+    () => listEntries(found, chosen, unfolded, scalars),
+    [found, chosen, unfolded, scalars],
+  );
   const { scroller, virtualizer } = useVirtualRows(entries.length, LINE_PX);
+  const lines = virtualizer.getVirtualItems();
+  const shownRuns = useStable([
+    ...new Set(lines.flatMap(({ index }) => entries[index]?.run.name ?? [])),
+  ]);
+  useEffect(() => setInSight(shownRuns), [shownRuns]);
 
   // A link, or the step slider, may lead to a checkpoint that is out of sight.
   const latest = chosen.at(isComparing ? activeColumn(lineup, column) + 1 : 0);
@@ -66,7 +77,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
   const choose = (ref: CheckpointRef | null) => {
     if (!ref) return;
     // The choice is also recorded for the other views, which open on the last chosen one.
-    const place = { ...ref, series: null, ...(ref.run !== current?.run && reset("scalar")) };
+    const place = { ...ref, series: null };
     if (isComparing) return navigate({ ...place, ...withB(lineup, column, ref) });
     // The viewer's window is kept only within a series, as another series may be another model.
     const isSameModel =
@@ -100,6 +111,8 @@ export function Sidebar({ warnings, current, lineup }: Props) {
             </button>
           </>
         );
+      case "scalar":
+        return <ScalarLine run={run} scalars={entry.scalars} />;
       case "series":
         return (
           <span class="line-button series">
@@ -134,6 +147,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
             run={run}
             checkpoint={entry.checkpoint}
             label={entry.label}
+            scalars={scalars.get(run)}
             isChosen={chosen.some((one) => sameCheckpoint(one, ref))}
             onChoose={() => choose(ref)}
             lineup={isComparing ? lineup : null}
@@ -149,7 +163,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
       <div class="run-list" ref={scroller}>
         {found.length === 0 && <p class="muted">No run matches.</p>}
         <ul style={{ height: `${virtualizer.getTotalSize()}px` }} onKeyDown={moveFocus}>
-          {virtualizer.getVirtualItems().map(({ index, start }) => {
+          {lines.map(({ index, start }) => {
             const entry = entries[index] as Entry;
             return (
               <li

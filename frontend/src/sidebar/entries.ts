@@ -1,5 +1,5 @@
 import { groups, sort } from "d3-array";
-import type { CheckpointInfo, CheckpointRef, RunInfo } from "../api/types";
+import type { CheckpointInfo, CheckpointRef, RunInfo, Scalars } from "../api/types";
 import { checkpointLabel } from "../catalog/runs";
 
 const NEWEST_SHOWN = 4;
@@ -8,6 +8,7 @@ const MIN_HIDDEN = 3;
 
 export type Entry = { key: string; run: RunInfo } & (
   | { kind: "run" }
+  | { kind: "scalar"; scalars: Scalars }
   | { kind: "series"; series: string }
   | { kind: "checkpoint"; checkpoint: CheckpointInfo; label: string }
   | { kind: "gone"; name: string }
@@ -16,12 +17,14 @@ export type Entry = { key: string; run: RunInfo } & (
 
 /**
  * The sidebar's lines: newest first, with older checkpoints folded away unless their group is
- * `unfolded`. Those in `chosen` are always there, even if they have been deleted.
+ * `unfolded`. Those in `chosen` are always there, even if they have been deleted, and so is the
+ * best save.
  */
 export function listEntries(
   runs: RunInfo[],
   chosen: CheckpointRef[],
   unfolded: ReadonlySet<string>,
+  scalarsByRun: ReadonlyMap<string, Scalars> = new Map(),
 ) {
   return runs.flatMap((run): Entry[] => {
     const keyOf = (...parts: string[]) => JSON.stringify([run.name, ...parts]);
@@ -29,6 +32,8 @@ export function listEntries(
       chosen.filter((ref) => ref.run === run.name).map((ref) => ref.checkpoint),
     );
     const entries: Entry[] = [{ kind: "run", key: keyOf(), run }];
+    const scalars = scalarsByRun.get(run.name);
+    if (scalars?.chosen) entries.push({ kind: "scalar", key: keyOf("scalar"), run, scalars });
     for (const name of wanted) {
       if (run.checkpoints.some((checkpoint) => checkpoint.name === name)) continue;
       entries.push({ kind: "gone", key: keyOf("checkpoint", name), run, name });
@@ -47,7 +52,12 @@ export function listEntries(
       }
       const folds = all.length >= NEWEST_SHOWN + MIN_HIDDEN;
       const shown = all.filter(
-        ({ name }, age) => !folds || unfolded.has(group) || age < NEWEST_SHOWN || wanted.has(name),
+        ({ name }, age) =>
+          !folds ||
+          unfolded.has(group) ||
+          age < NEWEST_SHOWN ||
+          wanted.has(name) ||
+          name === scalars?.best,
       );
       for (const checkpoint of shown) {
         entries.push({

@@ -49,8 +49,11 @@ export const index: Codec<number> = {
 
 export type TextPair = [string, string];
 
-const isTextPair = (value: unknown): value is TextPair =>
-  Array.isArray(value) && value.length === 2 && value.every((part) => typeof part === "string");
+const isTexts = (length: number) => (value: unknown) =>
+  Array.isArray(value) &&
+  value.length === length &&
+  value.every((part) => typeof part === "string");
+const isTextPair = isTexts(2);
 
 function json<T>(initial: T, accept: (value: unknown) => boolean): Codec<T> {
   return {
@@ -72,4 +75,8 @@ export const textPair = json<TextPair | null>(null, isTextPair);
 export const textPairs = json<TextPair[]>(
   [],
   (value) => Array.isArray(value) && value.every(isTextPair),
+);
+export const textTriples = json<[string, string, string][]>(
+  [],
+  (value) => Array.isArray(value) && value.every(isTexts(3)),
 );

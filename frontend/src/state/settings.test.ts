@@ -45,6 +45,7 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   series: ["", ""],
   metric: ["run", "run"],
   against: ['["baseline","ckpt"]', ["baseline", "ckpt"]],
+  placement: ['[["a","loss","50*epoch"]]', [["a", "loss", "50*epoch"]]],
   scalar: ['["a/train","loss"]', ["a/train", "loss"]],
   statistic: ["std", "std"],
 };

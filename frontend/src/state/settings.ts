@@ -15,6 +15,7 @@ import {
   text,
   textPair,
   textPairs,
+  textTriples,
 } from "./codecs";
 
 const CODECS = {
@@ -55,6 +56,7 @@ const CODECS = {
   metric: oneOf("previous", "first", "norm", "zeros", "run"),
   against: textPair,
   scalar: textPair,
+  placement: textTriples,
   statistic: oneOf("l2", "mean", "std", "min", "max", "zeros"),
 };
 

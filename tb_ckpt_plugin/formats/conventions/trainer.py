@@ -3,6 +3,7 @@ Accelerate leave them."""
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,13 +19,18 @@ from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Parsed
 from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File, Folder
 
 _OPTIMIZERS = ("optimizer.pt", "optimizer.bin", "optimizer.pth")
 _PROGRESS = "trainer_state.json"
 _ADAPTER = "adapter_config.json"
 _COMPANIONS = (*_OPTIMIZERS, _PROGRESS, _ADAPTER)
-
+#: Accelerate numbers a save's further models and their optimizers alike.
+_FURTHER_MODEL = re.compile(r"(?:pytorch_)?model_(\d+)\.(?:safetensors|bin)")
+_FURTHER_OPTIMIZER = re.compile(r"optimizer_(\d+)\.bin")
+#: Accelerate's automatic name for a save, which counts the saves from 0.
+_COUNTED_SAVE = re.compile(r"checkpoint_(\d+)")
 
 #: The stems that Hugging Face's libraries give to the one model of a folder.
 MODEL_STEMS = r"(?:diffusion_)?(?:pytorch_|adapter_)?model"
@@ -41,7 +47,7 @@ class TrainerFormat(Format):
     staging_folders = r"tmp-checkpoint-\d+"
     ignored_files = (
         r"(?:rng_state|random_states|scheduler|scaler|sampler|training_args)(?:[-_]\d+)*"
-        r"\.(?:pth?|bin|pkl)"
+        r"\.(?:pth?|bin|pkl)|custom_checkpoint_\d+\.pkl|dl_state_dict(?:_\d+)?\.bin"
     )
     #: Whether a file lists its weights in the model's order, which the optimizer's list follows.
     keeps_model_order = False
@@ -55,23 +61,28 @@ class TrainerFormat(Format):
         """As `Format.read`, without the trainer's files."""
 
     def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        sources = list(self.find_models(folder))
-        if not any(source.stands_for_folder for source in sources):
-            yield from sources
-            return
-        companions = tuple(filter(None, map(folder.file, _COMPANIONS)))
-        for source in sources:
-            if source.stands_for_folder and companions:
-                yield replace(source, files=source.files + companions)
-            elif source.files[0] not in companions:
-                yield source
+        sources = [_with_companions(source, folder) for source in self.find_models(folder)]
+        taken = {file for source in sources for file in source.files[1:]}
+        return (source for source in sources if source.files[0] not in taken)
 
     def read(self, source: CheckpointFiles) -> Contents:
-        companions = {file.name: file for file in source.files[1:] if file.name in _COMPANIONS}
+        companions = {file.name: file for file in source.files[1:] if _is_companion(file.name)}
         if not companions:
             return self.read_model(source)
         own = tuple(file for file in source.files if file.name not in companions)
         return _Save(self, replace(source, files=own), companions)
+
+
+def _is_companion(name: str) -> bool:
+    return name in _COMPANIONS or _FURTHER_OPTIMIZER.fullmatch(name) is not None
+
+
+def _with_companions(source: CheckpointFiles, folder: Folder) -> CheckpointFiles:
+    names: Sequence[str] = _COMPANIONS if source.stands_for_folder else ()
+    if numbers_its_models(folder) and (further := _FURTHER_MODEL.fullmatch(source.files[0].name)):
+        names = [f"optimizer_{further[1]}.bin"]
+    companions = tuple(filter(None, map(folder.file, names)))
+    return replace(source, files=source.files + companions) if companions else source
 
 
 class _Save:
@@ -103,7 +114,7 @@ class _Save:
     def _optimizer(self) -> Parsed:
         from tb_ckpt_plugin.formats.pytorch import contents, optimizers
 
-        file = next(filter(None, map(self._companions.get, _OPTIMIZERS)), None)
+        file = next((f for name, f in self._companions.items() if name.startswith("optim")), None)
         if file is None:
             return Parsed(())
         weights = [variable for variable in self._model.variables if variable.role == "weight"]
@@ -133,7 +144,15 @@ class _Save:
     @property
     def step(self) -> int | None:
         step = details.counter(("global_step",), self._progress)
-        return self._model.step if step is None else step
+        step = self._model.step if step is None else step
+        counted = _COUNTED_SAVE.fullmatch(
+            files.split(files.split(self._source.files[0].path)[0])[1]
+        )
+        if step is None and counted:
+            # A number that is as high as the optimizer's count is a step that somebody chose.
+            updates, number = self._optimizer.step or 0, int(counted[1])
+            return updates if updates > number or number == 0 else None
+        return step
 
     @property
     def epoch(self) -> int | None:

@@ -29,8 +29,12 @@ _STEP_KEYS, _EPOCH_KEYS = (
 )
 _LAYER_PARTS = ("weight", "bias")
 _AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
-#: Parameter positions and Lightning's loop counters, which would crowd out other details.
-_NOISE = re.compile(r"^loops/|param_groups/\d+/(params|param_names)(/|$)")
+#: Parameter positions and Lightning's loop counters would crowd out other details. Its counts of
+#: training batches stay, since its scalars are logged by them.
+_NOISE = re.compile(
+    r"^loops/(?!fit_loop/epoch_loop.(batch_progress/total/processed|.*_batches_that_stepped))"
+    r"|param_groups/\d+/(params|param_names)(/|$)"
+)
 
 
 class TorchFile(NamedTuple):

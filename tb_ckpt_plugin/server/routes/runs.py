@@ -1,8 +1,5 @@
 """Routes about whole runs."""
 
-from tensorboard import context
-from tensorboard.data import provider
-
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
@@ -11,8 +8,6 @@ from tb_ckpt_plugin.questions import scalars as placing
 from tb_ckpt_plugin.questions.runs import CheckpointRef, RunList
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
 from tb_ckpt_plugin.workspace.jobs import Job, Slow
-
-_SCALAR_POINTS = 5000
 
 
 class ScanRef(Record, frozen=True):
@@ -38,10 +33,8 @@ class TraceRef(CheckpointRef, frozen=True):
     version: str | None = None
 
 
-class ScalarsRef(Record, frozen=True):
+class ScalarsRef(placing.ScalarsRequest, frozen=True, kw_only=True):
     run: str
-    source: str = ""
-    tag: str = ""
 
 
 def runs(services: Services, ref: ScanRef) -> RunList:
@@ -97,14 +90,4 @@ def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
 
 
 def scalars(services: Services, ref: ScalarsRef) -> placing.Scalars:
-    data, asker = services.data_provider, context.RequestContext()
-    scope = {"experiment_id": "", "plugin_name": "scalars"}
-
-    def read(name: placing.ScalarName) -> list[tuple[int, float]]:
-        only = provider.RunTagFilter(runs=[name.source], tags=[name.tag])
-        found = data.read_scalars(asker, **scope, downsample=_SCALAR_POINTS, run_tag_filter=only)
-        return [(p.step, float(p.value)) for p in found.get(name.source, {}).get(name.tag, ())]
-
-    run, asked = services.catalog.run(ref.run), placing.ScalarName(ref.source, ref.tag)
-    logged = data.list_scalars(asker, **scope) if data else {}
-    return placing.scalars(run, services.catalog.run_names, asked, logged, read)
+    return placing.scalars(services.catalog.run(ref.run), ref)

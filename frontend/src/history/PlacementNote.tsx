@@ -1,0 +1,51 @@
+import { useState } from "preact/hooks";
+import type { Scalars } from "../api/types";
+import { chosenLabel } from "../catalog/scalars";
+import { navigate, useSettings } from "../state/location";
+import { Entry } from "../ui/Entry";
+
+/** Says how the scalar was put on the saves' axis, and takes the user's correction. */
+export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars }) {
+  const { placement } = useSettings("placement");
+  const [isOpen, setOpen] = useState(false);
+  const tag = scalars.chosen?.tag ?? "";
+  const own = placement.find(([of, ofTag]) => of === run && ofTag === tag);
+  const correct = (formula: string) => {
+    const others = placement.filter((other) => other !== own);
+    navigate({ placement: formula ? [...others, [run, tag, formula]] : others });
+  };
+  const isPlaced = scalars.saves.length > 0;
+  return (
+    <div class="toolbar placement">
+      <span class={isPlaced ? "muted" : "doubt"}>
+        {chosenLabel(scalars)} {isPlaced ? "is placed" : "is not shown:"} {scalars.placement}.
+      </span>
+      {scalars.rivals.map((formula) => (
+        <button key={formula} type="button" class="chip" onClick={() => correct(formula)}>
+          {formula}
+        </button>
+      ))}
+      {isOpen || own || !isPlaced ? (
+        <span class="labelled">
+          Its step at a save:
+          <Entry
+            label="Its step at a save"
+            placeholder="such as 50*epoch-1"
+            hint="From the save's step, epoch or number: step-1, 50*epoch, step/4. Empty to infer it."
+            value={own?.[2] ?? ""}
+            onCommit={correct}
+          />
+        </span>
+      ) : (
+        <button type="button" class="correct" onClick={() => setOpen(true)}>
+          Correct
+        </button>
+      )}
+      {scalars.problems.map((problem) => (
+        <span key={problem} class="doubt">
+          {problem}.
+        </span>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,137 @@
+import os
+
+import numpy as np
+import pytest
+
+from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.scalars import tags
+from tb_ckpt_plugin.scalars.placement import formula
+from tb_ckpt_plugin.scalars.sources import sources_for
+from tests.support.events import log, save_all, scalars_of, values_of
+
+
+def training(first, last, shift=0):
+    """A loss equal to its step plus `shift`, and a validation loss at every tenth."""
+    every = {"loss": 1, "val_loss": 10}
+    steps = range(first, last + 1)
+    return [(tag, step, step + shift) for step in steps for tag in every if step % every[tag] == 0]
+
+
+def by_step(*steps):
+    return [f"step_{step}.npz" for step in steps]
+
+
+def test_a_resume_abandons_the_points_after_it_in_every_tag(tmp_path):
+    log(tmp_path / "version_0", training(1, 47))
+    log(tmp_path / "version_1", training(21, 26, shift=0.5), began=2e9)
+    save_all(tmp_path / "checkpoints", by_step(10, 20, 40))
+    scalars = scalars_of(tmp_path)
+    steps, values = scalars.place(tag="loss").on_axis()
+    assert list(steps) == list(range(1, 27))
+    assert list(values[19:21]) == [20, 21.5]
+    assert list(scalars.place().curve.points.steps) == [10, 20]
+    # The save of step 40 is from the abandoned stretch.
+    for tag in ("loss", "val_loss"):
+        assert values_of(scalars.place(tag=tag)) == {"step_10.npz": 10, "step_20.npz": 20}
+
+
+def test_a_rollback_within_one_file(tmp_path):
+    log(tmp_path, training(1, 35) + training(21, 40, shift=0.5))
+    save_all(tmp_path, by_step(20, 30, 40))
+    assert list(values_of(scalars_of(tmp_path).place(tag="loss")).values()) == [20, 30.5, 40.5]
+
+
+def test_separate_trainings_are_ambiguous_until_the_dates_or_the_user_choose(tmp_path):
+    log(tmp_path / "runs/first", training(1, 40))
+    log(tmp_path / "runs/second", training(1, 40, shift=0.5), began=1.1e9)
+    log(tmp_path / "runs/false_start", training(1, 3, shift=0.25), began=1.2e9)
+    save_all(tmp_path / "checkpoints", by_step(20, 40))
+    scalars = scalars_of(tmp_path)
+    assert scalars.place(tag="loss").values == {}
+    assert "runs/first and in runs/second" in scalars.place().placement.reason
+    assert list(values_of(scalars.place("runs/second", "loss")).values()) == [20.5, 40.5]
+    for step, seconds in ((20, 21.5), (40, 43.5)):
+        os.utime(tmp_path / f"checkpoints/step_{step}.npz", (1e9 + seconds,) * 2)
+    assert list(values_of(scalars_of(tmp_path).place(tag="loss")).values()) == [20, 40]
+
+
+def test_without_evidence_there_is_no_value_until_the_user_corrects_it(tmp_path):
+    log(tmp_path, [("loss", step, step) for step in range(1, 321)])
+    save_all(tmp_path, [f"epoch_{epoch}.npz" for epoch in range(1, 7)])
+    scalars = scalars_of(tmp_path)
+    assert scalars.place().values == {}
+    assert "1 to 320, relate to the saves' epochs, 1 to 6" in scalars.place().placement.reason
+    corrected = scalars.place(formulas={"loss": formula.parse("Epoch x 50")})
+    assert list(values_of(corrected).values()) == [50, 100, 150, 200, 250, 300]
+
+
+def test_a_save_between_points_gets_the_one_before_and_its_step(tmp_path):
+    log(tmp_path, training(1, 38))
+    save_all(tmp_path, [*by_step(5, 20, 27, 38), "final.npz"])
+    placed = scalars_of(tmp_path).place()
+    assert {name: (value.step, value.lag) for name, value in placed.values.items()} == {
+        "step_20.npz": (20, 0),
+        "step_27.npz": (20, 7),
+        "step_38.npz": (30, 8),
+    }
+    assert placed.best.name == "step_20.npz"
+
+
+def test_a_step_that_starts_over_or_stands_still_places_nothing(tmp_path):
+    log(tmp_path, [(tag, step, 1) for n in range(30) for tag, step in (("a", n % 10), ("b", 0))])
+    save_all(tmp_path, ["epoch_1.npz", "epoch_2.npz", "epoch_3.npz"])
+    assert [scalars_of(tmp_path).place(tag=tag).values for tag in "ab"] == [{}, {}]
+
+
+def test_nan_is_never_the_best(tmp_path):
+    log(tmp_path, [("val_acc", 1, 0.5), ("val_acc", 2, 0.75), ("val_acc", 3, np.nan)])
+    save_all(tmp_path, ["epoch_1.npz", "epoch_2.npz", "epoch_3.npz"])
+    assert scalars_of(tmp_path).place().best.name == "epoch_2.npz"
+
+
+@pytest.mark.parametrize(
+    ("way", "names"),
+    [
+        ("lower", "eval/loss valLoss top1_error val_mae eval/wer rmse precision_loss perplexity"),
+        ("higher", "epoch_accuracy val/Acc@1 eval/f1 metrics/mAP50 mIoU rollout/ep_rew_mean"),
+        (None, "lr train/grad_norm eval/runtime epoch loss_scale eval/samples_per_second"),
+    ],
+)
+def test_which_way_is_better(way, names):
+    assert {name: tags.direction(name) for name in names.split()} == dict.fromkeys(
+        names.split(), way
+    )
+
+
+def test_formulas():
+    typed = {"50 * epoch - 1": "50*epoch-1", "steps/4": "step/4", "20number+20": "20*number+20"}
+    assert {text: str(formula.parse(text)) for text in typed} == typed
+    for text in ("", "step/0", "batch"):
+        with pytest.raises(BadRequest, match="as in step"):
+            formula.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("run", "runs", "found"),
+    [
+        ("a", ["a", "b"], ["a/train", "a/validation"]),
+        ("a/ckpts", ["a/ckpts", "b/ckpts"], ["a/train", "a/validation"]),
+        ("saved/b", ["saved/a", "saved/b"], ["b/train"]),
+        ("c", ["a", "b", "c"], []),
+        ("ckpts", ["ckpts", "a", "b", "d", "sweep"], ["logs/fit/20240101-120000/train"]),
+        ("sweep/lr3", ["sweep/lr3"], []),
+        ("d/checkpoints", ["d/checkpoints"], ["d/my_project"]),
+    ],
+)
+def test_event_files_that_go_with_a_run(run, runs, found):
+    logged = ["a/train", "a/validation", "b/train", "sweep/lr2/train", "d/my_project"]
+    logged += ["logs/fit/20240101-120000/train"] * (run == "ckpts")
+    assert sources_for(run, runs, logged) == (found, [])
+
+
+def test_a_log_that_two_runs_could_have_written_is_given_to_neither(tmp_path):
+    log(tmp_path / "runs/Jan01_10-00-00_host", training(1, 40))
+    for run in ("small", "large"):
+        save_all(tmp_path / run, by_step(20, 40))
+    placed = scalars_of(tmp_path, "small").place()
+    assert (placed.values, placed.placement.reason[-14:]) == ({}, "those of large")
