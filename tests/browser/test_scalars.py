@@ -45,4 +45,6 @@ def test_an_unclear_placement_shows_no_curve_until_it_is_corrected(tab, logged):
     tab.page.reload()
     expect(tab.checkpoint("unclear", 6)).to_have_text(re.compile(r"best\s*700$"))
     tab.row("w").locator(".map-cell").last.hover()
-    expect(tab.role("status", "Cell")).to_contain_text(re.compile(r"loss \d+ at step \d+ of the log"))
+    expect(tab.role("status", "Cell")).to_contain_text(
+        re.compile(r"loss \d+ at step \d+ of the log")
+    )

@@ -13,7 +13,10 @@ from tests.support.events import log, save_all
 def sweep(tmp_path):
     for run, losses in {"a": [3, 1, np.nan], "b": [2, 0.5, 0.75]}.items():
         for folder, scale in (("train", 4), ("validation", 1)):
-            log(tmp_path / run / folder, [("epoch_loss", n, x * scale) for n, x in enumerate(losses)])
+            log(
+                tmp_path / run / folder,
+                [("epoch_loss", n, x * scale) for n, x in enumerate(losses)],
+            )
         save_all(tmp_path / run, [f"epoch_{epoch}.npz" for epoch in (1, 2, 3)])
     save_all(tmp_path / "unlogged", ["model.npz"])
     return tmp_path

@@ -107,7 +107,8 @@ def test_a_remote_logdir(tmp_path):
 def test_reading_imports_no_tensorflow(tmp_path):
     log(tmp_path, losses(range(1, 21)))
     save_all(tmp_path, ["step_10.npz", "step_20.npz"])
-    command = ["-X", "importtime", "-m", "tb_ckpt_plugin", "runs", tmp_path, "--pick", "best"]
+    command = ["-X", "importtime", "-c", "from tb_ckpt_plugin.cli.main import run; run()"]
+    command += ["runs", tmp_path, "--pick", "best"]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
     assert done.stdout == f"{tmp_path / 'step_10.npz'}\n"
     assert " tensorflow\n" not in done.stderr
