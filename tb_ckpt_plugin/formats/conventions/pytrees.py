@@ -28,7 +28,7 @@ _AVERAGED = re.compile(r"(?<![a-z])(ema|swa|avg|target_params)(?![a-z])", re.IGN
 _FACTORED = {"v_row", "v_col", "v", "m"}
 #: A wrapper such as `state/` or `optimizer/state/` may stand before the step.
 _STEP_DEPTH = 3
-_STATE = re.compile(r"(\w+_)?(state|model|optimizer|default|items)|[01]")
+_STATE = re.compile(r"(\w*_)?(state|model|optimizer|default|items)|[01]")
 #: A model, its averages, and the models that are trained beside it.
 _MOST_COPIES = 16
 
@@ -104,6 +104,7 @@ def _without_boxes(paths: Sequence[Path]) -> list[Path]:
 def _role(path: Path, variable: Variable) -> Role:
     if variable.dtype.name == "uint32" and any(map(_RANDOM.fullmatch, path)):
         return "other"
+    path = tuple(part.lstrip("_") for part in path)  # T5X's train state has `_optimizer`.
     for depth, part in enumerate(path):
         # T5X and flax.optim keep the model inside the optimizer.
         if part in _MODEL_ROOTS or path[depth : depth + 2] == ("optimizer", "target"):
@@ -112,7 +113,8 @@ def _role(path: Path, variable: Variable) -> Role:
         role = variables.role_under(part) if is_outer or part in _OPTIMIZER_ROOTS else None
         if role == "optimizer" or (role and path[-1] not in _LAYER_PARTS):
             return role
-    return default_role(variable.dtype, variable.shape)
+    is_unknown = variable.dtype == dtypes.OPAQUE
+    return "weight" if is_unknown else default_role(variable.dtype, variable.shape)
 
 
 def _trainable(path: Path) -> bool | None:

@@ -73,6 +73,11 @@ def test_a_slot_goes_to_the_model_that_its_optimizer_trains():
     assert described("a/w", "b/w", "opt_state/0/mu/w")["opt_state/0/mu/w"] == ("optimizer", None)
 
 
+def test_t5xs_train_state_keeps_the_model_inside_its_optimizer():
+    found = described("_optimizer/target/d/kernel", "_optimizer/state/param_states/d/kernel/m")
+    assert list(found.values()) == [("weight", None), ("optimizer", "_optimizer/target/d/kernel")]
+
+
 def test_a_layer_may_be_called_like_a_trainers_state():
     keys = ("params/score/kernel", "params/opt/kernel", "model/score/kernel", "score/kernel")
     assert set(described(*keys).values()) == {("weight", None)}
