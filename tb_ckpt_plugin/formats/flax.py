@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tb_ckpt_plugin.errors import Incomplete
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import flax_trees
-from tb_ckpt_plugin.formats.conventions import shards
+from tb_ckpt_plugin.formats.conventions import shards, variables
 from tb_ckpt_plugin.formats.conventions.pytrees import Leaves
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.storage.files import File, Folder
@@ -38,7 +39,10 @@ def _read_file(file: File) -> Parsed:
         raise recognition.mismatch(file, "a Flax msgpack file")
     found = Leaves(file.path)
     for path, leaf in flax_trees.leaves(file):
-        if flax_trees.is_plain(leaf):
+        if (name := flax_trees.stored_apart(leaf)) is not None:
+            absent = Incomplete(f"{file.path} needs the array {name!a}, which is not beside it")
+            found.add(path, variables.unreadable(found.key(path), absent))
+        elif flax_trees.is_plain(leaf):
             found.add_value(path, flax_trees.plain_value(leaf))
         else:
             found.add(path, flax_trees.variable(file, found.key(path), leaf))

@@ -1,13 +1,14 @@
 """Flax's encoding of a tree in msgpack, which Orbax and T5X also use for their small leaves."""
 
 import math
+import posixpath
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats.base import FileType
-from tb_ckpt_plugin.formats.containers import msgpack
+from tb_ckpt_plugin.formats.containers import documents, msgpack
 from tb_ckpt_plugin.formats.containers.msgpack import Bytes, Extension
 from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.model import boxes, pieces, validation, views
@@ -44,6 +45,17 @@ def _leaves(path: tuple[str, ...], node: Any) -> Iterator[tuple[tuple[str, ...],
             yield from _leaves((*path, str(number)), child)
     else:
         yield path, node
+
+
+def stored_apart(leaf: Any) -> str | None:
+    """The name of the zarr array that a leaf stands for, if it does."""
+    if isinstance(leaf, str) and leaf.startswith(("PLACEHOLDER://", "AGGREGATED://")):
+        return leaf.partition("://")[2]
+    if isinstance(leaf, dict) and _CHUNKED not in leaf:
+        # T5X names the bucket and path at which it wrote an array. Only the last part still holds.
+        path = leaf.get("path") or documents.object_at(leaf, "kvstore").get("path")
+        return posixpath.basename(path.rstrip("/")) if isinstance(path, str) else ""
+    return None
 
 
 def is_plain(leaf: Any) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -29,12 +31,15 @@ class Tree:
     @classmethod
     def of(cls, path: str, listed: Iterable[File]) -> Tree:
         start = len(files.join(path, ""))
-        return cls(path, {file.path[start:].replace("\\", "/"): file for file in listed})
+        return cls(path, {file.path[start:].replace(os.sep, "/"): file for file in listed})
 
-    def below(self, name: str) -> Tree:
-        inside = f"{name}/"
-        held = {p.removeprefix(inside): f for p, f in self.files.items() if p.startswith(inside)}
-        return Tree(files.join(self.path, name), held)
+    def subtrees(self) -> dict[str, Tree]:
+        held: dict[str, dict[str, File]] = defaultdict(dict)
+        for path, file in self.files.items():
+            folder, _, rest = path.partition("/")
+            if rest:
+                held[folder][rest] = file
+        return {name: Tree(files.join(self.path, name), held[name]) for name in sorted(held)}
 
     def require(self, name: str) -> File:
         if name in self.files:

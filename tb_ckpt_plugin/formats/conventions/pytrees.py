@@ -118,7 +118,7 @@ def _role(path: Path, variable: Variable) -> Role:
 
 
 def _trainable(path: Path) -> bool | None:
-    return False if "batch_stats" in path else None
+    return False if "batch_stats" in path or path[-1:] in (("mean",), ("var",)) else None
 
 
 def _with_slots(paths: Sequence[Path], found: Sequence[Variable]) -> list[Variable]:

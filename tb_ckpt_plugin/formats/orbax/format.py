@@ -56,10 +56,8 @@ class OrbaxFormat(Format):
         if record.get("commit_timestamp_nsecs", 0) is None and _COMMITTED not in tree.files:
             raise unfinished
         parsed = _read_items(tree, record)
-        # A manager names the folder after the step that it was given, and restores by that.
-        is_managed = isinstance(record.get("item_handlers"), dict) or name.startswith("checkpoint_")
-        numbered = _NUMBERED.fullmatch(name) if is_managed else None
-        return replace(parsed, step=int(numbered[1])) if numbered else parsed
+        step = _step_saved_under(tree.path, record)
+        return parsed if step is None else replace(parsed, step=step)
 
 
 class T5XFormat(OrbaxFormat):
@@ -73,6 +71,16 @@ class T5XFormat(OrbaxFormat):
             return False
         has_weights = any(name.startswith("target.") for name in folder.subfolders)
         return has_weights and _RECORD not in folder and items.METADATA not in folder
+
+
+def _step_saved_under(path: str, record: dict[str, Any]) -> int | None:
+    """A manager names the folder after the step that it was given, and restores by that."""
+    above, name = files.split(path)
+    if name == "default":  # The manager's own name for an only item.
+        name = files.split(above)[1]
+    elif not (isinstance(record.get("item_handlers"), dict) or name.startswith("checkpoint_")):
+        return None
+    return int(numbered[1]) if (numbered := _NUMBERED.fullmatch(name)) else None
 
 
 def _has_aggregate(folder: Folder) -> bool:
@@ -89,14 +97,14 @@ def _document(tree: Tree, name: str) -> dict[str, Any]:
 def _read_items(tree: Tree, record: dict[str, Any]) -> Parsed:
     found = Leaves(tree.path)
     handlers = documents.object_at(record, "item_handlers")
-    folders = {path.partition("/")[0] for path in tree.files if "/" in path}
     is_one_item = any(mark in tree.files for mark in items.MARKS)
-    below = {} if is_one_item else {n: tree.below(n) for n in sorted(folders | handlers.keys())}
-    trees = [
+    promised = {name: Tree(files.join(tree.path, name), {}) for name in handlers}
+    below = {} if is_one_item else promised | tree.subtrees()
+    trees = {
         name
         for name, item in below.items()
         if any(mark in item.files for mark in items.MARKS) or _holds_tree(handlers.get(name))
-    ]
+    }
     if not trees and (is_one_item or not handlers):
         items.Item(tree, found, ()).read()
     for name, item in below.items():
@@ -109,7 +117,7 @@ def _read_items(tree: Tree, record: dict[str, Any]) -> Parsed:
             else:
                 _read_json(item, name, handlers.get(name), found)
         except Damaged as error:
-            if trees == [name]:
+            if trees == {name}:
                 raise
             found.note(error)
     found.add_value(("custom_metadata",), record.get("custom_metadata"))

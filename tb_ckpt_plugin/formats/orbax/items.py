@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +21,6 @@ MARKS = (METADATA, AGGREGATE, ocdbt.MANIFEST, "_sharding")
 #: Each process writes a store of its own, into which the item's store then points.
 PROCESS_FOLDER = "ocdbt.process_"
 _STRINGS = "_strings.json"
-_PLACEHOLDERS = ("PLACEHOLDER://", "AGGREGATED://")
 #: Any other kind is an empty container, or was saved by a handler of its author's.
 _STORED_KINDS = ("jax.Array", "np.ndarray", "scalar", "string")
 
@@ -33,10 +31,10 @@ class Item:
 
     def read(self) -> None:
         """Add the item's leaves to those found."""
-        if AGGREGATE in self._tree.files:
-            self._read_aggregate()
-        else:
-            self._read_described()
+        has_aggregate = AGGREGATE in self._tree.files
+        known = self._read_aggregate() if has_aggregate else set()
+        if METADATA in self._tree.files or not has_aggregate:
+            self._read_described(known)
 
     def _document(self, name: str) -> dict[str, Any]:
         return documents.read_object(Member.whole(self._tree.require(name)))
@@ -64,38 +62,38 @@ class Item:
         stores_all = self._metadata.get("store_array_data_equal_to_fill_value")
         return zarr.Arrays(store, omits_fill=not stores_all)
 
-    def _read_described(self) -> None:
+    def _read_described(self, known: set[Path]) -> None:
         where = self._tree.require(METADATA).path
         entries = self._metadata.get("tree_metadata")
         if not isinstance(entries, dict):
             raise Damaged(f"{where} describes no tree")
-        has_aggregate = False
         for entry in entries.values():
             match entry:
                 case {"key_metadata": list(keys), "value_metadata": {"value_type": kind} as value}:
                     path = tuple(_part(key, where) for key in keys)
                 case _:
                     raise Damaged(f"{where} has a malformed entry")
+            if path in known:
+                continue
             if not value.get("skip_deserialize"):
                 self._add_stored(path, ".".join(path), kind)
-            has_aggregate |= bool(value.get("skip_deserialize")) and kind in _STORED_KINDS
-        if has_aggregate:
-            self._tree.require(AGGREGATE)
+            elif kind in _STORED_KINDS:
+                raise Damaged(f"{self._tree.require(AGGREGATE).path} lacks {'/'.join(path)}")
 
-    def _read_aggregate(self) -> None:
+    def _read_aggregate(self) -> set[Path]:
         file, found = self._tree.require(AGGREGATE), self._found
+        paths = set()
         for path, leaf in flax_trees.leaves(file):
+            paths.add(path)
             whole = self._prefix + path
-            if isinstance(leaf, str) and leaf.startswith(_PLACEHOLDERS):
-                name = leaf.partition("://")[2]
+            if (name := flax_trees.stored_apart(leaf)) is not None:
                 is_text = _STRINGS in self._tree.files and name in self._strings
                 self._add_stored(path, name, "string" if is_text else None)
-            elif isinstance(leaf, dict) and leaf.get("driver") == "zarr":
-                self._add_stored(path, _folder_in(leaf), None)
             elif flax_trees.is_plain(leaf):
                 found.add_value(whole, flax_trees.plain_value(leaf))
             else:
                 found.add(whole, flax_trees.variable(file, found.key(whole), leaf))
+        return paths
 
     def _add_stored(self, path: Path, name: str, kind: object) -> None:
         found, path, arrays = self._found, self._prefix + path, self._arrays
@@ -127,9 +125,3 @@ def _part(key: object, where: str) -> str:
     if not isinstance(part, str | int):
         raise Damaged(f"{where} has a malformed key")
     return documents.valid_text(str(part))
-
-
-def _folder_in(spec: dict[str, Any]) -> str:
-    """T5X names the bucket and path at which it wrote an array. Only the last part still holds."""
-    path = spec.get("path") or documents.object_at(spec, "kvstore").get("path")
-    return posixpath.basename(path.rstrip("/")) if isinstance(path, str) else ""

@@ -77,6 +77,13 @@ def test_a_short_data_file_is_named_without_reading_values(tmp_path):
     assert {}.items() < contents(opened(path)).items() < EXPECTED["ocdbt"].items()
 
 
+def test_an_aggregate_file_without_its_arrays_is_not_whole(tmp_path):
+    path = copy("aggregate", tmp_path)
+    shutil.rmtree(path / "params.w")
+    assert "'params.w', which is not beside it" in str(opened(path).problem())
+    assert contents(opened(path)).keys() == {"params/b"}
+
+
 def test_a_missing_item_is_named(tmp_path):
     path = copy("items/20", tmp_path)
     shutil.rmtree(path / "opt_state")

@@ -36,7 +36,8 @@ def test_a_managers_saves_are_one_series_with_their_metrics():
 def test_the_step_is_the_one_that_it_was_saved_under_or_else_the_states(
     tmp_path, place, name, step
 ):
-    assert open_checkpoint(copy(place, tmp_path).rename(tmp_path / name)).step == step
+    assert open_checkpoint(path := copy(place, tmp_path).rename(tmp_path / name)).step == step
+    assert path.is_file() or open_checkpoint(path / "default").step == step
 
 
 @pytest.mark.parametrize(
