@@ -5,8 +5,10 @@ BENCH_DIR ?= build/bench
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+STRICT_CFLAGS := -g -Wall -Wextra -Wconversion -Werror -fno-wrapv \
+	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: demo test lint format bench frontend browser clean
+.PHONY: demo test sanitize lint format bench kernel frontend browser clean
 
 demo: .venv/has-demo demo/logs
 	$(BIN)/tensorboard --logdir demo/logs --host 127.0.0.1 --port $(PORT)
@@ -16,9 +18,20 @@ demo/logs: | .venv/has-demo
 	$(BIN)/python demo/train.py build/demo
 	mv build/demo $@
 
-test: frontend browser
+test: kernel frontend browser $(if $(filter Linux,$(shell uname)),sanitize)
 	cd frontend && npm test
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The kernel's tests again, on a build that allows no warning and has the sanitizers in it.
+sanitize: .venv/has-test
+	rm -rf build/sanitized
+	mkdir -p build/sanitized
+	tar -c --exclude '*.so' --exclude __pycache__ tb_ckpt_plugin | tar -x -C build/sanitized
+	CFLAGS='$(STRICT_CFLAGS)' $(BIN)/python setup.py --quiet build_ext --force \
+		--build-lib build/sanitized --build-temp build/sanitized/objects
+	test -f build/sanitized/tb_ckpt_plugin/scan/kernels/_native*.so
+	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+		$(BIN)/python -m pytest --capture=sys -o pythonpath=build/sanitized tests/scan/test_kernels.py
 
 lint: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/ruff check
@@ -34,8 +47,11 @@ format: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/python -m tb_ckpt_plugin.server.schema | node frontend/contract.mjs
 	cd frontend && npm run format
 
-bench: .venv/has-bench frontend browser
+bench: .venv/has-bench kernel frontend browser
 	$(BIN)/python -m benchmarks $(BENCH_DIR)
+
+kernel: .venv/has-test
+	$(BIN)/python setup.py --quiet build_ext --inplace
 
 frontend: frontend/node_modules/.bin/biome
 	cd frontend && npm run build
@@ -57,3 +73,4 @@ frontend/node_modules/.bin/biome: frontend/package-lock.json | .venv/has-test
 
 clean:
 	rm -rf .venv build dist demo/logs frontend/node_modules tb_ckpt_plugin/static *.egg-info
+	rm -f tb_ckpt_plugin/scan/kernels/*.so

@@ -1,14 +1,45 @@
-"""Builds the frontend into every wheel, sdist and editable install. See pyproject.toml too."""
+"""Builds the frontend into every wheel, sdist and editable install, and the C kernel where there
+is a compiler. See pyproject.toml too."""
 
 import sys
+import sysconfig
+import zlib
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.command.sdist import sdist
 
 sys.path.insert(0, str(Path(__file__).parent))
 import frontend_build
+
+SOURCE, HEADER = (f"tb_ckpt_plugin/scan/kernels/{name}" for name in ("_native.c", "arithmetic.h"))
+SOURCE_DIGEST = zlib.crc32(Path(SOURCE).read_bytes() + Path(HEADER).read_bytes()) >> 1
+# The stable ABI has had buffers since 3.11, and does not cover builds without the GIL.
+IS_STABLE_ABI = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
+# Fusing a product with a sum would make results depend on the instruction set.
+GNU_FLAGS = ["-std=c11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+MSVC_FLAGS = ["/std:c11", "/O2", "/fp:precise"]
+
+KERNEL = Extension(
+    "tb_ckpt_plugin.scan.kernels._native",
+    [SOURCE],
+    depends=[HEADER],
+    define_macros=[
+        ("SOURCE_DIGEST", str(SOURCE_DIGEST)),
+        *[("Py_LIMITED_API", "0x030b0000")] * IS_STABLE_ABI,
+    ],
+    py_limited_api=IS_STABLE_ABI,
+    optional=True,
+)
+
+
+class BuildKernel(build_ext):  # type: ignore[misc]
+    def build_extension(self, extension: Extension) -> None:
+        is_msvc = self.compiler.compiler_type == "msvc"
+        extension.extra_compile_args = MSVC_FLAGS if is_msvc else GNU_FLAGS
+        super().build_extension(extension)
 
 
 class BuildWithFrontend(build_py):  # type: ignore[misc]
@@ -23,4 +54,8 @@ class SdistWithFrontend(sdist):  # type: ignore[misc]
         super().run()
 
 
-setup(cmdclass={"build_py": BuildWithFrontend, "sdist": SdistWithFrontend})
+setup(
+    ext_modules=[KERNEL],
+    cmdclass={"build_ext": BuildKernel, "build_py": BuildWithFrontend, "sdist": SdistWithFrontend},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if IS_STABLE_ABI else {},
+)

@@ -1,6 +1,7 @@
 """The wheel, built from a clean copy of the sources, in a fresh environment without TensorFlow."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    built = shutil.ignore_patterns("node_modules", "static", "__pycache__")
+    built = shutil.ignore_patterns("node_modules", "static", "__pycache__", "*.so")
     for folder in ("frontend", "tb_ckpt_plugin"):
         shutil.copytree(ROOT / folder, tmp_path / "source" / folder, ignore=built)
     for name in SOURCES:
@@ -31,12 +32,14 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     [wheel] = tmp_path.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert "tb_ckpt_plugin/static/THIRD_PARTY_NOTICES.txt" in archive.namelist()
+    assert "-abi3-" in wheel.name or sys.version_info < (3, 11)
     shutil.rmtree(tmp_path / "source")
     run(sys.executable, "-m", "venv", "fresh")
     python = tmp_path / "fresh/bin/python"
     run(python, "-m", "pip", "install", "--no-compile", wheel)
     assert "tensorflow" not in run(python, "-m", "pip", "freeze")
 
+    assert "kernel: C" in run(python.with_name("tb-ckpt"), "--version")
     for step in (1, 2):
         save(tmp_path / f"logs/run/c-{step}", {"w": normal(4, 3, seed=step)})
     assert "[4, 3]" in run(python.with_name("tb-ckpt"), "ls", "logs/run")
@@ -49,3 +52,20 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
             "compare", run="run", checkpoint="c-1", run_b="run", checkpoint_b="c-2"
         )
         assert compared["verdict"] == "The one weight changed."
+
+
+def test_without_a_compiler_the_build_succeeds_and_uses_numpy(tmp_path):
+    def run(*arguments):
+        environment = {**os.environ, "CC": "false", "PYTHONPATH": str(tmp_path)}
+        command = [sys.executable, *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    built = shutil.ignore_patterns("static", "__pycache__", "*.so")
+    shutil.copytree(ROOT / "tb_ckpt_plugin", tmp_path / "tb_ckpt_plugin", ignore=built)
+    for name in SOURCES:
+        shutil.copy(ROOT / name, tmp_path)
+    run("setup.py", "build_ext", "--inplace")
+    save(tmp_path / "c", {"w": [3.0, 4.0]})
+    command = "from tb_ckpt_plugin.cli.main import run; run()"
+    assert "kernel: NumPy" in run("-c", command, "--version")
+    assert json.loads(run("-c", command, "show", "c", "w", "--json"))["variables"][0]["l2"] == 5

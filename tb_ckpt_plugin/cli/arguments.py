@@ -42,7 +42,10 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
     if arguments.version:
         from importlib.metadata import version  # Too slow to load for every command.
 
+        from tb_ckpt_plugin.scan import kernels
+
         print(parser.prog, version("tb-ckpt-plugin"))
+        print("kernel:", kernels.NAME)
         parser.exit()
     if not (arguments.command or rest):
         parser.exit(2, parser.format_help())

@@ -65,7 +65,8 @@ class BlockReader:
             cuts = [slice(at, at + len(axis)) for at, axis in zip(starts, part, strict=True)]
             values = boxes.part(block, cuts)
             if not (values.flags.c_contiguous or values.dtype.hasobject):
-                values = kernels.copy(values, scratch(("chunk", side), values.shape, values.dtype))
+                strided, values = values, scratch(("chunk", side), values.shape, values.dtype)
+                kernels.copy(strided, values)
             yield values
 
     def _block(self, tensor: Tensor) -> Array:

@@ -20,5 +20,5 @@ def versions() -> dict[str, str]:
         "tb-ckpt-plugin": digest[:16],
         "NumPy": np.__version__,
         "ml_dtypes": ml_dtypes.__version__,
-        "kernel": kernels.NAME,
+        "kernel": kernels.VERSION,
     }

@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tb_ckpt_plugin.cli.main import main
+from tb_ckpt_plugin.scan import kernels
 from tests.support.bundles import flip, normal, save
 
 EMB = normal(1000, 16)
@@ -36,7 +37,9 @@ def prefix(tmp_path):
 def test_the_version_and_a_bare_call(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
-    assert capsys.readouterr().out == f"tb-ckpt {version('tb-ckpt-plugin')}\n"
+    assert (
+        capsys.readouterr().out == f"tb-ckpt {version('tb-ckpt-plugin')}\nkernel: {kernels.NAME}\n"
+    )
     with pytest.raises(SystemExit, match="2"):
         main([])
     assert "compare two checkpoints" in capsys.readouterr().err

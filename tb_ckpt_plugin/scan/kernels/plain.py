@@ -1,4 +1,4 @@
-"""The kernels in plain NumPy. They take any numbers, and define what the fast ones must give."""
+"""The kernels in plain NumPy. They take any numbers, and define what those in C must give."""
 
 from typing import Any
 
@@ -8,8 +8,11 @@ from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.scan.kernels.results import DIFFERENCES, MOMENTS, exact
 
+NAME = VERSION = "NumPy"
+
 
 def moments(stack: Array) -> Array:
+    """A `MOMENTS` for each row of real numbers."""
     is_exact = would_round(stack)
     out = np.zeros(len(stack), exact(MOMENTS, "min", "max") if is_exact else MOMENTS)
     values = stack.astype(float)
@@ -31,6 +34,7 @@ def moments(stack: Array) -> Array:
 
 
 def differences(a: Array, b: Array, rtol: float, atol: float) -> Array:
+    """A `DIFFERENCES` for each pair of rows."""
     distance = np.abs(subtract(a, b))
     out = np.zeros(
         len(a), exact(DIFFERENCES, "max_abs") if distance.dtype == object else DIFFERENCES
@@ -58,7 +62,13 @@ def differences(a: Array, b: Array, rtol: float, atol: float) -> Array:
 
 
 def count_bins(values: Array, edges: Array) -> Array:
+    """How many of a vector's real numbers fall in each bin. The edges are evenly spaced."""
     return np.histogram(values.astype(edges.dtype), edges)[0]
+
+
+def copy(values: Array, out: Array) -> None:
+    """`out` is C-contiguous, and `values` may be transposed."""
+    out[...] = values
 
 
 def _scale_down(stack: Array) -> tuple[Array, Array]:
