@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.scan import kernels
 
 
@@ -22,3 +23,13 @@ def versions() -> dict[str, str]:
         "ml_dtypes": ml_dtypes.__version__,
         "kernel": kernels.VERSION,
     }
+
+
+def require_versions(expected: dict[str, str], machine: str) -> None:
+    """Run on a cluster's `machine`, whose results the client would cache as its own."""
+    for name, version in versions().items():
+        if version != expected.get(name):
+            raise CheckpointError(
+                f"{machine} has another version of {name}: {version}, where this machine has"
+                f" {expected.get(name)}. Install the same on both, and restart the cluster."
+            )

@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from functools import partial
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.scan.blocks import Sizes
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import THREADS, Group, Scanner
+from tb_ckpt_plugin.scan.versions import require_versions, versions
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 
 R = TypeVar("R")
@@ -33,13 +35,14 @@ class Engine:
         self.cache = cache or DiskCache()
         self._scheduler = scheduler
         self._client: Any = None
+        self._checked: set[str] = set()
         self._lock = threading.Lock()
 
     def scanner(self, report: Callable[[float], None] = lambda share: None) -> Scanner:
         if not self._scheduler:
             return _CachingScanner(self.cache, None, report)
         client = self._connected()
-        threads = max(THREADS, sum(client.nthreads().values()))
+        threads = max(THREADS, self._checked_threads(client))
         executor = client.get_executor(pure=False)
         return _ClusterScanner(
             self.cache,
@@ -48,6 +51,26 @@ class Engine:
             in_flight=2 * threads,
             sizes=_CLUSTER_SIZES,
         )
+
+    def _checked_threads(self, client: Any) -> int:
+        """The workers' threads. It refuses a cluster whose results could differ from ours."""
+        expected = versions()
+        try:
+            threads = client.nthreads()
+            if not threads:
+                raise CheckpointError(f"the scheduler {self._scheduler} has no workers")
+            if unchecked := [worker for worker in threads if worker not in self._checked]:
+                client.run_on_scheduler(require_versions, expected, "the scheduler")
+                client.run(require_versions, expected, "a worker", workers=unchecked)
+                self._checked = set(threads)
+        except CheckpointError:
+            raise
+        except Exception as error:  # Most likely this package cannot be imported there.
+            raise CheckpointError(
+                f"the cluster at {self._scheduler} needs this version of tb-ckpt-plugin on its"
+                f" scheduler and all its workers: {error!r}"
+            ) from error
+        return int(sum(threads.values()))
 
     def _connected(self) -> Any:
         try:
@@ -117,11 +140,22 @@ class _CachingScanner(Scanner):
 
 
 class _ClusterScanner(_CachingScanner):
+    def _submit(self, work: Callable[[], R]) -> Future[R]:
+        # Each task checks again, because workers may join during the scan.
+        return super()._submit(partial(_run_checked, versions(), work))
+
     def _result_of(self, future: Future[R]) -> R:
         try:
             return future.result()
+        except CheckpointError:
+            raise
         except Exception as error:  # A lost scheduler, or a worker without this package.
             raise CheckpointError(f"the cluster could not run the scan: {error!r}") from error
+
+
+def _run_checked(expected: dict[str, str], work: Callable[[], R]) -> R:
+    require_versions(expected, "a worker")
+    return work()
 
 
 def _key(measure: Measure[Any]) -> bytes | None:

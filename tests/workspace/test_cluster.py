@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -17,15 +18,16 @@ from tb_ckpt_plugin.workspace.engine import Engine
 from tests.support.bundles import normal, opened, save_sparse
 from tests.support.tensorboard import serve
 
+OPTIONS = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **OPTIONS) as running:
         yield running
 
 
@@ -90,3 +92,29 @@ def test_without_dask_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(CheckpointError, match="pip install distributed"):
         Engine("tcp://127.0.0.1:1").scanner()
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["before the scan", "joining later"])
+def test_a_worker_of_another_version_is_refused(cluster, tmp_path, is_late):
+    measure = Summarize(opened(tmp_path / "c", {"w": normal(3)})["w"].tensor)
+    engine = Engine(cluster.scheduler_address, DiskCache(tmp_path / "cache"))
+    early = engine.scanner() if is_late else None
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        change = "from tb_ckpt_plugin.scan.versions import versions; versions()['NumPy'] = {!r}"
+        client.run(exec, change.format("0.1"))
+        try:
+            with pytest.raises(CheckpointError, match=r"worker has another version of NumPy: 0\.1"):
+                early.one(measure) if early else engine.scanner()
+        finally:
+            client.run(exec, change.format(np.__version__))
+            engine.close()
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_scheduler_without_workers_is_a_clear_error(tmp_path):
+    with LocalCluster(n_workers=0, **OPTIONS) as empty:
+        engine = Engine(empty.scheduler_address, DiskCache(tmp_path / "cache"))
+        with pytest.raises(CheckpointError, match="has no workers"):
+            engine.scanner()
+        engine.close()
