@@ -44,6 +44,7 @@ def kind(dtype: DType) -> Kind:
     return "complex" if dtype.name.startswith("complex") else "opaque"
 
 
+@cache
 def is_numeric(dtype: DType) -> bool:
     return kind(dtype) not in ("string", "opaque")
 

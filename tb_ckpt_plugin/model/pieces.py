@@ -70,7 +70,7 @@ class Tiled(Computed):
             return False
         return any(len(self.input_boxes(piece.box)) > 1 for piece in self.pieces)
 
-    def _overlaps(self, box: Box) -> Iterator[tuple[Tensor, tuple[slice, ...], Box]]:
+    def overlaps(self, box: Box) -> Iterator[tuple[Tensor, tuple[slice, ...], Box]]:
         for origin, tensor in self._index.near(box) if all(box) else ():
             if overlap := boxes.overlap(box, origin, tensor.shape):
                 yield tensor, *overlap
@@ -81,14 +81,14 @@ class Tiled(Computed):
         return out
 
     def read_into(self, box: Box, out: Array) -> None:
-        for tensor, positions, inside in self._overlaps(box):
+        for tensor, positions, inside in self.overlaps(box):
             tensor.read_into(inside, boxes.part(out, positions))
 
     def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
-        return [(tensor, inside) for tensor, _, inside in self._overlaps(box)]
+        return [(tensor, inside) for tensor, _, inside in self.overlaps(box)]
 
     def contiguous_range(self, box: Box) -> tuple[File, int] | None:
-        for tensor, _, inside in self._overlaps(box):
+        for tensor, _, inside in self.overlaps(box):
             is_all = boxes.shape_of(inside) == boxes.shape_of(box)
             return tensor.contiguous_range(inside) if is_all else None
         return None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.scan import kernels
 
 #: A block may be this many times its usual size, to hold a whole compressed chunk.
 _OVERSIZE = 2
@@ -19,8 +20,7 @@ class Sizes(NamedTuple):
     """How finely a scan is cut. Results depend on these only in their rounding."""
 
     block_bytes: int = 8 << 20
-    #: Smaller chunks fit a CPU's cache better, but each one costs some Python.
-    chunk_elements: int = 1 << 18
+    chunk_elements: int = kernels.CHUNK_ELEMENTS
     #: Small tensors share a task until it holds this many elements.
     task_elements: int = 2 << 20
 
@@ -52,10 +52,19 @@ def row_major_tiles(box: Box, elements: int) -> list[Box]:
     return list(tiles(box, grow((1,) * len(box), boxes.shape_of(box), [order], elements)))
 
 
+def _block_elements(tensors: Sequence[Tensor], sizes: Sizes) -> int:
+    return sizes.block_bytes // max(2, *[tensor.dtype.itemsize for tensor in tensors])
+
+
+def has_oversize_chunks(tensors: Sequence[Tensor], sizes: Sizes) -> bool:
+    """Whether a tensor is compressed in chunks that are too large for one block to hold."""
+    largest = max(math.prod(tensor.block_shape()) for tensor in tensors)
+    return largest > _OVERSIZE * _block_elements(tensors, sizes)
+
+
 def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
     """Boxes that cover tensors of one shape, are cheap to read, and split no compressed chunk."""
-    shape = tensors[0].shape
-    elements = sizes.block_bytes // max(2, *[tensor.dtype.itemsize for tensor in tensors])
+    shape, elements = tensors[0].shape, _block_elements(tensors, sizes)
     if math.prod(shape) <= elements:
         return (boxes.whole(shape),)
     orders = [tensor.fast_axes() for tensor in tensors]

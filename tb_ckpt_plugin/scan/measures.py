@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from tb_ckpt_plugin.errors import Unsupported
+from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
@@ -14,6 +14,11 @@ from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.scan import blocks
 
 R = TypeVar("R")
+
+
+def without_traceback(error: CheckpointError) -> CheckpointError:
+    """An error to keep as a result. A traceback would keep blocks in memory."""
+    return type(error)(str(error))
 
 
 class Measure(ABC, Generic[R]):
@@ -27,7 +32,6 @@ class Measure(ABC, Generic[R]):
     result_type: ClassVar[Any]
     #: Whether `measure` takes a whole block, rather than its chunks.
     takes_blocks: ClassVar[bool] = False
-    is_stackable: ClassVar[bool] = False
 
     def require_possible(self) -> None:
         for tensor in self.tensors:
@@ -48,7 +52,12 @@ class Measure(ABC, Generic[R]):
         """`values` holds each tensor's part. It must not be changed or kept."""
 
     @abstractmethod
-    def merge(self, first: R, second: R) -> R: ...
+    def merge(self, first: R, second: R) -> R:
+        """It may reuse `first`."""
+
+    def finish(self, merged: R) -> R:
+        """The result, from what all the boxes merged to."""
+        return merged
 
 
 class Stackable(Measure[R]):
@@ -56,8 +65,6 @@ class Stackable(Measure[R]):
 
     Instances that have the same `cache_key` must ask the same question.
     """
-
-    is_stackable = True
 
     def measure(self, box: Box, values: Sequence[Array]) -> R:
         return self.measure_stacks(box, [part.reshape(1, -1) for part in values])[0]

@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model import boxes, dtypes
+from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.scan import tasks
 from tb_ckpt_plugin.scan.blocks import Sizes
 from tb_ckpt_plugin.scan.measures import Measure
@@ -26,8 +28,10 @@ Group = Sequence[Measure[Any]]
 THREADS = min(
     6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
-#: The Python that a block and each of its tensors cost, counted as elements.
-_BLOCK_OVERHEAD, _TENSOR_OVERHEAD = 2000, 32
+#: Tensors of up to this many elements are measured together, as the rows of a stack.
+_SMALL_ELEMENTS = 1 << 15
+#: The Python that a block costs, and a group of small tensors and each of them, as elements.
+_BLOCK_OVERHEAD, _GROUP_OVERHEAD, _TENSOR_OVERHEAD = 20_000, 500, 64
 
 
 @cache
@@ -39,12 +43,21 @@ if hasattr(os, "register_at_fork"):  # A child inherits the pool but not its thr
     os.register_at_fork(after_in_child=shared_threads.cache_clear)
 
 
-class _Planned(NamedTuple):
-    """A block, with the position of its group and those of its measures in the group."""
+@dataclass
+class _Task:
+    """The arguments of `tasks.run`, and where its results belong."""
 
-    block: Block
-    group: int
-    places: Sequence[int]
+    small: list[Measure[Any]] = field(default_factory=list)
+    #: The positions of the groups that `small` consists of.
+    small_groups: list[int] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    #: For each block, the position of its group and those of its measures in the group.
+    owners: list[tuple[int, list[int]]] = field(default_factory=list)
+    #: The elements that it reads, plus overhead; and those that it measures.
+    cost: int = 0
+    work: int = 0
+    #: When it is merged, all the groups before this position are complete.
+    complete: int = 0
 
 
 class Scanner:
@@ -101,56 +114,66 @@ class Scanner:
         A block is held from the first measure that uses it to the last, so order matters.
         """
         results: dict[int, list[Any]] = {}
-        total = sum(len(group) * group[0].tensors[0].size for group in groups if group) or 1
+        total = sum([len(group) * group[0].tensors[0].size for group in groups if group]) or 1
         done = given = 0
-        for task, parts in self._completed(self._tasks(groups, results)):
-            for (block, group, places), found in zip(task, parts, strict=True):
-                merged = results[group]
-                for place, measure, part in zip(places, block.measures, found, strict=True):
-                    if merged[place] is None or isinstance(part, CheckpointError):
-                        merged[place] = part
-                    elif not isinstance(merged[place], CheckpointError):
-                        merged[place] = measure.merge(merged[place], part)
-                done += boxes.size_of(block.box) * len(places)
+        for task, (stacked, parts) in self._completed(self._tasks(groups, results)):
+            end = 0
+            for position in task.small_groups:
+                start, end = end, end + len(groups[position])
+                results[position] = stacked[start:end]
+            for (position, places), found in zip(task.owners, parts, strict=True):
+                _merge_into(results[position], groups[position], zip(places, found, strict=True))
+            done += task.work
             self.report(done / total)
-            while given < task[-1].group:
-                yield _finished(groups[given], results.pop(given))
-                given += 1
-        for rest in range(given, len(groups)):
-            yield _finished(groups[rest], results.pop(rest))
+            for position in range(given, task.complete):
+                yield _finished(groups[position], results.pop(position))
+            given = task.complete
+        for position in range(given, len(groups)):
+            yield _finished(groups[position], results.pop(position))
 
-    def _tasks(
-        self, groups: Sequence[Group], results: dict[int, list[Any]]
-    ) -> Iterator[list[_Planned]]:
-        task: list[_Planned] = []
-        cost = 0
+    def _tasks(self, groups: Sequence[Group], results: dict[int, list[Any]]) -> Iterator[_Task]:
+        task, budget = _Task(), self.sizes.task_elements
+        largest_small = min(_SMALL_ELEMENTS, self.sizes.block_bytes // 8)
         for position, group in enumerate(groups):
-            merged = results[position] = [_refusal(measure) for measure in group]
-            if not (group and group[0].tensors[0].size):
-                continue
-            for box in group[0].blocks([t for m in group for t in m.tensors], self.sizes):
-                places = [i for i, r in enumerate(merged) if not isinstance(r, CheckpointError)]
-                if not places:
-                    break
-                measures = [group[place] for place in places]
-                tensors = list({id(t): t for m in measures for t in m.tensors}.values())
-                task.append(_Planned(Block(box, tensors, measures), position, places))
-                cost += (boxes.size_of(box) + _TENSOR_OVERHEAD) * len(tensors) + _BLOCK_OVERHEAD
-                if cost >= self.sizes.task_elements:
-                    yield task
-                    task, cost = [], 0
-        if task:
+            tensors = group[0].tensors if len(group) == 1 else _distinct(group)
+            size = tensors[0].size if tensors else 0
+            is_small = 0 < size <= largest_small and size * len(tensors) <= budget
+            if is_small and all(dtypes.is_numeric(tensor.dtype) for tensor in tensors):
+                task.small += group
+                task.small_groups.append(position)
+                task.cost += (size + _TENSOR_OVERHEAD) * len(tensors) + _GROUP_OVERHEAD
+                task.work += size * len(group)
+            else:
+                merged = results[position] = [_refusal(measure) for measure in group]
+                for box in group[0].blocks(tensors, self.sizes) if size else ():
+                    places = [i for i, r in enumerate(merged) if not isinstance(r, CheckpointError)]
+                    if not places:
+                        break
+                    if task.cost >= budget:
+                        task.complete = position
+                        yield task
+                        task = _Task()
+                    measures = [group[place] for place in places]
+                    task.blocks.append(Block(box, _distinct(measures), measures))
+                    task.owners.append((position, places))
+                    task.cost += boxes.size_of(box) * len(tensors) + _BLOCK_OVERHEAD
+                    task.work += boxes.size_of(box) * len(places)
+            if task.cost >= budget:
+                task.complete = position + 1
+                yield task
+                task = _Task()
+        if task.cost:
+            task.complete = len(groups)
             yield task
 
-    def _completed(
-        self, planning: Iterator[list[_Planned]]
-    ) -> Iterator[tuple[list[_Planned], list[list[Any]]]]:
+    def _completed(self, planning: Iterator[_Task]) -> Iterator[tuple[_Task, Any]]:
         # Merging in the order of submission makes every sum the same from run to run.
-        running: deque[tuple[list[_Planned], Future[list[list[Any]]]]] = deque()
+        running: deque[tuple[_Task, Future[Any]]] = deque()
         try:
             while True:
                 while len(running) < self._in_flight and (task := next(planning, None)):
-                    running.append((task, self._submit([planned.block for planned in task])))
+                    work = partial(tasks.run, task.small, task.blocks, self.sizes)
+                    running.append((task, self._submit(work)))
                 if not running:
                     return
                 task, future = running.popleft()
@@ -159,9 +182,8 @@ class Scanner:
             for _, future in running:
                 future.cancel()
 
-    def _submit(self, task: list[Block]) -> Future[list[list[Any]]]:
-        # Dask would search plain arguments for its own objects.
-        return self._executor.submit(partial(tasks.run, task, self.sizes))
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        return self._executor.submit(work)
 
     def _result_of(self, future: Future[T]) -> T:
         return future.result()
@@ -175,5 +197,21 @@ def _refusal(measure: Measure[Any]) -> CheckpointError | None:
     return None
 
 
+def _distinct(group: Group) -> Sequence[Tensor]:
+    return list({id(tensor): tensor for measure in group for tensor in measure.tensors}.values())
+
+
+def _merge_into(merged: list[Any], group: Group, parts: Iterable[tuple[int, Any]]) -> None:
+    for place, part in parts:
+        if merged[place] is None or isinstance(part, CheckpointError):
+            merged[place] = part
+        elif not isinstance(merged[place], CheckpointError):
+            merged[place] = group[place].merge(merged[place], part)
+
+
 def _finished(group: Group, results: list[Any]) -> list[Any]:
-    return [m.empty() if r is None else r for m, r in zip(group, results, strict=True)]
+    for place, measure in enumerate(group):
+        result = results[place]
+        if not isinstance(result, CheckpointError):
+            results[place] = measure.finish(measure.empty() if result is None else result)
+    return results

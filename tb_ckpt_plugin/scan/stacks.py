@@ -1,83 +1,79 @@
 """Measures many small tensors together. The cost here is the Python that each tensor needs."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import boxes
-from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.scan.blocks import Sizes
-from tb_ckpt_plugin.scan.measures import Measure, Stackable
+from tb_ckpt_plugin.scan.measures import Measure, Stackable, without_traceback
 from tb_ckpt_plugin.storage import read_ahead
-from tb_ckpt_plugin.storage.files import File
+
+#: The bytes of a stack stay in the CPU's cache between being joined and being measured.
+_STACK_BYTES = 1 << 17
 
 
-def byte_ranges(tensors: Iterable[Tensor]) -> Iterator[tuple[File, int, int]]:
-    """What to prefetch, to read all of these tensors."""
-    for tensor in tensors:
-        if type(tensor) is RawTensor and not tensor.strides:
-            yield tensor.file, tensor.offset, tensor.size * tensor.dtype.itemsize
+def measure(measures: Sequence[Measure[Any]]) -> list[Any]:
+    """Each measure's result or error, for its whole tensors, which hold numbers."""
+    data, errors = _read({id(t): t for each in measures for t in each.tensors}.values())
+    results: list[Any] = [None] * len(measures)
+    alike: dict[Hashable, list[int]] = defaultdict(list)
+    for place, each in enumerate(measures):
+        if errors and (failed := [errors[id(t)] for t in each.tensors if id(t) in errors]):
+            results[place] = failed[0]
         else:
-            yield from tensor.ranges_to_prefetch(boxes.whole(tensor.shape))
-
-
-def measure(
-    blocks: Iterable[tuple[Box, Sequence[Tensor], Sequence[Measure[Any]]]], sizes: Sizes
-) -> list[list[Any]]:
-    """For each block, which is whole tensors, each measure's result or error."""
-    results: list[list[Any]] = []
-    alike: dict[Hashable, list[tuple[Any, list[Array], list[Any], int]]] = defaultdict(list)
-    for box, tensors, measures in blocks:
-        values, errors = {}, {}
-        for tensor in tensors:
-            try:
-                values[id(tensor)] = _read(tensor, box)
-            except CheckpointError as error:
-                errors[id(tensor)] = type(error)(str(error))
-        found: list[Any] = [None] * len(measures)
-        results.append(found)
-        for place, each in enumerate(measures):
-            if errors and (failed := [errors[id(t)] for t in each.tensors if id(t) in errors]):
-                found[place] = failed[0]
-                continue
-            sides = [values[id(tensor)] for tensor in each.tensors]
-            if each.is_stackable:
-                kind = each.cache_key, sides[0].shape, sides[0].dtype, sides[-1].dtype
-                alike[kind].append((each, sides, found, place))
-            else:
-                found[place] = each.measure(box, sides)
-    for rows in alike.values():
-        _measure_alike(rows, sizes)
+            first, last = each.tensors[0], each.tensors[-1]
+            alike[type(each), each.cache_key, first.shape, first.dtype, last.dtype].append(place)
+    for places in alike.values():
+        example = measures[places[0]]
+        height = max(1, _STACK_BYTES // len(data[id(example.tensors[0])]))
+        for start in range(0, len(places), height):
+            some = places[start : start + height]
+            found = _measure_alike([measures[place] for place in some], data)
+            for place, result in zip(some, found, strict=True):
+                results[place] = result
     return results
 
 
-def _measure_alike(
-    rows: Sequence[tuple[Stackable[Any], list[Array], list[Any], int]], sizes: Sizes
-) -> None:
-    """Each row is a measure, its values, and the list and place that its result goes to."""
-    first, [example, *_], *_ = rows[0]
-    height = max(1, sizes.chunk_elements // example.size)
-    for start in range(0, len(rows), height):
-        some = rows[start : start + height]
-        sides = zip(*(row[1] for row in some), strict=True)
-        stacks = [np.concatenate(side, axis=None).reshape(len(some), -1) for side in sides]
-        measured = first.measure_stacks(boxes.whole(example.shape), stacks)
-        for (_, _, found, place), result in zip(some, measured, strict=True):
-            found[place] = result
+def _measure_alike(measures: Sequence[Measure[Any]], data: dict[int, bytes]) -> list[Any]:
+    example = measures[0]
+    box, stacks = boxes.whole(example.tensors[0].shape), []
+    for side, tensor in enumerate(example.tensors):
+        joined = b"".join([data[id(each.tensors[side])] for each in measures])
+        stacks.append(np.frombuffer(joined, tensor.dtype).reshape(len(measures), -1))
+    if isinstance(example, Stackable):
+        return example.measure_stacks(box, stacks)
+    shaped: list[Array] = [stack.reshape(len(stack), *boxes.shape_of(box)) for stack in stacks]
+    return [each.measure(box, [s[row, ...] for s in shaped]) for row, each in enumerate(measures)]
 
 
-def _read(tensor: Tensor, box: Box) -> Array:
-    """Like `tensor.read`, but plain values that were prefetched are used where they are."""
-    if type(tensor) is RawTensor and not (tensor.strides or tensor.swapped):
-        size, checksum = tensor.size * tensor.dtype.itemsize, tensor.checksum
-        if (held := read_ahead.find(tensor.file, tensor.offset, size)) is not None:
-            if checksum and checksum.size == size and checksum.offset == tensor.offset:
-                checksum.require(checksum.extend(0, held[:size]))
-            return np.ndarray(tensor.shape, tensor.dtype, held)
-    return np.asarray(tensor.read(box), order="C")
+def _read(tensors: Collection[Tensor]) -> tuple[dict[int, bytes], dict[int, CheckpointError]]:
+    """Each tensor's values in row-major order, or its error, by its `id`."""
+    data: dict[int, bytes] = {}
+    by_file: dict[int, list[RawTensor]] = defaultdict(list)
+    for tensor in tensors:
+        if type(tensor) is RawTensor and not (tensor.strides or tensor.swapped):
+            by_file[id(tensor.file)].append(tensor)
+    for plain in by_file.values():
+        wanted = [(t.offset, t.offset + t.size * t.dtype.itemsize) for t in plain]
+        # A tensor that is left out here is read again below, which gives it its own error.
+        with suppress(CheckpointError):
+            for raw, found in zip(plain, read_ahead.fetch(plain[0].file, wanted), strict=True):
+                if not (raw.checksum and raw.checksum.refutes(raw.offset, found)):
+                    data[id(raw)] = found
+    others = [(t, boxes.whole(t.shape)) for t in tensors if id(t) not in data]
+    errors = {}
+    with read_ahead.holding(r for tensor, box in others for r in tensor.ranges_to_prefetch(box)):
+        for tensor, box in others:
+            try:
+                tensor.require_readable()
+                data[id(tensor)] = tensor.read(box).tobytes()
+            except CheckpointError as error:
+                errors[id(tensor)] = without_traceback(error)
+    return data, errors

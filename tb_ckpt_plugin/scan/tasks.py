@@ -15,15 +15,13 @@ from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.scan import stacks
 from tb_ckpt_plugin.scan.blocks import Sizes
 from tb_ckpt_plugin.scan.chunks import BlockReader
-from tb_ckpt_plugin.scan.measures import Measure
+from tb_ckpt_plugin.scan.measures import Measure, without_traceback
 from tb_ckpt_plugin.storage import read_ahead
 
 #: Whole tensors of up to this many elements are fetched together, in merged reads.
 _PREFETCHED_ELEMENTS = 1 << 18
-#: Whole tensors of up to this many elements are measured together, as the rows of a stack.
-_STACKED_ELEMENTS = 1 << 15
-#: A task with more tensors is mostly Python, so two at once would only compete for the GIL.
-_FEW_TENSORS = 50
+#: Stacks are mostly Python, so two tasks with many of them would only compete for the GIL.
+_FEW_MEASURES = 50
 _python_heavy = threading.Lock()
 
 
@@ -35,24 +33,26 @@ class Block(NamedTuple):
     measures: Sequence[Measure[Any]]
 
 
-def run(task: Sequence[Block], sizes: Sizes) -> list[list[Any]]:
-    """For each block, each measure's result or error. An error affects only its own measure."""
-    small = []
-    fetched: list[Tensor] = []
-    for block in task:
-        size = block.tensors[0].size
-        limit = min(_PREFETCHED_ELEMENTS, sizes.task_elements // len(block.tensors))
-        if limit >= size == boxes.size_of(block.box):
-            fetched += block.tensors
-            if size <= _STACKED_ELEMENTS:
-                small.append(block)
-    with (
-        read_ahead.holding(stacks.byte_ranges(fetched) if len(fetched) > 2 else ()),
-        _python_heavy if len(fetched) > _FEW_TENSORS else nullcontext(),
-        np.errstate(all="ignore"),
-    ):
-        found = dict(zip(map(id, small), stacks.measure(small, sizes), strict=True))
-        return [found.get(id(block)) or list(_measure_chunks(block, sizes)) for block in task]
+def run(
+    small: Sequence[Measure[Any]], blocks: Sequence[Block], sizes: Sizes
+) -> tuple[list[Any], list[list[Any]]]:
+    """The results of the measures of small tensors, and those of each block's measures.
+
+    An error is a result, and affects only its own measure.
+    """
+    fetched = [
+        (tensor, box)
+        for box, tensors, _ in blocks
+        if boxes.size_of(box) == tensors[0].size
+        and tensors[0].size <= min(_PREFETCHED_ELEMENTS, sizes.task_elements // len(tensors))
+        for tensor in tensors
+    ]
+    wanted = (each for tensor, box in fetched for each in tensor.ranges_to_prefetch(box))
+    with np.errstate(all="ignore"):
+        with _python_heavy if len(small) > _FEW_MEASURES else nullcontext():
+            stacked = stacks.measure(small) if small else []
+        with read_ahead.holding(wanted if len(blocks) > 1 else ()):
+            return stacked, [list(_measure_chunks(block, sizes)) for block in blocks]
 
 
 def _measure_chunks(block: Block, sizes: Sizes) -> Iterator[Any]:
@@ -63,4 +63,4 @@ def _measure_chunks(block: Block, sizes: Sizes) -> Iterator[Any]:
             with closing(reader.chunks(measure.tensors, elements)) as chunks:
                 yield reduce(measure.merge, (measure.measure(*chunk) for chunk in chunks))
         except CheckpointError as error:
-            yield type(error)(str(error))  # A traceback would keep blocks in memory.
+            yield without_traceback(error)

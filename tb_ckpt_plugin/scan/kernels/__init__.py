@@ -14,6 +14,6 @@ else:
     except ImportError:  # The package was installed without a compiler.
         from tb_ckpt_plugin.scan.kernels import plain as _chosen
 
-NAME, VERSION = _chosen.NAME, _chosen.VERSION
+NAME, VERSION, CHUNK_ELEMENTS = _chosen.NAME, _chosen.VERSION, _chosen.CHUNK_ELEMENTS
 moments, differences = _chosen.moments, _chosen.differences
 count_bins, copy = _chosen.count_bins, _chosen.copy

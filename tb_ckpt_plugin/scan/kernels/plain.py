@@ -9,6 +9,8 @@ from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.scan.kernels.results import DIFFERENCES, MOMENTS, exact
 
 NAME = VERSION = "NumPy"
+#: These kernels make several temporary copies of a chunk, which should all fit the CPU's cache.
+CHUNK_ELEMENTS = 1 << 15
 
 
 def moments(stack: Array) -> Array:

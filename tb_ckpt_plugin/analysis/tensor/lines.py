@@ -1,0 +1,148 @@
+"""Which rows and columns of a matrix did not change, and which rows are vanishingly small.
+
+While blocks are merged, a set of rows or columns is an integer with one bit for each.
+"""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model.boxes import Box
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.scan import kernels
+from tb_ckpt_plugin.scan.buffers import scratch
+from tb_ckpt_plugin.scan.measures import Stackable
+
+#: A row vanishes if its largest magnitude is this many powers of two below the matrix's.
+VANISHING_BITS = 30
+_LISTED_RANGES = 20
+#: This bounds the memory that a set of rows or columns takes.
+_LONGEST_AXIS = 1 << 21
+#: The exponent of a row with NaN or Inf, which neither vanishes nor sets the matrix's scale.
+_NON_FINITE = 1 << 20
+
+
+def has_lines(tensor: Tensor) -> bool:
+    """Whether the measures here apply: to matrices of floats."""
+    shape = tensor.shape
+    is_matrix = len(shape) == 2 and min(shape) > 0 and max(shape) <= _LONGEST_AXIS
+    return is_matrix and dtypes.kind(tensor.dtype) == "float"
+
+
+class UnchangedLines(Record, frozen=True):
+    """How many rows, and how many columns, hold the very same values on both sides."""
+
+    rows: int
+    columns: int
+
+
+class VanishingRows(Record, frozen=True):
+    """Rows that are all zero, or nearly, in a matrix that is not."""
+
+    count: int
+    #: The first twenty runs of them, each as a start and an exclusive stop.
+    ranges: list[list[int]]
+
+
+class CountUnchanged(Stackable[Any]):
+    """Gives `UnchangedLines`, by way of the sets of rows and of columns that changed."""
+
+    cache_key = "unchanged lines"
+    result_type = UnchangedLines
+
+    def __init__(self, a: Tensor, b: Tensor) -> None:
+        self.tensors = (a, b)
+
+    def empty(self) -> tuple[int, int]:
+        return 0, 0
+
+    def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[tuple[int, int]]:
+        a, b = stacks
+        if a.dtype == b.dtype and a.itemsize <= 8:
+            changed = a.view(f"u{a.itemsize}") != b.view(f"u{a.itemsize}")
+        else:
+            changed = a.astype(float) != b.astype(float)
+        changed = changed.reshape(len(a), *map(len, box))
+        rows, columns = _sets(changed.any(axis=2), box[0]), _sets(changed.any(axis=1), box[1])
+        return list(zip(rows, columns, strict=True))
+
+    def merge(self, first: tuple[int, int], second: tuple[int, int]) -> tuple[int, int]:
+        return first[0] | second[0], first[1] | second[1]
+
+    def finish(self, merged: tuple[int, int]) -> UnchangedLines:
+        rows, columns = self.tensors[0].shape
+        return UnchangedLines(rows - merged[0].bit_count(), columns - merged[1].bit_count())
+
+
+class FindVanishing(Stackable[Any]):
+    """Gives `VanishingRows`. The matrix's scale is known only at the end, so until then it keeps
+    a set of rows for each binary exponent of their largest magnitudes."""
+
+    cache_key = "vanishing rows"
+    result_type = VanishingRows
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensors = (tensor,)
+
+    def empty(self) -> dict[int, int]:
+        return {}
+
+    def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[dict[int, int]]:
+        [stack] = stacks
+        peaks = _peaks(stack.reshape(-1, len(box[1]))).reshape(len(stack), -1)
+        exponents = np.where(np.isfinite(peaks), np.frexp(peaks)[1], _NON_FINITE)
+        if len(box[0]) * len(box[1]) == self.tensors[0].size:
+            # The scale is known, so all the rows that are large enough can share one set.
+            is_scale = np.isfinite(peaks) & (peaks != 0)
+            top = exponents.max(axis=1, where=is_scale, initial=-_NON_FINITE, keepdims=True)
+            is_large = (peaks != 0) & (exponents > top - VANISHING_BITS)
+            is_large[~is_scale.any(axis=1)] = True
+            return [{0: rows} for rows in _sets(is_large, box[0])]
+        present = np.unique(exponents[peaks != 0])
+        sets = _sets((exponents == present[:, None]) & (peaks != 0), box[0])
+        return [dict(zip(present.tolist(), sets, strict=True))]
+
+    def merge(self, first: dict[int, int], second: dict[int, int]) -> dict[int, int]:
+        for exponent, rows in second.items():
+            first[exponent] = first.get(exponent, 0) | rows
+        return first
+
+    def finish(self, merged: dict[int, int]) -> VanishingRows:
+        top = max([exponent for exponent in merged if exponent != _NON_FINITE], default=None)
+        if top is None:
+            return VanishingRows(0, [])
+        vanishing = (1 << self.tensors[0].shape[0]) - 1
+        for exponent, rows in merged.items():
+            if exponent > top - VANISHING_BITS:
+                vanishing &= ~rows
+        if not vanishing:
+            return VanishingRows(0, [])
+        runs = itertools.islice(re.finditer("1+", f"{vanishing:b}"[::-1]), _LISTED_RANGES)
+        return VanishingRows(vanishing.bit_count(), [list(run.span()) for run in runs])
+
+
+def _peaks(matrix: Array) -> Array:
+    """Each row's largest magnitude, which is not finite if any of its values is not."""
+    if dtypes.label(matrix.dtype) in ("float16", "bfloat16", "float32", "float64"):
+        # Without their signs, these floats sort as their bits do, and integers are far faster.
+        bits = matrix.view(f"i{matrix.itemsize}")
+        magnitudes = np.bitwise_and(
+            bits, np.iinfo(bits.dtype).max, out=scratch("bits", bits.shape, bits.dtype)
+        )
+        return np.asarray(magnitudes.max(axis=1).view(matrix.dtype), float)
+    found = kernels.moments(matrix)
+    return np.where(found["nans"] + found["infs"], np.nan, np.maximum(-found["min"], found["max"]))
+
+
+def _sets(marks: Array, indices: range) -> list[int]:
+    """For each row of `marks`, the set of the `indices` that it marks."""
+    packed = np.packbits(marks, axis=1, bitorder="little")
+    data, step, start = packed.tobytes(), packed.shape[1], indices.start
+    cuts = range(0, len(data), step)
+    return [int.from_bytes(data[at : at + step], "little") << start for at in cuts]

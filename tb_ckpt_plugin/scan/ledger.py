@@ -1,0 +1,87 @@
+"""Verifies stored checksums from the bytes that a scan reads anyway."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.boxes import Box
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.encodings import DecodedWhole, RawTensor
+from tb_ckpt_plugin.model.pieces import Tiled
+from tb_ckpt_plugin.model.tensor import Check, StoredTensor, Tensor
+from tb_ckpt_plugin.scan.measures import Measure
+from tb_ckpt_plugin.storage.checksums import Checksum, PartialCrc
+
+Crcs = list[tuple[Checksum, PartialCrc]]
+
+
+class ComputeCrcs(Measure[Crcs]):
+    """The CRCs of a tensor's stored bytes, for a `Ledger`. They are never cached."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensors = (tensor,)
+
+    def empty(self) -> Crcs:
+        return []
+
+    def measure(self, box: Box, values: Sequence[Array]) -> Crcs:
+        return list(_crcs(self.tensors[0], box, values[0]))
+
+    def merge(self, first: Crcs, second: Crcs) -> Crcs:
+        for checksum, part in second:
+            earlier, last = first[-1] if first else (None, part)
+            if earlier == checksum and last.offset + last.size == part.offset:
+                crc = checksum.append(last.crc, part)
+                first[-1] = checksum, PartialCrc(last.offset, last.size + part.size, crc)
+            else:
+                first.append((checksum, part))
+        return first
+
+
+def _crcs(tensor: Tensor, box: Box, values: Array) -> Iterator[tuple[Checksum, PartialCrc]]:
+    """For the parts of `values` that are the very bytes of a run in a file."""
+    if isinstance(tensor, Tiled):
+        for piece, positions, inside in tensor.overlaps(box):
+            yield from _crcs(piece, inside, boxes.part(values, positions))
+    elif type(tensor) is RawTensor and tensor.checksum and not (tensor.strides or tensor.swapped):
+        first, last = 0, values.size - 1
+        if values.shape != tensor.shape:
+            first, last = boxes.flat_ends(box, tensor.shape)
+        offset, checksum = tensor.offset + first * values.itemsize, tensor.checksum
+        is_covered = 0 <= offset - checksum.offset <= checksum.size - values.nbytes
+        if is_covered and last - first == values.size - 1:
+            crc = checksum.extend(0, values.ravel().view(np.uint8))
+            yield checksum, PartialCrc(offset, values.nbytes, crc)
+
+
+class Ledger:
+    """Collects what scans have read, so that verifying reads only the rest."""
+
+    def __init__(self) -> None:
+        self._parts: dict[Checksum, list[PartialCrc]] = defaultdict(list)
+        self._decoded: set[Check] = set()
+
+    def add(self, tensor: Tensor, crcs: Crcs) -> None:
+        """Note that all of `tensor` was read without an error, and gave these CRCs."""
+        for checksum, part in crcs:
+            self._parts[checksum].append(part)
+        if type(tensor) is not RawTensor:
+            for stored, box in tensor.stored_parts(boxes.whole(tensor.shape)):
+                if _was_verified_by_reading(stored, box):
+                    self._decoded.add(stored)
+
+    def verify(self, check: Check, advance: Callable[[int], None] = lambda count: None) -> None:
+        """Like `check.verify`, which `advance` hears of only for the bytes that remain."""
+        if isinstance(check, Checksum):
+            check.verify(advance, self._parts.get(check, ()))
+        elif check not in self._decoded:
+            check.verify(advance)
+
+
+def _was_verified_by_reading(stored: StoredTensor, box: Box) -> bool:
+    if isinstance(stored, DecodedWhole):
+        return all(box)
+    verifies_by_reading = type(stored).verify is StoredTensor.verify
+    return verifies_by_reading and boxes.shape_of(box) == stored.shape
