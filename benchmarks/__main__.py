@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import jax_and_gguf
+from benchmarks import jax_and_gguf, ranks
 from benchmarks.browser import rows as browser_rows
 
 ROUNDS = 3
@@ -154,9 +154,14 @@ def engine_rows(root: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {"engine": engine_rows, "jax-and-gguf": jax_and_gguf.rows, "browser": browser_rows}
+    parts = {
+        "engine": engine_rows,
+        "jax-and-gguf": jax_and_gguf.rows,
+        "ranks": ranks.rows,
+        "browser": browser_rows,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the data, which take 19 GiB")
+    parser.add_argument("folder", type=Path, help="for the data, which take 21 GiB")
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     subprocess.run([sys.executable, "-m", "benchmarks.data", arguments.folder], check=True)

@@ -6,6 +6,8 @@ MIB = 1 << 20
 
 #: An index, header, pickle, graph or object graph, after decompression.
 HEADER_BYTES = 256 * MIB
+#: The `.metadata` of a PyTorch distributed checkpoint. A chunk takes about 150 bytes.
+CHUNK_INDEX_BYTES = 2048 * MIB
 VARIABLES = 2_000_000
 #: All the keys of one checkpoint together; shared prefixes let a small index spell out far more.
 NAME_BYTES = 512 * MIB
@@ -13,6 +15,8 @@ NAME_BYTES = 512 * MIB
 RANK = 32
 #: Elements of one tensor, which keeps every index exact in a browser.
 ELEMENTS = 1 << 48
+#: The ranks that wrote one DeepSpeed checkpoint.
+PROCESSES = 200_000
 #: The depth of containers within containers.
 NESTING = 100
 #: A tensor that can only be decoded whole: compressed, varint-coded or text.

@@ -51,4 +51,6 @@ def _note(variable: VariableInfo) -> str:
         return f"{variable.slot} of {variable.slot_of}"
     if variable.tied_to:
         return f"tied to {variable.tied_to}"
+    if variable.stacked:
+        return f"stacked by {' and '.join(variable.stacked)}"
     return "not trainable" if variable.trainable is False else ""

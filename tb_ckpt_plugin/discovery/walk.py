@@ -84,6 +84,9 @@ def walk(
         below = [name for name in folder.subfolders if not _SKIPPED.fullmatch(name)]
         if visit.is_checkpoint or not below:
             continue
+        # A checkpoint that was found here may have its files in some of the subfolders.
+        taken = {files.split(file.path)[0] for source in visit.sources for file in source.files}
+        below = [name for name in below if files.join(path, name) not in taken]
         if len(parts) < depth:
             waiting.extend((files.join(path, name), visit, (*parts, name)) for name in below)
         elif depth == limits.SCAN_DEPTH:

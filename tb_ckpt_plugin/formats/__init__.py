@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from tb_ckpt_plugin.formats import recognition, unreadable
+from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.deepspeed.format import DeepSpeedFormat
+from tb_ckpt_plugin.formats.distributed.format import DistributedFormat
 from tb_ckpt_plugin.formats.flax import FlaxFormat
 from tb_ckpt_plugin.formats.gguf.format import GgufFormat
 from tb_ckpt_plugin.formats.keras.format import KerasFormat
@@ -11,6 +13,7 @@ from tb_ckpt_plugin.formats.npz import NpzFormat
 from tb_ckpt_plugin.formats.orbax.format import OrbaxFormat, T5XFormat
 from tb_ckpt_plugin.formats.pytorch.format import PyTorchFormat
 from tb_ckpt_plugin.formats.safetensors import SafetensorsFormat
+from tb_ckpt_plugin.formats.stable_baselines import StableBaselinesFormat
 from tb_ckpt_plugin.formats.tensorflow.bundle import BundleFormat
 from tb_ckpt_plugin.formats.tensorflow.v1 import V1Format
 from tb_ckpt_plugin.model.source import CheckpointFiles
@@ -20,13 +23,15 @@ from tb_ckpt_plugin.storage.files import File, Folder
 FORMATS: tuple[Format, ...] = (
     BundleFormat(),
     V1Format(),
+    DistributedFormat(),
+    DeepSpeedFormat(),
     SafetensorsFormat(),
     PyTorchFormat(),
     KerasFormat(),
     NpzFormat(),
+    StableBaselinesFormat(),
     T5XFormat(),
     OrbaxFormat(),
-    unreadable.DistributedFormat(),
     FlaxFormat(),
     GgufFormat(),
 )

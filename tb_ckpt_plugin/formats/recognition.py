@@ -116,7 +116,7 @@ def _plausible(folder: Folder) -> Iterator[tuple[str, FileType | None]]:
         if dot and (suffix in rules.by_suffix or suffix in rules.shared):
             plausible = True
         elif suffix in rules.generic:
-            plausible = has_model_name(name)
+            plausible = has_model_name(name) or name in likely
         else:
             is_bare = not has_suffix(name)
             is_named = is_bare and bool(_NUMBERED.search(name) or has_model_name(name))

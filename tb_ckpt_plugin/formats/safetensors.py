@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
@@ -20,7 +21,7 @@ from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.files import File, Folder
 
 _INDEX = re.compile(r"(.*)\.safetensors\.index(\.\w+)?\.json")
-_LENGTH_BYTES = 8
+_LENGTH_BYTES, _HEAD_BYTES = 8, 512
 _TYPES = {
     "BOOL": "bool",
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
@@ -57,28 +58,40 @@ class SafetensorsFormat(trainer.TrainerFormat):
         )
 
 
-def _read_file(file: File) -> Parsed:
-    head = recognition.read_head(file)
-    length = int.from_bytes(head[:_LENGTH_BYTES], "little")
-    if not head[_LENGTH_BYTES:].lstrip().startswith(b"{"):
-        raise recognition.mismatch(file, "a safetensors file")
-    limits.require(length, limits.HEADER_BYTES, f"{file.path}: the size of the header")
-    stored = ranges.read_bytes(file, _LENGTH_BYTES, length)
-    header = documents.parse_object(stored, file.path, unique_keys=True)
-    metadata = documents.object_at(header, "__metadata__")
-    header.pop("__metadata__", None)
-    limits.require(len(header), limits.VARIABLES, f"{file.path}: the number of variables")
+class Header(NamedTuple):
+    variables: list[Variable]
+    metadata: dict[str, object]
+    problem: CheckpointError | None
 
-    start = _LENGTH_BYTES + length
-    placed = [_variable(file, start, documents.valid_text(k), entry) for k, entry in header.items()]
-    found, stray = _check_layout(file, start, placed)
+
+def _read_file(file: File) -> Parsed:
+    found, metadata, problem = read_header(file)
     return Parsed(
         found,
         details.counter(details.STEP_NAMES, metadata, found),
         details.counter(details.EPOCH_NAMES, metadata, found),
         details.shown(metadata),
-        variables.first_damage(found) or stray,
+        problem,
     )
+
+
+def read_header(file: File, offset: int = 0) -> Header:
+    """The safetensors that fill `file` from `offset` on."""
+    head = ranges.read_bytes(file, offset, min(file.size - offset, _HEAD_BYTES))
+    length = int.from_bytes(head[:_LENGTH_BYTES], "little")
+    if not head[_LENGTH_BYTES:].lstrip().startswith(b"{"):
+        raise recognition.mismatch(file, "a safetensors file")
+    limits.require(length, limits.HEADER_BYTES, f"{file.path}: the size of the header")
+    stored = ranges.read_bytes(file, offset + _LENGTH_BYTES, length)
+    header = documents.parse_object(stored, file.path, unique_keys=True)
+    metadata = documents.object_at(header, "__metadata__")
+    header.pop("__metadata__", None)
+    limits.require(len(header), limits.VARIABLES, f"{file.path}: the number of variables")
+
+    start = offset + _LENGTH_BYTES + length
+    placed = [_variable(file, start, documents.valid_text(k), entry) for k, entry in header.items()]
+    found, stray = _check_layout(file, start, placed)
+    return Header(found, metadata, variables.first_damage(found) or stray)
 
 
 def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable, range]:

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
 from tb_ckpt_plugin.model import names, validation
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, HasOtherChecks
+from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 
@@ -142,6 +143,10 @@ class Checkpoint:
         except CheckpointError as error:
             return error
         return self.interpret(found) if found else None
+
+    def other_checks(self) -> list[Check]:
+        """What has to pass for the files to count as intact, besides the variables' own checks."""
+        return self.ask(lambda c: list(c.other_checks()) if isinstance(c, HasOtherChecks) else [])
 
     def interpret(self, error: CheckpointError) -> CheckpointError:
         """Tell damage from a trainer at work on the files."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tb_ckpt_plugin.errors import Damaged
+from tb_ckpt_plugin.errors import CheckpointError, Damaged
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
@@ -29,10 +30,17 @@ class Piece(NamedTuple):
         return tuple(range(start, start + length) for start, length in spans)
 
 
-def join(shape: Shape, dtype: DType, pieces: Iterable[Piece], where: str) -> Tensor:
+def join(
+    shape: Shape,
+    dtype: DType,
+    pieces: Iterable[Piece],
+    where: str,
+    absent: CheckpointError | None = None,
+) -> Tensor:
     """The tensor that `pieces` make up. Raises `Damaged` unless they cover `shape` exactly once.
 
     An `Unreadable` piece becomes the tensor's `problem`, but boxes that avoid it can still be read.
+    So it is with gaps between the pieces, if `absent` says why there may be some.
     """
     fault = Damaged(f"{where}: its parts do not make up the shape {boxes.describe(shape)}")
     filled = []
@@ -45,12 +53,13 @@ def join(shape: Shape, dtype: DType, pieces: Iterable[Piece], where: str) -> Ten
             raise fault
         if part.size:
             filled.append(piece)
-    if sum(piece.tensor.size for piece in filled) != math.prod(shape):
-        raise fault
-    if len(filled) == 1:
+    has_gaps = sum(piece.tensor.size for piece in filled) != math.prod(shape)
+    if has_gaps and not (absent and shape):
+        raise copy.copy(absent or fault)
+    if len(filled) == 1 and not has_gaps:
         return filled[0].tensor
     # Pieces that lie inside the shape and add up to its size tile it unless two of them overlap.
-    tiled = Tiled(shape, dtype, filled)
+    tiled = _Gapped(shape, dtype, filled, absent) if has_gaps else Tiled(shape, dtype, filled)
     if tiled.has_overlap():
         raise fault
     return tiled
@@ -98,6 +107,21 @@ class Tiled(Computed):
 
     def block_shape(self) -> Shape:
         return self.inputs[0].block_shape() if self.inputs else super().block_shape()
+
+
+class _Gapped(Tiled):
+    """Pieces that leave gaps. A read that touches a gap raises `absent`."""
+
+    def __init__(
+        self, shape: Shape, dtype: DType, pieces: Sequence[Piece], absent: CheckpointError | None
+    ) -> None:
+        super().__init__(shape, dtype, pieces)
+        self._problem = absent
+
+    def read_into(self, box: Box, out: Array) -> None:
+        if sum(boxes.size_of(inside) for _, inside in self.input_boxes(box)) < out.size:
+            self.require_readable()
+        super().read_into(box, out)
 
 
 class _Index:

@@ -17,6 +17,7 @@ from tb_ckpt_plugin.model.views import Selected
 
 Role = Literal["weight", "optimizer", "other"]
 ROLES: tuple[Role, ...] = ("weight", "optimizer", "other")
+StackedAxis = Literal["layer", "expert"]
 
 
 class Original(NamedTuple):
@@ -52,6 +53,8 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     #: The format's name for a type that NumPy lacks.
     opaque_type: str | None = None
     original: Original | None = None
+    #: What each leading axis counts, where one variable holds the weights of many modules.
+    stacked: tuple[StackedAxis, ...] = ()
 
     __hash__ = object.__hash__
 

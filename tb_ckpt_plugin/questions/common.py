@@ -9,7 +9,7 @@ from typing import Literal, TypeVar, cast
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.text import Record
-from tb_ckpt_plugin.model.variable import ROLES, Role, Variable
+from tb_ckpt_plugin.model.variable import ROLES, Role, StackedAxis, Variable
 
 T = TypeVar("T")
 
@@ -71,7 +71,8 @@ class Filter(Record, frozen=True):
 
 class VariableInfo(Record, frozen=True):
     """An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
-    another names it in `tied_to`, and its size counts only there."""
+    another names it in `tied_to`, and its size counts only there. `stacked` says what the leading
+    axes count, if one variable holds the weights of many layers or experts."""
 
     key: str
     name: str
@@ -84,8 +85,10 @@ class VariableInfo(Record, frozen=True):
     slot: str | None = None
     tied_to: str | None = None
     problem: Problem | None = None
+    stacked: tuple[StackedAxis, ...] | None = None
 
     @classmethod
     def of(cls, v: Variable) -> VariableInfo:
         described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
-        return cls(*described, v.trainable, v.slot_of, v.slot, v.tied_to, Problem.of(v.problem))
+        links = v.slot_of, v.slot, v.tied_to
+        return cls(*described, v.trainable, *links, Problem.of(v.problem), v.stacked or None)

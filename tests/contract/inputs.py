@@ -1,6 +1,7 @@
 """The checkpoints that the cases ask about, written by the real libraries from fixed numbers."""
 
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -187,6 +188,9 @@ def write_all(root):
     for step in (1, 2):
         save(root / f"cluster/model-{step}.safetensors", {"w": numbers(300, 200) + step / 8})
     (root / "nothing").mkdir()
+    save(root / "foreign/model.safetensors", {"w": numbers(4)})
+    (root / "foreign/plain").mkdir()
+    (root / "foreign/plain/model.pt").write_bytes(pickle.dumps({"w": list(range(40))}, 4))
     _write_layouts(root / "layouts")
     _write_tensorflow(root)
     _write_keras(root / "keras_files")

@@ -17,8 +17,11 @@ from tb_ckpt_plugin.model import dtypes
 TOP = os.environ.get("CKPT_LARGE_FORMATS")
 #: The first words of the sets' names.
 FAMILIES = (
+    "dcp",
+    "deepspeed",
     "flax",
     "gguf",
+    "megatron",
     "orbax",
     "t5x",
 )
@@ -26,12 +29,24 @@ SETS = sorted(p for p in Path(TOP).iterdir() if p.name.startswith(FAMILIES)) if 
 every_set = pytest.mark.parametrize("folder", SETS, ids=lambda folder: folder.name)
 
 
+def slot_key(checkpoint, name, slot):
+    """DeepSpeed's merge gives a weight's float32 master, or the weight itself if it has none."""
+    owner = checkpoint[name].tied_to or name
+    key = f"optimizer/{owner}/{'fp32_param' if slot == 'fp32' else slot}"
+    return key if key in checkpoint or slot != "fp32" else name
+
+
 def by_checkpoint(folder, expected):
     opened = {}
     for label, value in expected.items():
         where, _, key = label.rpartition(":")
+        slot = None
+        if folder.name.startswith("deepspeed"):  # Its labels start with a slot, and not a path.
+            where, slot = "run", where
         if where not in opened:
             opened[where] = open_checkpoint(folder / where)
+        if slot:
+            key = slot_key(opened[where], key, slot)
         yield label, opened[where], key, value
 
 
@@ -42,8 +57,9 @@ def test_every_array_has_its_librarys_values(folder):
         assert arrays
         for label, checkpoint, key, expected in by_checkpoint(folder, arrays):
             values = checkpoint[key][...]
-            # GGUF's own reader widens bfloat16.
-            assert values.dtype.name == types[label] or folder.name.startswith("gguf"), label
+            # GGUF's own reader widens bfloat16, and DeepSpeed's merge widens buffers.
+            is_widened = folder.name.startswith("gguf") or label.startswith("fp32:")
+            assert values.dtype.name == types[label] or is_widened, label
             assert values.shape == expected.shape, label
             np.testing.assert_array_equal(dtypes.plain(values), expected, label)
 

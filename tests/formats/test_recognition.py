@@ -148,9 +148,3 @@ def test_a_file_that_is_not_what_its_name_says_tells_what_it_is(tmp_path, name, 
     settle(tmp_path)
     with pytest.raises(CheckpointError, match=f"{name}.*{cause}"):
         open_checkpoint(tmp_path / name)
-
-
-def test_pytorch_distributed_is_listed_and_says_so():
-    ((checkpoint,),) = find_runs(PYTORCH / "distributed").values()
-    assert (checkpoint.name, checkpoint.step) == ("step-1", 1)
-    assert "PyTorch distributed format, which cannot be read yet" in str(checkpoint.problem())

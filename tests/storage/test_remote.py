@@ -19,7 +19,7 @@ from safetensors.numpy import save_file
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tb_ckpt_plugin import CheckpointError, compare, find_runs, open_checkpoint, summarize
-from tests.formats.support import jax_samples, samples
+from tests.formats.support import jax_samples, rank_samples, samples
 from tests.support.bundles import assert_same, normal, save
 from tests.support.tensorboard import serve
 
@@ -94,6 +94,17 @@ def test_a_window_is_one_request(store, upload, tmp_path):
     assert_same(checkpoint["w"][900:964, 100:164], normal(2000, 2000)[900:964, 100:164].copy())
     [size] = store.data_reads()
     assert size < 1 << 20
+
+
+@pytest.mark.parametrize("place", ["zstd", "zero-1", "ppo"])
+def test_what_many_ranks_wrote_is_read(upload, tmp_path, place):
+    rank_samples.copy(place, tmp_path / "run/step-1")
+    [[checkpoint]] = find_runs(upload()).values()
+    assert checkpoint.problem() is None
+    largest = max(reversed(checkpoint.variables), key=lambda variable: variable.size)
+    assert samples.description(largest[...]) == rank_samples.expected(place)[largest.key]
+    for check in largest.tensor.checks():
+        check.verify(lambda count: None)
 
 
 def test_small_tensors_share_requests(store, upload, tmp_path):

@@ -124,7 +124,8 @@ export interface Total {
 }
 /**
  * An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
- * another names it in `tied_to`, and its size counts only there.
+ * another names it in `tied_to`, and its size counts only there. `stacked` says what the leading
+ * axes count, if one variable holds the weights of many layers or experts.
  */
 export interface VariableInfo {
   key: string;
@@ -138,6 +139,7 @@ export interface VariableInfo {
   slot?: string | null;
   tied_to?: string | null;
   problem?: Problem | null;
+  stacked?: ("expert" | "layer")[] | null;
 }
 export interface SliceRoute {
   request: SliceRef;

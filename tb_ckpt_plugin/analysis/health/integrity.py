@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.tensor import Check
-from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 
@@ -45,7 +44,7 @@ def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
     opened = checkpoint.unread()
     verified = Verified(checkpoint, opened.problem())
     try:
-        variables = opened.variables
+        variables, other_checks = opened.variables, opened.other_checks()
     except CheckpointError as error:
         verified.problem = error
         return verified
@@ -60,9 +59,11 @@ def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
     for variable in variables:
         verified.variables += 1
         verified.checksummed += variable.tensor.is_checksummed()
-        if fault := _fault(variable, outcomes, advance):
+        if fault := _fault(variable.problem, variable.tensor.checks(), outcomes, advance):
             verified.damaged[variable.name] = fault
-    if verified.damaged:
+    other_fault = None if verified.damaged else _fault(None, other_checks, outcomes, advance)
+    verified.problem = verified.problem or other_fault
+    if verified.damaged or other_fault:
         try:
             checkpoint.require_current()
         except CheckpointError as error:
@@ -71,12 +72,13 @@ def verify(checkpoint: Checkpoint, report: Callable[[float], None]) -> Verified:
 
 
 def _fault(
-    variable: Variable,
+    problem: CheckpointError | None,
+    checks: Iterable[Check],
     outcomes: dict[Check, CheckpointError | None],
     advance: Callable[[int], None],
 ) -> CheckpointError | None:
-    faults = [variable.problem]
-    for check in variable.tensor.checks():
+    faults = [problem]
+    for check in checks:
         if check not in outcomes:
             outcomes[check] = _attempt(check, advance)
         faults.append(outcomes[check])

@@ -37,35 +37,43 @@ class _Capped:
         return self._stream.read(size)
 
 
-def members(file: File, expected: str) -> dict[str, Member]:
-    """The files in the archive, by name. `expected` says what it should be, for messages."""
-    entries = _directory(file, expected)
+def members(file: File, expected: str, within: Member | None = None) -> dict[str, Member]:
+    """The files in the archive, by name. `expected` says what it should be, for messages.
+
+    The archive is the whole file, unless it lies `within` a stored member of another.
+    """
+    whole = within or Member.whole(file)
+    entries, end = _directory(whole, expected), whole.offset + whole.size
+    for entry in entries:
+        entry.header_offset += whole.offset
     limits.require(len(entries), limits.VARIABLES, f"{file.path}: the number of members")
     starts = sorted({entry.header_offset for entry in entries})
     longest_name = max((len(_stored_name(entry)) for entry in entries), default=0)
     width = _LOCAL_HEADER.size + min(longest_name, _COMPARED_NAME_BYTES)
-    last_start = file.size - width
-    if len(starts) < len(entries) or not all(0 <= start <= last_start for start in starts):
+    last_start = end - width
+    if len(starts) < len(entries) or not all(whole.offset <= n <= last_start for n in starts):
         raise Damaged(f"{file.path} is damaged: its directory gives impossible positions")
     # Only a member's own header tells where its data begins.
     headers = np.empty((len(starts), width), np.uint8)
     if starts:
         with ranges.reading(file) as reader:
             reader.fill(starts, headers)
-    places = dict(zip(starts, zip(headers, [*starts[1:], file.size], strict=False), strict=True))
+    places = dict(zip(starts, zip(headers, [*starts[1:], end], strict=False), strict=True))
     found = {
         entry.filename: _member(file, entry, *places[entry.header_offset]) for entry in entries
     }
     return {name: m for name, m in found.items() if m.problem or not name.endswith("/")}
 
 
-def _directory(file: File, expected: str) -> list[ZipInfo]:
+def _directory(whole: Member, expected: str) -> list[ZipInfo]:
     import zipfile
 
-    with ranges.stream(file) as stream:
+    file = whole.file
+    with ranges.stream(file, whole.offset, whole.size) as stream:
         if stream.read(4) not in (recognition.ZIP_MAGIC, _END_MAGIC):
-            raise recognition.mismatch(file, expected)
-        count = _member_count(stream, file)
+            inner = Damaged(f"{whole.label} is not {expected}")
+            raise inner if whole.name else recognition.mismatch(file, expected)
+        count = _member_count(stream, whole)
         try:
             entries = zipfile.ZipFile(cast(IO[bytes], _Capped(stream, file.path))).infolist()
         except CheckpointError:
@@ -78,14 +86,14 @@ def _directory(file: File, expected: str) -> list[ZipInfo]:
     return entries
 
 
-def _member_count(stream: IO[bytes], file: File) -> int:
+def _member_count(stream: IO[bytes], whole: Member) -> int:
     """The count in the end record, which only a comment may follow."""
     for comment_bytes in (0, 0xFFFF):
-        stream.seek(max(0, file.size - _END.size - comment_bytes))
+        stream.seek(max(0, whole.size - _END.size - comment_bytes))
         tail = stream.read()
         if 0 <= (start := tail.rfind(_END_MAGIC)) <= len(tail) - _END.size:
             return int(_END.unpack_from(tail, start)[0])
-    raise Incomplete(f"{file.path} is cut short: it does not end in a zip directory")
+    raise Incomplete(f"{whole.label} is cut short: it does not end in a zip directory")
 
 
 def _stored_name(entry: ZipInfo) -> bytes:

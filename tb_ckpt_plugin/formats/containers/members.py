@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
@@ -67,6 +68,13 @@ class Member(NamedTuple):
         limits.require(self.size, limit, f"{self.label}: the size")
         with ranges.stream(self.file) as stream:
             return self.head(stream, self.size)
+
+    def verify(self, advance: Callable[[int], None]) -> None:
+        self.require_readable()
+        if self.compressed:
+            advance(len(self.read(limits.DECODED_BYTES)))
+        elif self.checksum:
+            self.checksum.verify(advance)
 
     def inflated(self) -> Array:
         """A compressed member's bytes, from the cache that its tensors use."""

@@ -24,14 +24,14 @@ _COUNT_BYTES = 8
 def load(file: File) -> Saved:
     head = recognition.read_head(file)
     if head.startswith(recognition.ZIP_MAGIC):
-        return _load_zip(file)
+        return load_zip(file)
     if recognition.type_by_magic(head) != FILE_TYPE:
         raise recognition.mismatch(file, _EXPECTED)
     return tar.load(file) if head.startswith((b".", b"sys_info")) else _load_legacy(file)
 
 
-def _load_zip(file: File) -> Saved:
-    members = archives.members(file, _EXPECTED)
+def load_zip(file: File, within: Member | None = None) -> Saved:
+    members = archives.members(file, _EXPECTED, within)
     main = min((name for name in members if name.endswith("/data.pkl")), key=len, default=None)
     if main is None:
         raise Unsupported(f"{file.path} is a zip archive without the data.pkl of torch.save")

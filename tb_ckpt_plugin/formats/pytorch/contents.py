@@ -10,6 +10,7 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.formats.pytorch import containers, optimizers
 from tb_ckpt_plugin.formats.pytorch.optimizers import Parameter
+from tb_ckpt_plugin.formats.pytorch.storages import Saved
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Tree
 from tb_ckpt_plugin.model import names, validation
 from tb_ckpt_plugin.model.source import Parsed
@@ -17,13 +18,13 @@ from tb_ckpt_plugin.model.variable import Role
 from tb_ckpt_plugin.storage.files import File
 
 #: What people call the model's state dict, in order of preference. Names leave it out.
-_WRAPPERS = (
+WRAPPERS = (
     *("state_dict", "model_state_dict", "model", "model_state", "module", "net", "network"),
     *("net_state_dict", "model_dict", "model_weights", "weights", "params"),
 )
 #: Where trainers such as MMEngine keep their counters, if not at the top.
 _PROGRESS = ("", "meta/", "state/", "train_state/", "trainer_state/", "training_state/")
-_STEP_KEYS, _EPOCH_KEYS = (
+STEP_KEYS, EPOCH_KEYS = (
     [holder + name for holder in _PROGRESS for name in names]
     for names in (details.STEP_NAMES, details.EPOCH_NAMES)
 )
@@ -44,12 +45,15 @@ class TorchFile(NamedTuple):
 
 
 def read(file: File, prefix: str = "") -> TorchFile:
+    return describe(containers.load(file), prefix)
+
+
+def describe(saved: Saved, prefix: str = "") -> TorchFile:
     """With a `prefix`, the file's content is named as if it had been saved under that key."""
-    saved = containers.load(file)
     tree = Tree(saved._replace(root={prefix: saved.root}) if prefix else saved)
-    leaves = _described(tree)
-    work = len(tree.optimizers) * len(leaves)
-    limits.require(work, limits.PICKLE_STEPS, f"{file.path}: its optimizers times its tensors")
+    leaves = described(tree.leaves, {place.parts for place, _ in tree.optimizers})
+    work, path = len(tree.optimizers) * len(leaves), saved.file.path
+    limits.require(work, limits.PICKLE_STEPS, f"{path}: its optimizers times its tensors")
     model = [
         variable
         for place, variable, _ in leaves
@@ -61,49 +65,50 @@ def read(file: File, prefix: str = "") -> TorchFile:
     found = variables.with_ties(validation.with_unique_names(found))
 
     values = {key: value for key, value in tree.values.items() if not _NOISE.search(key)}
-    step = details.counter(_STEP_KEYS, values, found)
+    step = details.counter(STEP_KEYS, values, found)
     parsed = Parsed(
         found,
         optimizers.stored_step(tree) if step is None else step,
-        details.counter(_EPOCH_KEYS, values, found),
+        details.counter(EPOCH_KEYS, values, found),
         details.shown(dict(sorted(values.items(), key=lambda item: "/" in item[0]))),
         saved.problem or variables.first_damage(found),
     )
     return TorchFile(parsed, lists)
 
 
-def _described(tree: Tree) -> list[Leaf]:
-    """The tree's leaves, with unique keys and with their names, roles and ties."""
+def described(leaves: list[Leaf], optimizer_places: set[tuple[str, ...]]) -> list[Leaf]:
+    """The leaves, with unique keys and with their names, roles and ties."""
     # `{"a/b": x}` and `{"a": {"b": y}}` spell the same path.
-    keys = names.numbered([leaf.variable.key for leaf in tree.leaves])
-    wrapper, taken, found = _wrapper(tree.leaves), set(keys), []
+    keys = names.numbered([leaf.variable.key for leaf in leaves])
+    wrapper, taken, found = _wrapper(leaves), set(keys), []
     for (place, variable, _), key, role in zip(
-        tree.leaves, keys, _roles(tree, wrapper), strict=True
+        leaves, keys, _roles(leaves, optimizer_places, wrapper), strict=True
     ):
         is_wrapped = place.parts[0] == wrapper and len(place.parts) > 1
         name = key.removeprefix(f"{wrapper}/") if is_wrapped else key
         # A name must not hide another variable's key, and a bare position is no name.
         name = name if name and name not in taken and not name.isdigit() else key
         found.append(replace(variable, key=key, name=name, role=role))
-    pairs = zip(tree.leaves, variables.with_ties(found), strict=True)
+    pairs = zip(leaves, variables.with_ties(found), strict=True)
     return [Leaf(leaf.place, variable, leaf.node) for leaf, variable in pairs]
 
 
 def _wrapper(leaves: list[Leaf]) -> str | None:
     holders = {leaf.place.parts[0] for leaf in leaves if len(leaf.place.parts) > 1}
-    return next((name for name in _WRAPPERS if name in holders), None)
+    return next((name for name in WRAPPERS if name in holders), None)
 
 
-def _roles(tree: Tree, wrapper: str | None) -> Iterator[Role]:
-    optimizer_places = {place.parts for place, _ in tree.optimizers}
+def _roles(
+    leaves: list[Leaf], optimizer_places: set[tuple[str, ...]], wrapper: str | None
+) -> Iterator[Role]:
     depths = {len(parts) for parts in optimizer_places}
     # Beside a model, only matrices and what looks like another state dict are weights.
     state_dicts = {
         place.parts[:-1]
-        for place, _, _ in tree.leaves
+        for place, _, _ in leaves
         if place.dotted or "." in place.parts[-1] or place.parts[-1] in _LAYER_PARTS
     }
-    for place, variable, _ in tree.leaves:
+    for place, variable, _ in leaves:
         top, holder, role = place.parts[0], place.parts[:-1], variable.role
         if any(place.parts[:depth] in optimizer_places for depth in depths):
             is_parameter = variable.trainable is not None

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import pickletools
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -69,9 +70,11 @@ def step_limit(file_size: int) -> int:
     return min(limits.PICKLE_STEPS, _FREE_STEPS + _STEPS_PER_BYTE * file_size)
 
 
-def load(data: bytes, where: str, file_size: int, start: int = 0) -> Loaded:
+def load(
+    data: bytes, where: str, file_size: int, start: int = 0, shortcut: Shortcut | None = None
+) -> Loaded:
     """The pickle at `start`. Raises `Incomplete` if it does not end within `data`."""
-    machine = _Machine(data)
+    machine = Machine(data, shortcut)
     try:
         end = machine.run(start, most := step_limit(file_size))
         if end is None:
@@ -86,16 +89,24 @@ def load(data: bytes, where: str, file_size: int, start: int = 0) -> Loaded:
     return Loaded(value, machine.references, end)
 
 
-class _Machine:
-    def __init__(self, data: bytes) -> None:
+#: Called after each mark and each finished object. It may do the work of the instructions that
+#: follow in a faster way, and gives the position after them.
+Shortcut = Callable[["Machine", int], int]
+
+
+class Machine:
+    def __init__(self, data: bytes, shortcut: Shortcut | None = None) -> None:
         self.stack: list[Any] = []
         #: The stacks under each open mark.
         self.below: list[list[Any]] = []
         self.references: list[Persistent] = []
         #: How far it had read when it failed.
         self.position = 0
-        self._data = data
-        self._memo: dict[int, Any] = {}
+        self.data = data
+        self.memo: dict[int, Any] = {}
+        #: The next place in the memo. A shortcut leaves out the values that it does not build.
+        self.memo_size = 0
+        self._shortcut = shortcut
 
     def _marked(self) -> list[Any]:
         marked, self.stack = self.stack, self.below.pop()
@@ -110,7 +121,7 @@ class _Machine:
 
     def run(self, at: int, most_steps: int) -> int | None:
         """The position after the pickle, or None if it is too long."""
-        data, memo, stream = self._data, self._memo, io.BytesIO(self._data)
+        data, memo, stream = self.data, self.memo, io.BytesIO(self.data)
         try:
             for _ in range(most_steps):
                 opcode, fixed, reader = _OPCODES[data[at]]
@@ -142,6 +153,8 @@ class _Machine:
                 else:
                     made = self._make(opcode, argument)
                     self.stack.append(made)
+                if self._shortcut and opcode in ("MARK", "BUILD"):
+                    at = self._shortcut(self, at)
             return None
         finally:
             self.position = at
@@ -149,7 +162,8 @@ class _Machine:
     def _change(self, opcode: str) -> None:
         match opcode:
             case "MEMOIZE":
-                self._memo[len(self._memo)] = self.stack[-1]
+                self.memo[self.memo_size] = self.stack[-1]
+                self.memo_size += 1
             case "SETITEM" | "SETITEMS":
                 pairs = _pairs(self._popped(2) if opcode == "SETITEM" else self._marked())
                 target = self.stack[-1]

@@ -27,6 +27,19 @@ _TYPES = {
     "QUInt8Storage": "uint8",
     "QInt32Storage": "int32",
 }
+#: The types that have no storage class of their own. NumPy or ml_dtypes spell them alike.
+NEWER_TYPES = {
+    *("uint16", "uint32", "uint64", "float8_e8m0fnu"),
+    *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
+}
+_TYPE_NAMES = {*_TYPES.values(), *NEWER_TYPES}
+
+
+def named_type(name: str) -> DType:
+    """The type that PyTorch calls `torch.NAME`."""
+    if name not in _TYPE_NAMES:
+        raise Unsupported(f"the type {name[:100]!a} cannot be shown")
+    return dtypes.named(name)
 
 
 class Reference(NamedTuple):

@@ -25,11 +25,6 @@ _FROM_OTHER_DEVICES = {
     "_rebuild_device_tensor_from_cpu_tensor",
     "_rebuild_device_tensor_from_numpy",
 }
-#: The types that have no storage class of their own. NumPy or ml_dtypes spell them alike.
-_NEWER_TYPES = {
-    *("uint16", "uint32", "uint64", "float8_e8m0fnu"),
-    *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
-}
 _WRAPPINGS = 8
 
 
@@ -176,7 +171,7 @@ def _numbers(stored: object) -> tuple[Any, ...]:
 
 
 def _named_type(named: object) -> DType:
-    if not isinstance(named, Global) or named.name not in _NEWER_TYPES:
+    if not isinstance(named, Global) or named.name not in storages.NEWER_TYPES:
         raise Unsupported(f"the type {details.describe(named)} cannot be shown")
     return dtypes.named(named.name)
 

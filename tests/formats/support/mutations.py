@@ -28,7 +28,6 @@ from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.formats.tensorflow.table import Table
 from tb_ckpt_plugin.questions.common import VariableInfo
 from tb_ckpt_plugin.storage import checksums, files
-from tb_ckpt_plugin.storage.checksums import Checksum
 from tests.formats.support import samples
 from tests.formats.support.samples import LARGE, Sample
 
@@ -47,10 +46,12 @@ _EDGES = (
 _ODD_VALUES = (None, True, -1, 1 << 70, float("nan"), "", "\ud800", "a\0/..", [], [[1]], {"a": {}})
 _OCDBT_NODE = rb"\x0c\xdb(?:\x3a\x2a|\x20\xde)(.{8})"
 _UNCHANGED = ("training_args.bin", "rng_state.pth", "scheduler.pt", "config.json", ".txt")
+_PARSED_MEMBERS = (".pkl", ".h5", ".json", ".npy", ".pth", "data")
 #: The samples in which a checksum covers every byte that matters.
 CHECKSUMMED = (
     *("tensorflow-v1", "keras-archive", "keras-archive-deflated", "keras2-archive", "lightning"),
     *("pytorch", "pytorch-deflated", "pytorch-objects", "npz", "npz-compressed"),
+    *("zero-1-sharded", "zero-2-sharded", "zero-3-sharded", "stable-baselines"),
 )
 #: The bundles' parser has tests of its own.
 MUTATED = [name for name in samples.WRITERS if not name.startswith("tensorflow-v2")]
@@ -69,17 +70,22 @@ def examine(path: Path) -> Outcome:
         variables = checkpoint.variables
         shown = [dict(checkpoint.details), *(to_builtins(VariableInfo.of(v)) for v in variables)]
         outcome.errors.extend(filter(None, [checkpoint.problem()]))
+        other_checks = checkpoint.other_checks()
     except CheckpointError as error:
         return Outcome({}, [error])
     json.dumps(shown, ensure_ascii=False).encode()
     assert len({v.key for v in variables}) == len({v.name for v in variables}) == len(variables)
     for variable in variables:
         try:
-            for check in set(variable.tensor.checks()):
-                if isinstance(check, Checksum):
-                    check.verify()
+            for check in set(variable.tensor.checks()) if variable.nbytes < _MOST_BYTES else ():
+                check.verify(lambda count: None)
             window = ... if variable.nbytes < _MOST_BYTES else (slice(2),) * len(variable.shape)
             outcome.values[variable.key] = samples.description(variable[window])
+        except CheckpointError as error:
+            outcome.errors.append(error)
+    for check in () if outcome.errors else other_checks:
+        try:
+            check.verify(lambda count: None)
         except CheckpointError as error:
             outcome.errors.append(error)
     return outcome
@@ -107,14 +113,14 @@ def _mutated(data: bytes, chance: random.Random, *, same_size: bool = False) -> 
 
 def _reworded(name: str, data: bytes, chance: random.Random) -> bytes:
     """A wrong byte mostly breaks the syntax. This puts a sound value where it is unexpected."""
-    if name.endswith(".pkl"):
+    if name.endswith((".pkl", ".metadata")):
         starts = [start for _, _, start in pickletools.genops(data)]
         words = [data[start:end] for start, end in itertools.pairwise(starts)] + [b"."]
         values = [n for n, word in enumerate(words) if word[:1] in b"KMJGXNhj)]}c\x88\x89"]
         odd = pickle.dumps(chance.choice(_ODD_VALUES), 2)[2:-1]
         words[chance.choice(values)] = chance.choice((odd, words[chance.choice(values)]))
         return b"".join(words)
-    if name.endswith((".json", ".zarray", "_METADATA")):
+    if name.endswith((".json", ".zarray", "_METADATA")) or name == "data":
         holders = [document := json.loads(data)]
         for holder in holders:
             inner = holder.values() if isinstance(holder, dict) else holder
@@ -131,10 +137,14 @@ def mutate(file: Path, chance: random.Random, *, fix_checksums: bool) -> None:
         return _reworded(name, data, chance) if chance.random() < 0.6 else _mutated(data, chance)
 
     data = file.read_bytes()
-    if fix_checksums and data.startswith(b"PK"):
+    if fix_checksums and file.suffix == ".distcp":
+        # A checksum of zero is one that PyTorch was told to skip.
+        unchecked = re.sub(rb"(?s)(PK\x07\x08|PK\x01\x02.{12})....", rb"\1\0\0\0\0", data)
+        file.write_bytes(_mutated(unchecked, chance, same_size=True))
+    elif fix_checksums and data.startswith(b"PK"):
         with zipfile.ZipFile(file) as archive:
             names, compression = archive.namelist(), archive.infolist()[0].compress_type
-        parsed = [name for name in names if name.endswith((".pkl", ".h5", ".json", ".npy"))]
+        parsed = [name for name in names if name.endswith(_PARSED_MEMBERS)]
         target = chance.choice(parsed)
         samples.rezip(file, compression, lambda n, d: change(n, d) if n == target else d)
     elif fix_checksums and "model.ckpt" in file.name:

@@ -14,7 +14,7 @@ import h5py
 import ml_dtypes
 import numpy as np
 
-from tests.formats.support import gguf_samples, jax_samples
+from tests.formats.support import gguf_samples, jax_samples, rank_samples
 
 PYTORCH = Path(__file__).parents[2] / "fixtures" / "pytorch"
 LARGE = (np.arange(128 * 128, dtype=np.float32) % 251).reshape(128, 128)
@@ -246,6 +246,15 @@ def _gguf(**options) -> Callable[[Path], Sample]:
     return write
 
 
+def _ranks(place: str, data_file: str) -> Callable[[Path], Sample]:
+    def write(folder: Path) -> Sample:
+        first = min(rank_samples.copy(place, folder).iterdir())
+        kept = first if first.name != data_file else max(folder.iterdir())
+        return Sample(kept, rank_samples.expected(place), folder / data_file)
+
+    return write
+
+
 WRITERS: dict[str, Callable[[Path], Sample]] = {
     "tensorflow-v2": _tensorflow(2, 1),
     "tensorflow-v2-sharded": _tensorflow(2, 2),
@@ -275,6 +284,7 @@ WRITERS: dict[str, Callable[[Path], Sample]] = {
     **{name: _jax(place) for name, place in jax_samples.PLACES.items()},
     "gguf": _gguf(),
     "gguf-sharded": _gguf(split_max_tensors=4),
+    **{name: _ranks(*place) for name, place in rank_samples.PLACES.items()},
 }
 
 

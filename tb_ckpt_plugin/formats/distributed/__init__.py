@@ -1,0 +1,1 @@
+"""The checkpoints of `torch.distributed.checkpoint`, which FSDP and Megatron write."""

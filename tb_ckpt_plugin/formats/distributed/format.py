@@ -1,0 +1,71 @@
+"""Finds the files of a save. They are a folder, or for Accelerate a pair of folders."""
+
+import re
+from collections.abc import Iterator
+
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.distributed import rank_safetensors
+from tb_ckpt_plugin.model import names
+from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.files import File, Folder
+
+METADATA = ".metadata"
+RANK_METADATA = re.compile(r"__(\d{1,9})\.metadata")
+#: What is not sharded, from Megatron and from Lightning.
+COMMON, LIGHTNING_COMMON = "common.pt", "meta.pt"
+#: Megatron writes this last.
+BACKENDS = "metadata.json"
+_ACCELERATE_MODEL = re.compile(r"pytorch_model_fsdp_(\d+)")
+
+
+class DistributedFormat(Format):
+    name = "PyTorch distributed"
+    marker_files = ("latest_checkpointed_iteration.txt",)
+
+    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+        shards = [name for name in folder.names if rank_safetensors.NAME.fullmatch(name)]
+        if found := _files_in(folder) or tuple(filter(None, map(folder.file, shards))):
+            yield CheckpointFiles(self, folder.path, found)
+        for model in filter(None, map(_ACCELERATE_MODEL.fullmatch, folder.subfolders)):
+            if found := _files_below(folder, model[0]):
+                found += _files_below(folder, f"optimizer_{model[1]}")
+                has_model = any(map(recognition.declared().folder_model.fullmatch, folder.names))
+                path = files.join(folder.path, model[0])
+                yield CheckpointFiles(self, path, found, model[1] == "0" and not has_model)
+
+    def read(self, source: CheckpointFiles) -> Contents:
+        from tb_ckpt_plugin.formats.distributed.save import Save
+
+        if rank_safetensors.NAME.fullmatch(source.files[0].name):
+            return rank_safetensors.read(source.path, source.files)
+        return Save(source)
+
+
+def _files_in(folder: Folder) -> tuple[File, ...]:
+    parts = [n for n in folder.names if n.endswith(".distcp") or RANK_METADATA.fullmatch(n)]
+    # Megatron writes its common file before any chunk.
+    is_megatron = COMMON in folder and (BACKENDS in folder or folder.name.startswith("iter_"))
+    if not (parts or is_megatron or _is_metadata(folder.file(METADATA))):
+        return ()
+    beside = (COMMON, BACKENDS) if COMMON in folder else (LIGHTNING_COMMON,)
+    listed = (METADATA, *sorted(parts, key=names.natural), *beside)
+    return tuple(filter(None, map(folder.file, listed)))
+
+
+def _is_metadata(file: File | None) -> bool:
+    try:
+        return file is not None and b"checkpoint.metadata" in recognition.read_head(file)[:80]
+    except CheckpointError:
+        return False
+
+
+def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
+    if name not in folder.subfolders:
+        return ()
+    try:
+        return _files_in(files.list_folder(files.join(folder.path, name)))
+    except CheckpointError:  # The search goes on into the folder, and reports it.
+        return ()
