@@ -21,6 +21,10 @@ from typing import Any
 
 import numpy as np
 
+from tb_ckpt_plugin import open_checkpoint
+from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
+from tb_ckpt_plugin.scan.scanning import Scanner
+
 ROUNDS = 3
 LAYERS, NORMS, SIDE = 16, 100, 2048
 #: One array is a single chunk of 256 MiB, as an unsharded one is. The window is in its middle.
@@ -69,18 +73,14 @@ def _statistics(arrays: Any) -> Answer:
 
 
 def _ours(job: str, path: Path) -> Answer:
-    import tb_ckpt_plugin as ours
-
-    checkpoint = ours.open_checkpoint(path)
+    checkpoint = open_checkpoint(path)
     if job == "list":
         return [sum(variable.size for variable in checkpoint)]
     if job == "window":
         return [float(x) for x in checkpoint["w"][WINDOW].flat]
-    found = [
-        (s.min, s.max, (s.mean or 0) * v.size, s.l2, s.zeros, s.nans + s.infs)
-        for v in checkpoint
-        for s in [ours.summarize(v)]
-    ]
+    # One scan of all the variables, as History makes.
+    results: Iterator[Any] = Scanner().run([Summarize(v.tensor) for v in checkpoint])
+    found = [(s.min, s.max, s.mean * s.size, s.l2, s.zeros, s.nans + s.infs) for s in results]
     return [float(total) for total in np.sum(np.array(found, float), axis=0)]
 
 
@@ -161,9 +161,7 @@ def _race(title: str, own: Callable[[], Answer], peer: Callable[[], Answer], rou
 def _print_rows(folder: Path) -> None:
     for module in ("orbax.checkpoint", "flax.serialization", "gguf", "zstandard"):
         import_module(module)
-    ours = import_module("tb_ckpt_plugin")
-    import_module("tb_ckpt_plugin.analysis.tensor.summaries")
-    ours.open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
+    open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
     print("| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|")
     jobs = {"list": "list", "window": "open, and read a 64x64 window", "scan": "statistics of all"}
     for label, peer, name in (
