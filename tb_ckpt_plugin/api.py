@@ -9,6 +9,7 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import check as checking
 from tb_ckpt_plugin.questions import compare as comparing
 from tb_ckpt_plugin.questions import history as histories
+from tb_ckpt_plugin.questions.derivations import comparable
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.paths import Path, run_around, runs_at
@@ -40,7 +41,7 @@ def compare(
         atol=atol,
         overlap=overlap,
     )
-    return comparing.compare(a, b, request, Scanner())
+    return comparing.compare(*comparable(a, b, request), request, Scanner())
 
 
 def check(path: Path) -> checking.Check:

@@ -36,6 +36,19 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
     command.add_argument("--role", choices=_ROLES, action="append", help="only this role")
 
 
+def _add_derivations(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--dequantize", action="store_true", help="unpack quantised weights; apply pruning masks"
+    )
+    command.add_argument(
+        "--merge",
+        nargs="?",
+        const="",
+        metavar="BASE",
+        help="merge a LoRA adapter into BASE, by default the model that its config names",
+    )
+
+
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     arguments, rest = parser.parse_known_args(words)
@@ -84,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     ls = add("ls", "list a checkpoint's variables")
     ls.add_argument("path", metavar="CHECKPOINT", help=_CHECKPOINT)
     ls.add_argument("--keys", action="store_true", help="also show the keys they are stored under")
+    _add_derivations(ls)
     _add_filters(ls)
 
     show = add("show", "print statistics, a histogram and values")
@@ -103,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         help="NumPy's precision, threshold, edgeitems, linewidth or suppress",
     )
+    _add_derivations(show)
     _add_filters(show)
 
     diff = add("diff", "compare two checkpoints; an optimizer's state only on request")
@@ -120,6 +135,11 @@ def _parser() -> argparse.ArgumentParser:
         "--overlap", action="store_true", help="measure differing shapes where they overlap"
     )
     diff.add_argument("--all", action="store_true", help="compare the optimizer's state too")
+    for side in "ab":
+        diff.add_argument(
+            f"--scope-{side}", metavar="NAME", help=f"only this part of {side.upper()}, such as ema"
+        )
+    _add_derivations(diff)
     _add_filters(diff)
 
     history = add("history", "follow every variable through a run")

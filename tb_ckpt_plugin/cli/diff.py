@@ -3,18 +3,17 @@
 from argparse import Namespace
 
 from tb_ckpt_plugin.analysis.compare.comparison import Row
-from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.discovery.opening import open_checkpoint
+from tb_ckpt_plugin.cli import common, deriving, terminal
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.variable import ROLES
-from tb_ckpt_plugin.questions import compare
+from tb_ckpt_plugin.questions import compare, derivations
 
 _STATUSES = {"same": 0, "different": 1, "unknown": 2}
 
 
 def run(arguments: Namespace) -> int:
-    a, b = open_checkpoint(arguments.a), open_checkpoint(arguments.b)
+    a, b = deriving.open_pair(arguments)
     request = compare.CompareRequest(
         **common.filters(arguments, ROLES if arguments.all else ("weight", "other")),
         infer=not arguments.no_infer,
@@ -24,6 +23,7 @@ def run(arguments: Namespace) -> int:
         atol=arguments.atol,
         overlap=arguments.overlap,
     )
+    a, b = derivations.comparable(a, b, request)
     with common.scanning(arguments, "Comparing") as scanner:
         result = compare.compare(a, b, request, scanner)
     if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
@@ -34,9 +34,11 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         terminal.write_json(compare.table(result))
     else:
+        deriving.say_of_pair(a, b)
         if shown := [row for row in result.rows if row.status != "identical" or row.reason]:
             header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
-            terminal.table(header, map(_cells, shown), "<<>>>><")
+            cells = (_cells(row, with_error=arguments.dequantize) for row in shown)
+            terminal.table(header, cells, "<<>>>><")
         terminal.say(result.verdict)
         has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
         if has_state and not (arguments.role or arguments.all):
@@ -44,8 +46,8 @@ def run(arguments: Namespace) -> int:
     return _STATUSES[compare.outcome(result)]
 
 
-def _cells(row: Row) -> tuple[str, ...]:
-    notes = [row.note]
+def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:
+    notes = [deriving.error_text(row.rel_l2) if with_error else None, row.note]
     if row.a and row.b and row.status == "shape":
         notes.append(f"{boxes.describe(row.a.shape)} -> {boxes.describe(row.b.shape)}")
     if row.difference and row.difference.non_finite:

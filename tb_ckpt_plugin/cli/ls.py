@@ -4,20 +4,21 @@ import math
 from argparse import Namespace
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.discovery.opening import open_checkpoint
+from tb_ckpt_plugin.cli import common, deriving, terminal
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.questions.common import Filter, VariableInfo
 from tb_ckpt_plugin.questions.inspect import inspect
 
 
 def run(arguments: Namespace) -> int:
-    listing = inspect(open_checkpoint(arguments.path), Filter(**common.filters(arguments)))
+    listing = inspect(deriving.open_one(arguments), Filter(**common.filters(arguments)))
     if arguments.json:
         terminal.write_json(listing)
         return 0
     step = "" if listing.step is None else f", step {listing.step}"
     terminal.say(f"{listing.path} ({listing.format}{step})")
+    for note in listing.derivation:
+        terminal.say(note)
     for name, value in listing.details.items():
         terminal.say(f"  {name}: {value}")
     rows = (
@@ -39,6 +40,10 @@ def run(arguments: Namespace) -> int:
         terminal.say(
             f"{role}: {words.count(total.elements, 'element')}, {terminal.size(total.bytes)}"
         )
+    if listing.parameters.count is None:
+        terminal.say("parameters: the weights are quantised; --dequantize counts them")
+    elif listing.parameters.note:
+        terminal.say(f"parameters: {listing.parameters.count:,}, {listing.parameters.note}")
     elements = sum(total.elements for total in listing.totals.values())
     terminal.say(f"total: {words.count(elements, 'element')}")
     return 0

@@ -2,6 +2,7 @@
 
 import os
 
+from tb_ckpt_plugin.derived.checkpoint import DerivableCheckpoint
 from tb_ckpt_plugin.discovery import choosing, labels, ordering, surroundings
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
@@ -20,7 +21,7 @@ _RUN_DEPTH = 3
 _CHUNK_DEPTH = 6
 
 
-def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
+def open_checkpoint(path: str | os.PathLike[str]) -> DerivableCheckpoint:
     """The checkpoint at `path`: its prefix, any one of its files, or a folder.
 
     A folder gives its newest checkpoint, passing over one that is still being written.
@@ -28,7 +29,7 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """
     newest = choosing.newest(locate(path))
     newest.ask(lambda contents: None)
-    return newest
+    return DerivableCheckpoint.of(newest)
 
 
 def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:

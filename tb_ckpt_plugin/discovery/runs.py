@@ -4,17 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from tb_ckpt_plugin.derived.checkpoint import DerivableCheckpoint
 from tb_ckpt_plugin.discovery import ordering
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import Gone, NotFound
 from tb_ckpt_plugin.model import names
-from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.storage import files
 
 
-def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
+def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[DerivableCheckpoint]]:
     """The checkpoints below `logdir`, by run and oldest first.
 
     Runs are named as TensorBoard names them. A damaged checkpoint is listed, and raises when read.
@@ -22,7 +22,10 @@ def find_runs(logdir: str | os.PathLike[str]) -> dict[str, list[Checkpoint]]:
     path = files.normalize(logdir)
     require_folder(path)
     runs = group_runs([SearchRoot(path)], lambda root: walk(root.path))
-    return {name: ordering.arrange(found, ordering.read_stored) for name, found in runs.items()}
+    return {
+        name: list(map(DerivableCheckpoint.of, ordering.arrange(found, ordering.read_stored)))
+        for name, found in runs.items()
+    }
 
 
 def require_folder(path: str) -> None:

@@ -75,13 +75,17 @@ class Checkpoint:
         """A phrase such as "at step 100", for use in a sentence."""
         return f"in {self.name}" if self.step is None else f"at step {self.step}"
 
+    @property
+    def is_parsed(self) -> bool:
+        return self._contents is not None
+
     def unread(self) -> Checkpoint:
         """A copy without the parsed contents, so that a pass over a run does not keep them all."""
         return copy.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         labels = {"series": self.series, "step": self.step, "epoch": self.epoch}
-        return Checkpoint, (self.source, self.name), {**labels, "is_settled": self.is_settled}
+        return type(self), (self.source, self.name), {**labels, "is_settled": self.is_settled}
 
     def __repr__(self) -> str:
         return f"<Checkpoint {self.path} step={self.step}>"

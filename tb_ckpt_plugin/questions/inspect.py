@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 
 from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.derived import parameters, source
+from tb_ckpt_plugin.derived.parameters import Parameters
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
@@ -30,6 +32,10 @@ class Listing(Record, frozen=True):
     details: dict[str, str]
     totals: dict[Role, Total]
     variables: list[VariableInfo]
+    #: Of the whole model, whatever the filter.
+    parameters: Parameters
+    #: What was done to the stored values, in sentences.
+    derivation: list[str]
 
 
 class Sparklines(Record, frozen=True):
@@ -53,6 +59,8 @@ def inspect(checkpoint: Checkpoint, request: Filter) -> Listing:
         dict(checkpoint.details),
         totals,
         list(map(VariableInfo.of, variables)),
+        parameters.count(checkpoint.variables),
+        source.notes(checkpoint),
     )
 
 

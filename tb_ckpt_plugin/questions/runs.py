@@ -21,6 +21,12 @@ class CheckpointRef(Record, frozen=True):
     checkpoint: str
 
 
+class DerivedRef(CheckpointRef, frozen=True):
+    """`derive` names weights that are made from the stored ones, as `/derivations` gives it."""
+
+    derive: str | None = None
+
+
 class CheckpointInfo(Record, frozen=True):
     """`modified` is in Unix seconds, and `version` differs whenever the files do."""
 

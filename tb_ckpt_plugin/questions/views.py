@@ -29,9 +29,11 @@ class TensorRef(Record, frozen=True):
     checkpoint: str
     variable: str
     version: str | None = None
+    derive: str | None = None
     run_b: str | None = None
     checkpoint_b: str | None = None
     version_b: str | None = None
+    derive_b: str | None = None
     variable_b: str | None = None
     axes_b: Shape = ()
     side: Literal["a", "b", "delta"] = "a"

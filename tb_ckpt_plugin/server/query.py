@@ -10,11 +10,13 @@ import msgspec
 from msgspec import inspect as types
 from werkzeug import Request
 
+from tb_ckpt_plugin.derived.recipes import Recipe
 from tb_ckpt_plugin.errors import BadRequest, Changed
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions.common import Publish
 from tb_ckpt_plugin.scan.scanning import Scanner
-from tb_ckpt_plugin.workspace.catalog import Catalog
+from tb_ckpt_plugin.workspace.catalog import Catalog, Run
+from tb_ckpt_plugin.workspace.derivations import derived, derived_run
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.jobs import Job, Jobs, Slow
 
@@ -64,14 +66,21 @@ class Services(NamedTuple):
     engine: Engine
     jobs: Jobs
 
-    def checkpoint(self, run: str | None, name: str, version: str | None) -> Checkpoint:
+    def checkpoint(
+        self, run: str | None, name: str, version: str | None, derive: str | None
+    ) -> Checkpoint:
+        """`version` is that of the stored files, and `derive` the text of a `Recipe`."""
         if run is None:
             raise BadRequest(f"the run of {name!r} is missing")
         found = self.catalog.checkpoint(run, name)
         # A page must never show one save's statistics beside the values of the next.
         if version not in (None, found.version):
             raise Changed(f"{found.name} was saved again since it was listed")
-        return found
+        return derived(self.catalog, found, Recipe.parse(derive)) if derive else found
+
+    def run(self, name: str, derive: str | None) -> Run:
+        found = self.catalog.run(name)
+        return derived_run(self.catalog, found, Recipe.parse(derive)) if derive else found
 
     def poll(self, key: Hashable, work: Work[T]) -> Slow[T]:
         return self.jobs.poll(key, self._with_scanner(work), WAIT_SECONDS)

@@ -84,7 +84,7 @@ class Catalog:
         self._open: cachetools.LRUCache[str, Checkpoint] = cachetools.LRUCache(_OPEN_BYTES, _weight)
         self._opening = threading.Condition()
         self._read = cachetools.cached(
-            self._open, key=lambda found: found.source.version, condition=self._opening
+            self._open, key=lambda checkpoint: checkpoint.version, condition=self._opening
         )(_read)
 
     @property
@@ -179,7 +179,11 @@ class Catalog:
             found = next(self._current([members[name]]), None)
         if found is None:
             raise Gone(f"{name} of run {run!r} is gone: its files were deleted")
-        opened: Checkpoint = self._read(found)
+        return self.kept(Checkpoint(found.source, found.name))
+
+    def kept(self, checkpoint: Checkpoint) -> Checkpoint:
+        """It with its variables listed or, if one of that version is still open, that one."""
+        opened: Checkpoint = self._read(checkpoint)
         return opened
 
     def _members(self, run: str) -> dict[str, LocatedCheckpoint]:
@@ -214,8 +218,7 @@ def _sources_in(folder: str) -> dict[str, CheckpointFiles]:
         return {}
 
 
-def _read(found: LocatedCheckpoint) -> Checkpoint:
-    checkpoint = Checkpoint(found.source, found.name)
+def _read(checkpoint: Checkpoint) -> Checkpoint:
     checkpoint.ask(lambda contents: contents.variables)
     # Listing takes several reads, and a save in between would mix two versions.
     if not files.is_remote(checkpoint.path):

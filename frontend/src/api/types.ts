@@ -28,6 +28,7 @@ export interface Routes {
   history: HistoryRoute;
   trace: TraceRoute;
   scalars: ScalarsRoute;
+  derivations: DerivationsRoute;
   sparklines: SparklinesRoute;
   compare: CompareRoute;
   comparison_file: ComparisonFileRoute;
@@ -100,6 +101,7 @@ export interface VariablesRoute {
 export interface VariablesRef {
   run: string;
   checkpoint: string;
+  derive?: string | null;
   version?: string | null;
 }
 /**
@@ -117,6 +119,8 @@ export interface Listing {
     [k: string]: Total;
   };
   variables: VariableInfo[];
+  parameters: Parameters;
+  derivation: string[];
 }
 export interface Total {
   elements: number;
@@ -141,6 +145,14 @@ export interface VariableInfo {
   problem?: Problem | null;
   stacked?: ("expert" | "layer")[] | null;
 }
+/**
+ * `count` is null for packed weights, which count once they are dequantised. `note` says what
+ * is left out of it, besides tied weights.
+ */
+export interface Parameters {
+  count: number | null;
+  note: string | null;
+}
 export interface SliceRoute {
   request: SliceRef;
   answer: null;
@@ -150,9 +162,11 @@ export interface SliceRef {
   checkpoint: string;
   variable: string;
   version?: string | null;
+  derive?: string | null;
   run_b?: string | null;
   checkpoint_b?: string | null;
   version_b?: string | null;
+  derive_b?: string | null;
   variable_b?: string | null;
   axes_b?: number[];
   side?: "a" | "b" | "delta";
@@ -267,6 +281,7 @@ export interface HistoryRef {
   series_b?: string | null;
   run: string;
   run_b?: string | null;
+  derive?: string | null;
 }
 /**
  * Findings are of the whole run, worst first. `non_finite` names saves with NaN or Inf.
@@ -300,6 +315,7 @@ export interface TraceRoute {
 export interface TraceRef {
   run: string;
   checkpoint: string;
+  derive?: string | null;
   variable: string;
   of_run: string;
   of_series?: string | null;
@@ -386,6 +402,45 @@ export interface SaveScalar {
   step: number;
   exact: boolean;
 }
+export interface DerivationsRoute {
+  request: DerivationsRequest;
+  answer: Derivations;
+}
+/**
+ * `checkpoints` is one checkpoint, or the lineup of a comparison. `base` holds the user's
+ * choice for the adapters, if any, and `scopes` a scope for each checkpoint.
+ */
+export interface DerivationsRequest {
+  checkpoints: [string, string][];
+  base?: [string, string][];
+  scopes?: string[];
+  for_history?: boolean;
+}
+/**
+ * `is_default` if comparing what is stored would mislead. With a `problem`, only what is
+ * stored can be shown. `copies` are those of the first checkpoint.
+ */
+export interface Derivations {
+  sides: Derived[];
+  is_default: boolean;
+  copies: CopyInfo[];
+  problem?: Problem | null;
+}
+/**
+ * `derive` names it in a request, and `notes` say what was done. `kind` is what is stored.
+ */
+export interface Derived {
+  kind: ("adapter" | "quantized" | "reparametrized") | null;
+  derive: string | null;
+  notes: string[];
+}
+/**
+ * The scope `name` repeats the scope `of`, where "" is the model outside all copies.
+ */
+export interface CopyInfo {
+  name: string;
+  of: string;
+}
 export interface SparklinesRoute {
   request: SparklinesRef;
   answer: Sparklines;
@@ -393,6 +448,7 @@ export interface SparklinesRoute {
 export interface SparklinesRef {
   run: string;
   checkpoint: string;
+  derive?: string | null;
   version?: string | null;
   variable?: string[];
 }
@@ -424,6 +480,8 @@ export interface CompareRef {
   checkpoint_b: string;
   version?: string | null;
   version_b?: string | null;
+  derive?: string | null;
+  derive_b?: string | null;
 }
 /**
  * `verdict` is null, and `scopes` empty, until every row is measured.
@@ -490,6 +548,8 @@ export interface ComparisonFileRef {
   checkpoint_b: string;
   version?: string | null;
   version_b?: string | null;
+  derive?: string | null;
+  derive_b?: string | null;
   format: "csv" | "json";
 }
 export interface SummaryRoute {
@@ -506,9 +566,11 @@ export interface TensorRef {
   checkpoint: string;
   variable: string;
   version?: string | null;
+  derive?: string | null;
   run_b?: string | null;
   checkpoint_b?: string | null;
   version_b?: string | null;
+  derive_b?: string | null;
   variable_b?: string | null;
   axes_b?: number[];
   side?: "a" | "b" | "delta";
@@ -530,9 +592,11 @@ export interface ViewRef {
   checkpoint: string;
   variable: string;
   version?: string | null;
+  derive?: string | null;
   run_b?: string | null;
   checkpoint_b?: string | null;
   version_b?: string | null;
+  derive_b?: string | null;
   variable_b?: string | null;
   axes_b?: number[];
   side?: "a" | "b" | "delta";
@@ -570,9 +634,11 @@ export interface WindowRef {
   checkpoint: string;
   variable: string;
   version?: string | null;
+  derive?: string | null;
   run_b?: string | null;
   checkpoint_b?: string | null;
   version_b?: string | null;
+  derive_b?: string | null;
   variable_b?: string | null;
   axes_b?: number[];
   side?: "a" | "b" | "delta";
@@ -603,9 +669,11 @@ export interface PictureRef {
   checkpoint: string;
   variable: string;
   version?: string | null;
+  derive?: string | null;
   run_b?: string | null;
   checkpoint_b?: string | null;
   version_b?: string | null;
+  derive_b?: string | null;
   variable_b?: string | null;
   axes_b?: number[];
   side?: "a" | "b" | "delta";

@@ -23,6 +23,7 @@ ROUTES: dict[str, Route] = {
     "/history": runs.history,
     "/trace": runs.trace,
     "/scalars": runs.scalars,
+    "/derivations": checkpoints.derivations,
     "/sparklines": checkpoints.sparklines,
     "/compare": checkpoints.compare,
     "/comparison_file": checkpoints.comparison_file,

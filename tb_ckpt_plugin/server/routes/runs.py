@@ -5,7 +5,7 @@ from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
-from tb_ckpt_plugin.questions.runs import CheckpointRef, RunList
+from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
 from tb_ckpt_plugin.workspace.jobs import Job, Slow
 
@@ -23,9 +23,10 @@ class RunRef(ScanRef, frozen=True, kw_only=True):
 class HistoryRef(histories.HistoryRequest, frozen=True, kw_only=True):
     run: str
     run_b: str | None = None
+    derive: str | None = None
 
 
-class TraceRef(CheckpointRef, frozen=True):
+class TraceRef(DerivedRef, frozen=True, kw_only=True):
     variable: str
     of_run: str
     of_series: str | None = None
@@ -65,8 +66,8 @@ def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
 
 
 def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
-    run = services.catalog.run(ref.run)
-    other = services.catalog.run(ref.run_b) if ref.metric == "run" and ref.run_b else None
+    run = services.run(ref.run, ref.derive)
+    other = services.run(ref.run_b, ref.derive) if ref.metric == "run" and ref.run_b else None
     # The other metrics and roles are all views of one report.
     baseline = (other and other.version, ref.series_b) if ref.metric == "run" else ()
     key = ("history", run.name, run.version, ref.series, ref.roles, baseline)
@@ -78,8 +79,8 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
 
 
 def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
-    home = services.checkpoint(ref.run, ref.checkpoint, ref.version)
-    name, run = home[ref.variable].name, services.catalog.run(ref.of_run)
+    home = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
+    name, run = home[ref.variable].name, services.run(ref.of_run, ref.derive)
     series = histories.series_of(run, ref.of_series)
     return services.poll(
         ("trace", run.version, ref.of_series, home.version, name, ref.histograms),

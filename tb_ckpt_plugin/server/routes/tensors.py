@@ -38,9 +38,9 @@ class PictureRef(WindowRef, frozen=True):
 
 
 def _sides(services: Services, ref: TensorRef) -> tuple[Tensor, ...]:
-    a, b = services.checkpoint(ref.run, ref.checkpoint, ref.version), None
+    a, b = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive), None
     if ref.checkpoint_b is not None:
-        b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b)
+        b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
     return views.sides(a, b, ref)
 
 

@@ -1,0 +1,1 @@
+"""Checkpoints made lazily from others: a scope, dequantised weights, a merged adapter."""

@@ -1,0 +1,195 @@
+"""A LoRA adapter merged into its base, or as the change that it makes."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from tb_ckpt_plugin import words
+from tb_ckpt_plugin.derived.adapter_config import AdapterConfig, required_config_file
+from tb_ckpt_plugin.derived.source import Derivation, Outcome, derive, notes
+from tb_ckpt_plugin.derived.tensors.elementwise import Sum
+from tb_ckpt_plugin.derived.tensors.low_rank import LowRank
+from tb_ckpt_plugin.derived.tensors.normalized import Normalized
+from tb_ckpt_plugin.errors import BadRequest, Incomplete, Unsupported
+from tb_ckpt_plugin.model import boxes, dtypes, names
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.model.views import Permuted
+from tb_ckpt_plugin.storage.files import File
+
+_PREFIX = "base_model.model."
+_FACTOR = re.compile(r"(.+)\.lora_(A|B|B\.bias|embedding_[AB]|magnitude_vector)(?:\.weight)?")
+
+#: A module's tensors, by what follows `lora_` in their names.
+Factors = dict[str, Tensor]
+
+
+def merged(adapter: Checkpoint, base: Checkpoint | None, *, as_change: bool = False) -> Checkpoint:
+    """`base` must be dequantised already. Without one, or `as_change`, only the adapted weights
+    are listed, each as the change to it."""
+    config = required_config_file(adapter)
+    return derive(
+        adapter, _Merge(config, as_change or not base, base.version if base else None, base)
+    )
+
+
+@dataclass(frozen=True)
+class _Merge(Derivation):
+    config: File
+    as_change: bool
+    base_version: str | None
+    base: Checkpoint | None = field(repr=False)
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        return (self.config, *(self.base.source.files if self.base else ()))
+
+    def apply(self, checkpoint: Checkpoint) -> Outcome:
+        config = AdapterConfig.read(self.config)
+        config.require_understood()
+        modules, saved = _sorted_out(checkpoint)
+        ranks = {module: _rank(checkpoint, module, factors) for module, factors in modules.items()}
+        scales = config.scales(ranks)
+        in_base = _naming(self.base, modules, saved) if self.base else str
+        weights = {v.name: v for v in self.base or () if v.role != "optimizer"}
+        saved = {in_base(name): variable for name, variable in saved.items()}
+        for name, variable in saved.items():
+            # A vocabulary or a classifier may have been resized.
+            if name in weights and weights[name].shape[1:] != variable.shape[1:]:
+                raise self._misfit(weights[name], variable.tensor)
+            weights[name] = replace(variable, key=name, name=name, tied_to=None)
+
+        changed: dict[str, Variable] = {}
+        for module, factors in modules.items():
+            # GPT-2 holds its layers as [in, out], but not its head.
+            is_transposed = "embedding_A" in factors or (
+                bool(config.options.get("fan_in_fan_out")) and not module.endswith("lm_head")
+            )
+            if config.options.get("use_dora") and "magnitude_vector" not in factors:
+                raise Incomplete(f"{checkpoint.path} lacks {module}.lora_magnitude_vector")
+            name = in_base(f"{module}.weight")
+            tensor = self._weight(name, factors, scales[module], weights.get(name), is_transposed)
+            changed[name] = Variable(name, name, tensor)
+            if bias := factors.get("B.bias"):
+                name = in_base(f"{module}.bias")
+                start = None if self.as_change else self._start(name, weights.get(name), bias)
+                changed[name] = Variable(name, name, Sum(bias, scales[module], start))
+        return self._outcome(weights, changed, saved.keys() - changed.keys())
+
+    def _weight(
+        self, name: str, factors: Factors, scale: float, old: Variable | None, is_transposed: bool
+    ) -> Tensor:
+        right, left = _pair(factors)
+        if is_transposed := is_transposed and len(right.shape) == 2:
+            left, right = Permuted(right, (1, 0)), Permuted(left, (1, 0))
+        change, lengths = LowRank(left, right, scale, None), factors.get("magnitude_vector")
+        if self.as_change and not lengths:
+            return change
+        if not self.base:
+            raise BadRequest("the change that a DoRA adapter makes depends on its base: name one")
+        start = self._start(name, old, change)
+        weight: Tensor = LowRank(left, right, scale, start)
+        if lengths:
+            axis = int(is_transposed)
+            if lengths.size != weight.shape[axis]:
+                raise Unsupported(f"cannot merge: the DoRA magnitudes of {name} do not fit it")
+            weight = Normalized(weight, lengths, axis)
+        return Sum(start, -1.0, weight) if self.as_change else weight
+
+    def _start(self, name: str, old: Variable | None, change: Tensor) -> Tensor:
+        """The base's tensor that `change` is added to."""
+        if old is None:
+            raise BadRequest(f"the base {self._base_path} has no {name}, which the adapter changes")
+        if old.problem and not old.shape:
+            raise copy.copy(old.problem)
+        if old.shape != change.shape or dtypes.kind(old.dtype) != "float":
+            raise self._misfit(old, change)
+        return old.tensor
+
+    def _misfit(self, old: Variable, new: Tensor) -> BadRequest:
+        return BadRequest(
+            f"the base {self._base_path} does not fit the adapter: its {old.name} is"
+            f" {old.type_name} {boxes.describe(old.shape)}, and the adapter's is"
+            f" {boxes.describe(new.shape)}"
+        )
+
+    @property
+    def _base_path(self) -> str:
+        return names.printable(self.base.path) if self.base else ""
+
+    def _outcome(
+        self, weights: dict[str, Variable], changed: dict[str, Variable], whole: Collection[str]
+    ) -> Outcome:
+        count = words.count(len(changed), "weight")
+        variables = list((weights | changed).values())
+        if self.as_change:
+            variables = [v for v in variables if v.name in changed or v.name in whole]
+            note = f"The adapter's change alone, to {count}"
+            note += f"; {len(whole):,} that it saved whole, as saved." if whole else "."
+        else:
+            note = f"Merged into {self._base_path}: {count} adapted"
+            note += f", {len(whole):,} replaced." if whole else "."
+        if not self.base:
+            return Outcome(variables, [note])
+        of_base = [f"The base: {sentence}" for sentence in notes(self.base)]
+        return Outcome(variables, [note, *of_base], self.base.problem())
+
+
+def _sorted_out(adapter: Checkpoint) -> tuple[dict[str, Factors], dict[str, Variable]]:
+    """The factors of each module, and the tensors that replace the base's."""
+    modules: dict[str, Factors] = defaultdict(dict)
+    saved = {}
+    for variable in adapter:
+        if variable.role == "optimizer" or variable.name.startswith("optimizer/"):
+            continue
+        if variable.problem and not variable.shape:
+            raise copy.copy(variable.problem)
+        name = variable.name.removeprefix(_PREFIX)
+        if (match := _FACTOR.fullmatch(name)) and dtypes.kind(variable.dtype) == "float":
+            modules[match[1]][match[2]] = variable.tensor
+        elif ".lora_" in name:
+            raise Unsupported(f"cannot merge {adapter.path}: {variable.name} is not understood")
+        else:
+            saved[name.replace(".base_layer.", ".")] = variable
+    if not modules:
+        raise adapter.problem() or BadRequest(f"{adapter.path} holds no LoRA factors to merge")
+    return modules, saved
+
+
+def _pair(factors: Factors) -> tuple[Tensor, Tensor]:
+    kind = "embedding_" if "embedding_A" in factors else ""
+    return factors[f"{kind}A"], factors[f"{kind}B"]
+
+
+def _rank(adapter: Checkpoint, module: str, factors: Factors) -> int:
+    try:
+        a, b = _pair(factors)
+    except KeyError as missing:
+        raise Incomplete(f"{adapter.path} lacks {module}.lora_{missing.args[0]}") from None
+    if len(a.shape) < 2 or b.shape[1:] != (a.shape[0], *[1] * (len(a.shape) - 2)) or not a.size:
+        shapes = f"{boxes.describe(a.shape)} and {boxes.describe(b.shape)}"
+        raise Unsupported(f"cannot merge {adapter.path}: the factors of {module} are {shapes}")
+    return a.shape[0]
+
+
+def _naming(
+    base: Checkpoint, modules: Collection[str], saved: Collection[str]
+) -> Callable[[str], str]:
+    """From the adapter's names to the base's. A model with a head wraps the bare one in a scope,
+    such as `transformer.`, and either side may have been saved without it."""
+    wanted = [name for module in modules if (name := f"{module}.weight") not in saved]
+    if not wanted or any(name in base for name in wanted):
+        return str
+    outer = wanted[0].partition(".")[0] + "."
+    if wanted[0].removeprefix(outer) in base:
+        return lambda name: name.removeprefix(outer)
+    wrapped = [v.name for v in base if v.name.partition(".")[2] == wanted[0]]
+    prefix = wrapped[0].removesuffix(wanted[0]) if len(wrapped) == 1 else ""
+    return lambda name: prefix + name

@@ -1,0 +1,143 @@
+"""Which weights does a person mean, when they look at these checkpoints together?"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from tb_ckpt_plugin.derived import bases, quantized, reparametrized, scopes, source
+from tb_ckpt_plugin.derived.adapter_config import is_adapter
+from tb_ckpt_plugin.derived.recipes import Recipe
+from tb_ckpt_plugin.errors import BadRequest, CheckpointError
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.questions.common import Problem
+from tb_ckpt_plugin.questions.compare import CompareRequest
+from tb_ckpt_plugin.workspace.catalog import Catalog
+from tb_ckpt_plugin.workspace.derivations import derived
+
+Kind = Literal["adapter", "quantized", "reparametrized"]
+#: A run, and the name of a checkpoint in it.
+Name = tuple[str, str]
+
+
+class DerivationsRequest(Record, frozen=True):
+    """`checkpoints` is one checkpoint, or the lineup of a comparison. `base` holds the user's
+    choice for the adapters, if any, and `scopes` a scope for each checkpoint."""
+
+    checkpoints: tuple[tuple[str, str], ...]
+    base: tuple[tuple[str, str], ...] = ()
+    scopes: tuple[str, ...] = ()
+    for_history: bool = False
+
+
+class Derived(Record, frozen=True):
+    """`derive` names it in a request, and `notes` say what was done. `kind` is what is stored."""
+
+    kind: Kind | None
+    derive: str | None
+    notes: list[str]
+
+
+class CopyInfo(Record, frozen=True):
+    """The scope `name` repeats the scope `of`, where "" is the model outside all copies."""
+
+    name: str
+    of: str
+
+
+class Derivations(Record, frozen=True):
+    """`is_default` if comparing what is stored would mislead. With a `problem`, only what is
+    stored can be shown. `copies` are those of the first checkpoint."""
+
+    sides: list[Derived]
+    is_default: bool
+    copies: list[CopyInfo]
+    problem: Problem | None = None
+
+
+def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
+    if request.scopes and len(request.scopes) != len(request.checkpoints):
+        raise BadRequest("there must be a scope for each checkpoint")
+    stored = [_readable(catalog, name) for name in request.checkpoints]
+    kinds = [_kind(checkpoint) if checkpoint else None for checkpoint in stored]
+    models = [
+        name
+        for name, checkpoint, kind in zip(request.checkpoints, stored, kinds, strict=True)
+        if checkpoint and kind != "adapter"
+    ]
+    readable = [checkpoint for checkpoint in stored if checkpoint]
+    is_mixed = len({kind for kind, c in zip(kinds, stored, strict=True) if c}) > 1 or any(
+        reparametrized.differ_in_form(readable[0], other) for other in readable[1:]
+    )
+    copies = [
+        CopyInfo(c.name, c.of) for c in scopes.copies(stored[0].variables if stored[0] else ())
+    ]
+    sides = []
+    try:
+        for position, (checkpoint, kind) in enumerate(zip(stored, kinds, strict=True)):
+            recipe, reasons = Recipe(dequantize=kind == "quantized"), list[str]()
+            if checkpoint and kind == "adapter":
+                recipe, reasons = _merging(catalog, checkpoint, models, request)
+            elif kind == "reparametrized":
+                recipe = Recipe(fold=True)
+            if request.scopes:
+                recipe = replace(recipe, scope=request.scopes[position])
+            notes = source.notes(derived(catalog, checkpoint, recipe)) if checkpoint else []
+            sides.append(Derived(kind, recipe.text, [*notes, *reasons]))
+    except CheckpointError as error:
+        return Derivations([Derived(k, None, []) for k in kinds], False, copies, Problem.of(error))
+    is_default = is_mixed or bool(request.scopes) or (request.for_history and kinds == ["adapter"])
+    return Derivations(sides, is_default, copies)
+
+
+def comparable(
+    a: Checkpoint, b: Checkpoint, request: CompareRequest
+) -> tuple[Checkpoint, Checkpoint]:
+    """What the command and the API compare unasked: a pruned or normalised layer as its weight,
+    where the other side does not store it alike. Exact names mean the stored ones."""
+    if not request.infer:
+        return a, b
+    rules = [text for rule in (*request.pairs, *request.renames) for text in rule[:2]]
+    return reparametrized.in_one_form(a, b, [*rules, *request.include, *request.exclude])
+
+
+def _readable(catalog: Catalog, name: Name) -> Checkpoint | None:
+    """The view itself reports a checkpoint that cannot be read."""
+    try:
+        return catalog.checkpoint(*name)
+    except CheckpointError:
+        return None
+
+
+def _kind(checkpoint: Checkpoint) -> Kind | None:
+    if is_adapter(checkpoint):
+        return "adapter"
+    if quantized.is_quantized(checkpoint.variables):
+        return "quantized"
+    return "reparametrized" if any(reparametrized.groups(checkpoint.variables)) else None
+
+
+def _merging(
+    catalog: Catalog, adapter: Checkpoint, models: Sequence[Name], request: DerivationsRequest
+) -> tuple[Recipe, list[str]]:
+    """How to merge, and how the base was chosen if that is a guess."""
+    # Between adapters, the base is the same on both sides and would only dilute the change.
+    is_change = request.for_history or (len(request.checkpoints) > 1 and not models)
+    recipe = Recipe(merge="change" if is_change else "base")
+    if is_change and not bases.is_needed_for_change(adapter):
+        return recipe, []
+    if request.base:
+        return replace(recipe, base=request.base[0]), []
+    named = bases.base_name(adapter)
+    listed = {c: (run.name, c.name) for run in catalog.outline() for c in run.checkpoints}
+    if found := bases.among(adapter, listed):
+        is_exact = named.rstrip("/") == found.source.files[0].path.rpartition("/")[0]
+        guess = f"The base is a guess: its folder is named like {named!r} in the adapter's config."
+        return replace(recipe, base=listed[found]), [] if is_exact else [guess]
+    if bases.in_hub_cache(adapter):
+        return recipe, []
+    missing = f"{named!r} is neither listed nor cached" if named else "the adapter names no base"
+    if models:
+        return replace(recipe, base=models[0]), [f"The base is a guess, as {missing}."]
+    return recipe, [f"There is no base: {missing}."]
