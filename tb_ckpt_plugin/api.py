@@ -12,7 +12,7 @@ from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions.derivations import comparable
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.paths import Path, run_around, runs_at
+from tb_ckpt_plugin.workspace.paths import Path, run_around
 
 
 def compare(
@@ -44,15 +44,20 @@ def compare(
     return comparing.compare(*comparable(a, b, request), request, Scanner())
 
 
-def check(path: Path) -> checking.Check:
-    """What `tb-ckpt check` finds in a logdir, a run or one checkpoint."""
-    engine = Engine()
-    return checking.check(runs_at(path, engine.cache), engine.scanner())
+def check(path: Path, since: int | None = None) -> checking.Check:
+    """What `tb-ckpt check` finds in a logdir, a run or one checkpoint.
+
+    With `since`, only the saves after that step are judged, against the earlier ones.
+    """
+    engine, request = Engine(), checking.CheckRequest(since=since)
+    return checking.check_path(path, request, engine.cache, engine.scanner())
 
 
 def history(path: Path, metric: histories.Metric = "previous") -> histories.History:
     """Each weight of a run, save by save, as `tb-ckpt history` gives it."""
-    engine, request = Engine(), histories.HistoryRequest(metric=metric)
     if metric not in get_args(histories.Metric):
         raise BadRequest(f"the metric must be previous, first, norm or zeros, not {metric!r}")
-    return histories.history(run_around(path, engine.cache), request, engine.scanner(), None)
+    engine = Engine()
+    run, series = run_around(path, engine.cache)
+    request = histories.HistoryRequest(metric=metric, series=series)
+    return histories.history(run, request, engine.scanner(), None)

@@ -16,6 +16,19 @@ def _pattern(text: str) -> str:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
 
+def _step(text: str) -> int:
+    digits = re.sub(r"[,_\s]", "", text)
+    if not (digits.isascii() and digits.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a step")
+    return int(digits)
+
+
+def _steps(text: str) -> tuple[int | None, ...]:
+    if text.count(":") != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not FROM:TO, as in 100:500 or 100:")
+    return tuple(_step(end) if end.strip() else None for end in text.split(":"))
+
+
 def _add_common(target: argparse.ArgumentParser, default: object) -> None:
     target.add_argument("--json", action="store_true", default=default, help="print strict JSON")
     target.add_argument(
@@ -92,7 +105,9 @@ def _parser() -> argparse.ArgumentParser:
     runs.add_argument(
         "--placement", metavar="FORMULA", help="the scalar's step at a save, such as 50*epoch-1"
     )
-    runs.add_argument("--pick", choices=("newest", "best"), help="print only that save's path")
+    runs.add_argument(
+        "--pick", choices=("newest", "best", "resume"), help="print only that save's path"
+    )
 
     ls = add("ls", "list a checkpoint's variables")
     ls.add_argument("path", metavar="CHECKPOINT", help=_CHECKPOINT)
@@ -155,8 +170,22 @@ def _parser() -> argparse.ArgumentParser:
         help="change since the previous (default) or first checkpoint, L2 norm, or share of zeros",
     )
     metric.add_argument("--against", metavar="RUN", help="distance from another run, step by step")
+    history.add_argument(
+        "--steps",
+        metavar="FROM:TO",
+        type=_steps,
+        default=(None, None),
+        help="only these, ends included",
+    )
     _add_filters(history)
 
     check = add("check", "verify checksums, and look for NaN and other signs of trouble")
     check.add_argument("path", nargs="?", default=".", help="a logdir, a run or one checkpoint")
+    check.add_argument("--strict", action="store_true", help="fail on warnings too")
+    check.add_argument(
+        "--since",
+        metavar="STEP",
+        type=_step,
+        help="judge only later saves, against the earlier ones",
+    )
     return top

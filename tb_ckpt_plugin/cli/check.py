@@ -1,22 +1,38 @@
 """`tb-ckpt check`."""
 
+import itertools
 from argparse import Namespace
 
+from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.questions.check import check, has_errors
+from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, check_path
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-from tb_ckpt_plugin.workspace.paths import runs_at
+
+_STATUSES = {"passed": 0, "failed": 1, "unknown": 2}
 
 
 def run(arguments: Namespace) -> int:
-    runs = runs_at(arguments.path, DiskCache())
+    request = CheckRequest(arguments.strict, arguments.since)
     with common.scanning(arguments, "Checking") as scanner:
-        answer = check(runs, scanner)
+        answer = check_path(arguments.path, request, DiskCache(), scanner)
     if arguments.json:
         terminal.write_json(answer)
-    else:
-        for finding in answer.findings:
-            where = "" if finding.run == "." else f"{finding.run}: "
+        return _STATUSES[answer.outcome]
+    for checked in answer.runs:
+        where = "" if checked.name == "." else f"{checked.name}: "
+        for finding in (each for each in answer.findings if each.run == checked.name):
             terminal.say(f"{finding.severity}: {where}{finding.message}")
-        terminal.say(answer.verdict)
-    return int(has_errors(answer))
+        if sum(each.run == checked.name for each in answer.checkpoints) > 1:
+            print_advice(checked, where)
+    for reason in answer.coverage.unlisted:
+        terminal.say(f"not searched: {reason}")
+    terminal.say(answer.verdict)
+    return _STATUSES[answer.outcome]
+
+
+def print_advice(checked: CheckedRun, where: str = "") -> None:
+    """Says nothing if the newest save is the one to resume from."""
+    if checked.passed_over:
+        terminal.say(f"{where}{checked.advice}")
+    for reason, saves in itertools.groupby(checked.passed_over, key=lambda save: save.reason):
+        terminal.say(f"  not {words.listed([save.checkpoint for save in saves])}: {reason}")

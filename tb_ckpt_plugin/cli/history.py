@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 
 from tb_ckpt_plugin.cli import common, terminal
+from tb_ckpt_plugin.cli.check import print_advice
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.questions.history import HistoryColumn, HistoryRequest, history
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
@@ -25,27 +26,34 @@ def run(arguments: Namespace) -> int:
     [role, *more] = arguments.role or ["weight"]
     if more:
         raise BadRequest("history shows one role at a time")
+    own, series = run_around(arguments.path, DiskCache())
+    other, series_b = (
+        run_around(arguments.against, DiskCache()) if arguments.against else (None, None)
+    )
     request = HistoryRequest(
-        include=tuple(arguments.include),
-        exclude=tuple(arguments.exclude),
+        **common.filters(arguments),
         metric="run" if arguments.against else arguments.metric,
         role=role,
-        series=arguments.series,
-        series_b=arguments.series,
+        series=series if arguments.series is None else arguments.series,
+        series_b=series_b if arguments.series is None else arguments.series,
+        first_step=arguments.steps[0],
+        last_step=arguments.steps[1],
     )
-    own = run_around(arguments.path, DiskCache())
-    other = run_around(arguments.against, DiskCache()) if arguments.against else None
     with common.scanning(arguments, "Reading") as scanner:
         answer = history(own, request, scanner, other)
+    # A history that shows a fault has done its job, unless it could show nothing else.
+    status = 2 * (answer.outcome == "unknown" or all(column.problem for column in answer.columns))
     if arguments.json:
         terminal.write_json(answer)
-        return 0
+        return status
     first, last = answer.columns[0].checkpoint, answer.columns[-1].checkpoint
     terminal.say(f"{_TITLES[answer.metric]}, from {first} to {last}")
     _print(answer.variables, answer.columns)
     for finding in answer.findings:
         terminal.say(f"{finding.severity}: {finding.message}")
-    return 0
+    print_advice(answer.resume)
+    terminal.say(answer.verdict)
+    return status
 
 
 def _cell(column: HistoryColumn, row: int) -> str:

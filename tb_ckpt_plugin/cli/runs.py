@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.cli import terminal
+from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
@@ -73,10 +73,24 @@ def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
     return scalars.best(_rated(runs, arguments), arguments.scalar)
 
 
+def _resume(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
+    from tb_ckpt_plugin.questions.check import CheckRequest, check  # A listing starts faster.
+
+    only = _only(runs)
+    with common.scanning(arguments, "Checking") as scanner:
+        [checked] = check([only], CheckRequest(), scanner).runs
+    reasons = "; ".join(f"not {each.checkpoint}: {each.reason}" for each in checked.passed_over)
+    for checkpoint in only.checkpoints:
+        if checkpoint.name == checked.resume_checkpoint:
+            return checkpoint, reasons
+    raise NotFound(f"no save is fit to resume from: {reasons}")
+
+
 #: Each gives a checkpoint, and what the user should know about the choice.
 _PICKS: dict[str, Callable[[Sequence[Run], Namespace], tuple[Checkpoint, str]]] = {
     "newest": _newest,
     "best": _best,
+    "resume": _resume,
 }
 
 

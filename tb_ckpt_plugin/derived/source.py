@@ -15,7 +15,7 @@ from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
-from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
@@ -77,6 +77,9 @@ class _Reader:
     @property
     def name(self) -> str:
         return self.parent.source.format.name
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        return self.parent.source.format.audit(self.parent.source)
 
     def read(self, source: CheckpointFiles) -> _Derived:
         # A pass over a run must not leave every parent parsed.

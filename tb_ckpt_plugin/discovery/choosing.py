@@ -12,9 +12,14 @@ from tb_ckpt_plugin.storage import files
 
 ProblemOf = Callable[[Checkpoint], CheckpointError | None]
 
-_AUXILIARY = re.compile(r"optim(?!al|um)|(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
+_AUXILIARY = re.compile(r"optim(?!al|um)|(?<![a-z])(opt|ema|swa)(?![a-z])", re.IGNORECASE)
 #: A broken file that stands still for this long is damaged rather than unfinished.
 _WATCH_SECONDS = 1.0
+
+
+def is_auxiliary(checkpoint: Checkpoint) -> bool:
+    """Whether its name says that it holds an optimizer or an average, and not the model itself."""
+    return _AUXILIARY.search(checkpoint.series) is not None
 
 
 def newest(run: Sequence[Checkpoint], problem_of: ProblemOf = Checkpoint.problem) -> Checkpoint:
@@ -27,7 +32,7 @@ def newest(run: Sequence[Checkpoint], problem_of: ProblemOf = Checkpoint.problem
         return last
     lengths = Counter(checkpoint.series for checkpoint in run)
     parts = [c for c in reversed(run[: run.index(last) + 1]) if c.step == last.step]
-    return max(parts, key=lambda c: (not _AUXILIARY.search(c.series), lengths[c.series]))
+    return max(parts, key=lambda c: (not is_auxiliary(c), lengths[c.series]))
 
 
 def by_series(run: Sequence[Checkpoint]) -> dict[str, list[Checkpoint]]:

@@ -66,8 +66,8 @@ def _checkpoint_around(file: files.File) -> str | None:
     return None
 
 
-def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
-    """Like `locate`, but one save brings the rest of its series."""
+def run_around(path: str | os.PathLike[str]) -> tuple[list[Checkpoint], list[Checkpoint]]:
+    """All the checkpoints of the run that `path` lies in, and those that it names."""
     located = locate(path)
     # A checkpoint's name begins with what it is called in its run's folder.
     folder, name = files.split(located[-1].path)
@@ -75,10 +75,10 @@ def series_around(path: str | os.PathLike[str]) -> list[Checkpoint]:
         if names.printable(name) == located[-1].name.partition("/")[0]:
             if len(located) > 1 and folder.startswith(files.normalize(path)):
                 break
-            series = {checkpoint.series for checkpoint in located}
-            return [c for c in _in_folder(folder) if c.series in series] or located
+            run = _in_folder(folder)
+            return run if located[-1].name in (c.name for c in run) else located, located
         folder, name = files.split(folder)
-    return located
+    return located, located
 
 
 def _with_step(found: LocatedCheckpoint, beside: list[LocatedCheckpoint]) -> Checkpoint:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tb_ckpt_plugin.discovery import labels
+from tb_ckpt_plugin.discovery.folder_names import is_step_folder
 from tb_ckpt_plugin.discovery.labels import Label
-from tb_ckpt_plugin.discovery.save_folders import SaveFolders, has_numbered_parts, is_step_folder
+from tb_ckpt_plugin.discovery.save_folders import SaveFolders, has_numbered_parts
 from tb_ckpt_plugin.discovery.walk import Visit
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model import names

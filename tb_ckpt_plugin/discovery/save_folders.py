@@ -2,28 +2,25 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterable
 from functools import cache
 
+from tb_ckpt_plugin.discovery.folder_names import (
+    NUMBER,
+    OF_SAVES,
+    is_step_folder,
+    may_hold_one_save,
+    mentions,
+)
 from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
 from tb_ckpt_plugin.discovery.walk import Visit
 from tb_ckpt_plugin.formats.conventions import trainer
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
-# Most commands need few of these patterns, so each is compiled on first use.
-#: Not `epochs=10` or `step_100_lr_3`: those are the settings of a run.
-_STEP_FOLDER = (
-    r"(?:checkpoint|ckpt|chkpt|global_?step|step|iter|iteration|epoch)[=_.-]?\d+"
-    r"(?:[-_](?:(?:val_)?(?:step|epoch|loss|acc)[=_-]?)?\d[\d.]*)*"
-)
-_PREFIX = r"(?:(?!lr)[\w-]*?[-_.])?"
-_NUMBER = re.compile(r"[0-9]{1,18}")
 _EXPORT = rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)"
 #: The last word of a folder's name may say what the numbered folders in it count.
 _OF_RUNS = r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp(eriment)?|job|sweep)s)$"
-_OF_SAVES = r"(checkpoint|ch?kpt|snapshot|save|step|iter(ation)?|epoch)s?$"
 #: A checkpoint with such a name was picked from a run, so its folder is a run.
 _PICKED = r"(?<![a-z])(best|last|latest|final)"
 _LEAST_INTERVAL = 10
@@ -31,20 +28,6 @@ _LEAST_INTERVAL = 10
 _PADDED_DIGITS = 5
 #: A save may have folders for its parts, as in `checkpoint-500/unet` or `step_10/actor/model`.
 LEVELS = 3
-
-
-def is_step_folder(name: str) -> bool:
-    """Whether the name says that the folder holds one save, as `checkpoint-500` does."""
-    return _has(rf"^{_PREFIX}{_STEP_FOLDER}\Z", name)
-
-
-def may_hold_one_save(path: str, *, in_parts: bool) -> bool:
-    """Judges by names alone. `in_parts` means that its checkpoints lie in subfolders."""
-    above, name = files.split(path)
-    if _NUMBER.fullmatch(name):
-        return not in_parts or _has(_OF_SAVES, above)
-    # A folder like `resnet_epoch90` that has subfolders is more likely an experiment.
-    return _has(rf"^{_STEP_FOLDER}\Z", name) if in_parts else is_step_folder(name)
 
 
 class SaveFolders:
@@ -79,15 +62,15 @@ class SaveFolders:
             return True
         inner = [read_label(files.split(source.path)[1]) for source in home.sources]
         numbered = [label for label in inner if label.number is not None]
-        if not (in_parts or _NUMBER.fullmatch(name)):
+        if not (in_parts or NUMBER.fullmatch(name)):
             return len({label.series for label in numbered}) == len(numbered)
         if any(label.number != _number(visit) for label in numbered):
             return False
-        if any(_has(_PICKED, label.series) for label in inner):
+        if any(mentions(_PICKED, label.series) for label in inner):
             return False
         if in_parts:
             return True
-        if _has(_OF_RUNS, parent.folder.name):
+        if mentions(_OF_RUNS, parent.folder.name):
             return False
         return is_whole_folder or self._counts_steps(parent)
 
@@ -95,10 +78,6 @@ class SaveFolders:
 def has_numbered_parts(visit: Visit) -> bool:
     """Whether the numbers in its files' names count the models of one save, rather than saves."""
     return trainer.numbers_its_models(visit.folder) and is_step_folder(visit.folder.name)
-
-
-def _has(pattern: str, name: str) -> bool:
-    return re.search(pattern, name, re.IGNORECASE) is not None
 
 
 def _number(visit: Visit) -> int | None:
@@ -110,14 +89,14 @@ def _is_export(home: Visit) -> bool:
     if declared().weight_folders.isdisjoint(home.folder.subfolders):
         return False
     label = read_label(home.folder.name)
-    return label.number is not None and _has(_EXPORT, label.series)
+    return label.number is not None and mentions(_EXPORT, label.series)
 
 
 def _counts_steps(parent: Visit) -> bool:
     """Steps come at an interval, as 500 and 1000 do. Seeds, trials, job ids and dates do not."""
-    if _has(_OF_SAVES, parent.folder.name):
+    if mentions(OF_SAVES, parent.folder.name):
         return True
-    numbered = list(filter(_NUMBER.fullmatch, parent.folder.subfolders))
+    numbered = list(filter(NUMBER.fullmatch, parent.folder.subfolders))
     if any(read_label(name).is_time for name in numbered):
         return False
     if any(name.startswith("0") and len(name) >= _PADDED_DIGITS for name in numbered):

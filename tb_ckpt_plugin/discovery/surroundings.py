@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from tb_ckpt_plugin.discovery import labels
+from tb_ckpt_plugin.discovery.folder_names import may_hold_one_save
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
-from tb_ckpt_plugin.discovery.save_folders import LEVELS, may_hold_one_save
+from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.formats.recognition import declared

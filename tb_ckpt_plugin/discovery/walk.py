@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.discovery.folder_names import may_hold_one_save
 from tb_ckpt_plugin.errors import CheckpointError, Gone
-from tb_ckpt_plugin.formats import find_sources
-from tb_ckpt_plugin.formats.recognition import declared
+from tb_ckpt_plugin.formats import find_sources, inaccessible
+from tb_ckpt_plugin.formats.recognition import declared, has_suffix
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import Folder
 
 #: Tools' own folders, and those in which a trainer stages a save.
 _SKIPPED = re.compile(
-    r"\.(git|hg|svn|tox|ipynb_checkpoints)|__pycache__|__MACOSX|node_modules|site-packages"
+    r"\.(git|hg|svn|tox|ipynb_checkpoints)|__pycache__|__MACOSX|node_modules|site-packages|lost\+found|latest-run"
     rf"|{declared().staging_folders.pattern}"
 )
 
@@ -29,9 +30,13 @@ class Visit:
     parent: Visit | None
     #: Its path below the search root.
     parts: tuple[str, ...]
+    #: False for a folder that may not be listed, or a link to nothing.
+    is_listed: bool = True
 
     @cached_property
     def sources(self) -> list[CheckpointFiles]:
+        if not self.is_listed:
+            return [inaccessible.placeholder(self.folder.path, stands_for_folder=True)]
         return find_sources(self.folder)
 
     @cached_property
@@ -69,19 +74,25 @@ def walk(
         path, parent, parts = waiting.popleft()
         try:
             folder = files.list_folder(path, fresh=fresh)
-        except Gone:
-            if parent is None:
-                warn(f"{path} is not a folder, or does not exist")
-            continue
-        except CheckpointError as error:
-            warn(str(error))
+        except CheckpointError:
+            if parent and parts[-1] in parent.folder.dangling:
+                error = inaccessible.reason(path)
+            if isinstance(error, Gone):
+                if parent is None:
+                    warn(f"{path} is not a folder, or does not exist")
+            elif parent and may_hold_one_save(path, in_parts=False):
+                yield Visit(Folder(path, [], []), parent, parts, is_listed=False)
+            else:
+                warn(str(error))
             continue
         # A link back to a folder above is a loop. Any other link is a run, as in TensorBoard.
         if parent and any(folder.identity == up.folder.identity for up in parent.lineage()):
             continue
         visit = Visit(folder, parent, parts)
         yield visit
-        below = [name for name in folder.subfolders if not _SKIPPED.fullmatch(name)]
+        # A link to nothing may have been a folder, unless its name has a suffix.
+        lost = [name for name in folder.dangling if not has_suffix(name)]
+        below = [name for name in (*folder.subfolders, *lost) if not _SKIPPED.fullmatch(name)]
         if visit.is_checkpoint or not below:
             continue
         # A checkpoint that was found here may have its files in some of the subfolders.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats import inaccessible, recognition
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.deepspeed.format import DeepSpeedFormat
 from tb_ckpt_plugin.formats.distributed.format import DistributedFormat
@@ -51,7 +51,7 @@ def find_sources(folder: Folder) -> list[CheckpointFiles]:
             # A model is often published in several formats, and one of them stands for the folder.
             sources.append(replace(source, stands_for_folder=False) if is_taken else source)
             is_taken |= source.stands_for_folder
-    return sources
+    return sources + list(inaccessible.placeholders(folder, has_model=is_taken))
 
 
 def identify(file: File) -> CheckpointFiles | None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.storage.files import Folder
 
 
@@ -56,6 +56,10 @@ class Format(ABC):
     @abstractmethod
     def read(self, source: CheckpointFiles) -> Contents:
         """Describe the checkpoint, without reading tensors in bulk."""
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        """Check whatever a resume needs that `read` leaves alone, to keep listings cheap."""
+        return Audit()
 
     def likely_files(self, folder: Folder) -> Iterable[str]:
         """The names that other files in `folder` show to be worth opening, despite a suffix."""

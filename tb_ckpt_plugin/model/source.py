@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.boxes import Shape
@@ -65,6 +65,17 @@ class Parsed:
         return {variable.key: variable.shape for variable in self.variables}
 
 
+class Audit(NamedTuple):
+    """What only a full check of a checkpoint looks at."""
+
+    #: The names of the files beside the tensors that a resume loads.
+    companions: tuple[str, ...] = ()
+    #: Damage to one of those.
+    problem: CheckpointError | None = None
+    #: Why the framework's own loader would fail or mislead, though the values are readable.
+    warnings: tuple[str, ...] = ()
+
+
 class ContentsReader(Protocol):
     """What the model needs of a format. `formats.base.Format` is the whole of one."""
 
@@ -74,6 +85,8 @@ class ContentsReader(Protocol):
 
     def read(self, source: CheckpointFiles) -> Contents:
         """Describe the checkpoint, without reading tensors in bulk."""
+
+    def audit(self, source: CheckpointFiles) -> Audit: ...
 
 
 @dataclass(frozen=True)

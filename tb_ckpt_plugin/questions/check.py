@@ -1,20 +1,32 @@
 """Is a run healthy, and where can it be resumed from?"""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.health import integrity
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
-from tb_ckpt_plugin.analysis.history.table import HistoryTable, read_series
-from tb_ckpt_plugin.discovery import choosing
+from tb_ckpt_plugin.analysis.health.resume import PassedOver
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
-from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, unwatched
+from tb_ckpt_plugin.questions.common import Problem, Publish, unwatched
+from tb_ckpt_plugin.questions.examining import Examination, examine
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.paths import Path, runs_at
+
+#: "unknown" means that nothing was found wrong, but not everything could be examined.
+Outcome = Literal["passed", "failed", "unknown"]
+#: These findings say that something went unexamined, rather than that it is at fault.
+_UNEXAMINED = ("unreadable", "being_written")
+
+
+class CheckRequest(Record, frozen=True):
+    """`strict` fails on warnings too. With `since`, only saves after that step are judged."""
+
+    strict: bool = False
+    since: int | None = None
 
 
 class DamagedVariable(Record, frozen=True):
@@ -28,95 +40,139 @@ class CheckedCheckpoint(Record, frozen=True):
     run: str
     checkpoint: str
     whole: bool
+    non_finite: bool
     checksummed: int
     variables: int
     damaged: list[DamagedVariable]
     problem: Problem | None = None
 
 
+class Coverage(Record, frozen=True):
+    """Checkpoints that were read whole, that were not or only in part, and that were not judged.
+    `unlisted` has the folders that could not be searched."""
+
+    read: int
+    unreadable: int
+    skipped: int
+    unlisted: list[str]
+
+
 class CheckedRun(Record, frozen=True):
-    """`resume_from` is a path, and `resume_checkpoint` the name of that checkpoint in the run."""
+    """`resume_from` is a path, and `resume_checkpoint` the name of that checkpoint in the run.
+    `passed_over` has the later saves, newest first. `advice` says all this in a sentence."""
 
     name: str
     resume_from: str | None
     resume_checkpoint: str | None
+    passed_over: list[PassedOver]
+    advice: str
 
 
 class Check(Record, frozen=True):
     verdict: str
+    outcome: Outcome
+    coverage: Coverage
     findings: list[Finding]
     runs: list[CheckedRun]
     checkpoints: list[CheckedCheckpoint]
 
 
-def check(runs: Sequence[Run], scanner: Scanner, publish: Publish[Check] = unwatched) -> Check:
+def check(
+    runs: Sequence[Run],
+    request: CheckRequest,
+    scanner: Scanner,
+    publish: Publish[Check] = unwatched,
+    unlisted: Sequence[str] = (),
+) -> Check:
     """Verifies every checksum anew, since a disk can rot under an unchanged file."""
     reports: list[RunReport] = []
+
+    def publish_with(unfinished: Callable[[], RunReport]) -> None:
+        publish(lambda: conclude([*reports, unfinished()], request, unlisted))
+
     for run, part in scanner.each(runs):
-        report = examine(
-            run, Filter(), part, lambda own: publish(lambda: _answer([*reports, own()])), fresh=True
-        )
-        reports.append(report)
-    answer = _answer(reports)
-    if not any(c.whole for c in answer.checkpoints) and not has_errors(answer):
-        cause = answer.checkpoints[0].problem
-        raise CheckpointError(f"nothing could be checked: {cause and cause.message}")
+        examination = Examination(since=request.since, verifies_anew=True)
+        reports.append(examine(run, examination, part, publish_with))
+    return conclude(reports, request, unlisted)
+
+
+def check_path(path: Path, request: CheckRequest, cache: DiskCache, scanner: Scanner) -> Check:
+    """Check a logdir, a run or one checkpoint. Raises if nothing there could be examined."""
+    runs, unlisted = runs_at(path, cache)
+    answer = check(runs, request, scanner, unlisted=unlisted)
+    causes = [*(c.problem.message for c in answer.checkpoints if c.problem), *unlisted]
+    if answer.outcome == "unknown" and causes and not any(c.whole for c in answer.checkpoints):
+        raise CheckpointError(f"nothing could be checked: {causes[0]}")
     return answer
 
 
-def has_errors(answer: Check) -> bool:
-    return any(finding.severity == "error" for finding in answer.findings)
-
-
-def examine(
-    run: Run,
-    selection: Filter,
-    scanner: Scanner,
-    publish: Publish[RunReport],
-    *,
-    first: Sequence[Checkpoint] = (),
-    references: Mapping[Checkpoint, Checkpoint] | None = None,
-    fresh: bool = False,
-) -> RunReport:
-    """Read every series of a run, starting with `first`, and verify its checkpoints."""
-    choosing.settle(run.checkpoints, run.problem_of)
-    every = sorted(choosing.by_series(run.checkpoints).values(), key=lambda s: s != first)
-    tables = [HistoryTable(series) for series in every]
-    states: list[integrity.Verified] = []
-
-    def publish_so_far() -> None:
-        publish(partial(RunReport.of, run.name, run.checkpoints, tables.copy(), states.copy()))
-
-    publish_so_far()
-    for position, (series, part) in enumerate(scanner.within(0, 0.8).each(every)):
-        for table in read_series(series, selection, part, references or {}):
-            tables[position] = table
-            publish_so_far()
-    for checkpoint, part in scanner.within(0.8, 1).each(run.checkpoints):
-        states.append(integrity.verify_once(checkpoint, part, fresh=fresh))
-        publish_so_far()
-    return RunReport.of(run.name, run.checkpoints, tables, states)
-
-
-def _answer(reports: Sequence[RunReport]) -> Check:
+def conclude(reports: Sequence[RunReport], request: CheckRequest, unlisted: Sequence[str]) -> Check:
+    states = [(report, state) for report in reports for state in report.evidence.judged_states()]
     checkpoints = [
         CheckedCheckpoint(
-            *(report.name, state.checkpoint.name, state.whole, state.checksummed, state.variables),
-            [DamagedVariable(name, str(error)) for name, error in state.damaged.items()],
-            Problem.of(state.problem),
+            run=report.name,
+            checkpoint=state.checkpoint.name,
+            whole=state.whole,
+            non_finite=state.checkpoint in report.evidence.non_finite,
+            checksummed=state.inventory.checksummed,
+            variables=state.inventory.variables,
+            damaged=[DamagedVariable(name, str(error)) for name, error in state.damaged.items()],
+            problem=Problem.of(state.problem),
         )
-        for report in reports
-        for state in report.states
+        for report, state in states
     ]
     findings = [finding for report in reports for finding in report.findings]
-    runs = [
-        CheckedRun(report.name, getattr(resume, "path", None), getattr(resume, "name", None))
-        for report in reports
-        for resume in [report.resume_from]
-    ]
+    faults = [finding.severity for finding in findings if finding.kind not in _UNEXAMINED]
+    unexamined = {
+        (f.run, name) for f in findings if f.kind in _UNEXAMINED for name in f.checkpoints
+    }
+    read = sum(c.whole and (c.run, c.checkpoint) not in unexamined for c in checkpoints)
+    listed = sum(len(save.parts) for report in reports for save in report.evidence.saves)
+    coverage = Coverage(read, len(checkpoints) - read, listed - len(checkpoints), list(unlisted))
+    outcome: Outcome = "unknown" if unexamined or unlisted else "passed"
+    if "error" in faults or (request.strict and "warning" in faults):
+        outcome = "failed"
+    verdict = _verdict(checkpoints, faults, coverage, len(unexamined))
+    if not all(report.is_complete for report in reports):
+        counts = verdict.rpartition("; ")[2]
+        unread = f" ({coverage.unreadable:,} could not be)" if coverage.unreadable else ""
+        verdict = f"Only part of the run was read{unread}, and no checksum was verified; {counts}"
+    return Check(verdict, outcome, coverage, findings, list(map(_run, reports)), checkpoints)
+
+
+def _verdict(
+    checkpoints: list[CheckedCheckpoint], faults: Sequence[str], coverage: Coverage, unexamined: int
+) -> str:
     whole = [checkpoint for checkpoint in checkpoints if checkpoint.whole]
-    unchecked = sum(bool(c.variables and not c.checksummed) for c in whole)
-    caveat = f" ({unchecked:,} with no checksums to verify)" if unchecked else ""
-    errors = words.count(sum(finding.severity == "error" for finding in findings), "error")
-    verdict = f"{len(whole):,} of {words.count(len(checkpoints), 'checkpoint')} whole{caveat}"
-    return Check(f"{verdict}; {errors}.", findings, runs, checkpoints)
+    caveats = {
+        "with NaN or Inf": sum(c.non_finite for c in whole),
+        "with no checksums to verify": sum(not c.checksummed and c.variables > 0 for c in whole),
+        "with checksums for only some values": sum(0 < c.checksummed < c.variables for c in whole),
+    }
+    listed = ", ".join(f"{count:,} {caveat}" for caveat, count in caveats.items() if count)
+    clauses = [
+        f"{len(whole):,} of {words.count(len(checkpoints), 'checkpoint')} whole"
+        + (f" ({listed})" if listed else ""),
+        unexamined and f"{unexamined:,} could not be examined in full",
+        coverage.unlisted
+        and f"{words.count(len(coverage.unlisted), 'place')} could not be searched",
+        coverage.skipped and f"{coverage.skipped:,} not judged",
+        words.count(faults.count("error"), "error")
+        + (f", {words.count(faults.count('warning'), 'warning')}" if "warning" in faults else ""),
+    ]
+    return "; ".join(clause for clause in clauses if isinstance(clause, str)) + "."
+
+
+def _run(report: RunReport) -> CheckedRun:
+    resume = report.resume_from
+    if resume:
+        state = report.evidence.states[resume]
+        caveat = "" if state.inventory.checksummed else ", though it has no checksums to verify"
+        advice = f"Resume from {resume.name}{caveat}."
+        if report.is_run_up:
+            advice += " Its update was already growing, so the save before it is safer."
+        return CheckedRun(report.name, resume.path, resume.name, report.passed_over, advice)
+    advice = "No save is fit to resume from."
+    if not report.is_complete:
+        advice = "Only part of the run was read, so no save can be named to resume from."
+    return CheckedRun(report.name, None, None, report.passed_over, advice)

@@ -10,19 +10,22 @@ import numpy as np
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up
+from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.history.table import Column
 from tb_ckpt_plugin.analysis.tensor.distributions import Histogram, distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.discovery import choosing
+from tb_ckpt_plugin.discovery.saves import Track, saves_of, tracks_of
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError, NotFound
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Role
-from tb_ckpt_plugin.questions.check import examine
+from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, Outcome, conclude
 from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, unwatched
+from tb_ckpt_plugin.questions.examining import Examination, examine
 from tb_ckpt_plugin.questions.runs import CheckpointRef
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
@@ -32,7 +35,7 @@ Mark = Literal["nan", "inf", "absent", "shape", "unreadable"]
 
 
 class HistoryRequest(Filter, frozen=True):
-    """The filter says what is read, and `role` which part of that the map shows.
+    """The filter and the steps say what is read, and `role` which part of that the map shows.
 
     The metrics "previous", "first" and "run" are relative changes, and "zeros" is a share. A series
     is by default that of the run's newest checkpoint; `series_b` is the other run's.
@@ -42,6 +45,8 @@ class HistoryRequest(Filter, frozen=True):
     role: Role = "weight"
     series: str | None = None
     series_b: str | None = None
+    first_step: int | None = None
+    last_step: int | None = None
 
 
 class HistoryColumn(Record, frozen=True):
@@ -57,13 +62,18 @@ class HistoryColumn(Record, frozen=True):
 
 
 class History(Record, frozen=True):
-    """Findings are of the whole run, worst first. `non_finite` names saves with NaN or Inf."""
+    """The map is of one series, with the `best` or `last` saves of the same model. The other
+    fields are of the whole run, as far as it was read, and are those of a check."""
 
     metric: Metric
     series: str
     variables: list[str]
     columns: list[HistoryColumn]
+    verdict: str
+    outcome: Outcome
+    coverage: Coverage
     findings: list[Finding]
+    resume: CheckedRun
     non_finite: list[str]
 
 
@@ -86,14 +96,14 @@ def history(run: Run, request: HistoryRequest, scanner: Scanner, other: Run | No
     return describe(read(run, request, scanner, other), request, other or run)
 
 
-def series_of(run: Run, name: str | None) -> list[Checkpoint]:
-    groups = choosing.by_series(run.checkpoints)
-    if name is None:
-        return groups[choosing.newest(run.checkpoints, run.problem_of).series]
-    if name not in groups:
-        known = words.listed(list(map(repr, groups)), 10)
-        raise NotFound(f"{run.name} has no series {name!r}, only {known}")
-    return groups[name]
+def track_of(run: Run, series: str | None) -> Track:
+    if series is None:
+        series = choosing.newest(run.checkpoints, run.problem_of).series
+    for track in tracks_of(saves_of(run.checkpoints)):
+        if any(checkpoint.series == series for checkpoint in track.checkpoints):
+            return track
+    known = words.listed(list(map(repr, choosing.by_series(run.checkpoints))), 10)
+    raise NotFound(f"{run.name} has no series {series!r}, only {known}")
 
 
 def read(
@@ -104,46 +114,71 @@ def read(
     publish: Publish[RunReport] = unwatched,
 ) -> RunReport:
     """The report's first table is of the series that was asked for."""
-    series = series_of(run, request.series)
+    track = track_of(run, request.series)
+    chosen = {checkpoint for checkpoint in run.checkpoints if _is_within(checkpoint, request)}
+    own = [checkpoint for checkpoint in track.checkpoints if checkpoint in chosen]
+    if not own:
+        raise BadRequest(f"{run.name} has no checkpoint within those steps")
     references = {}
     if request.metric == "run":
         if other is None:
             raise BadRequest("the metric 'run' needs another run")
-        by_title = {c.title: c for c in series_of(other, request.series_b)}
-        twins = {c: by_title[c.title] for c in series if c.title in by_title}
+        by_title = {c.title: c for c in track_of(other, request.series_b).checkpoints}
+        twins = {c: by_title[c.title] for c in own if c.title in by_title}
         if not twins:
             raise BadRequest(f"{run.name} and {other.name} have no step in common")
         references = {c: twin for c, twin in twins.items() if not other.problem_of(twin)}
     elif request.metric == "first":
-        start = next((i for i, c in enumerate(series) if _holds(c, request.role)), len(series))
-        references = dict.fromkeys(series[start + 1 :], series[start])
+        steps = (c for c in own if c not in track.extras and not run.problem_of(c))
+        first = next((checkpoint for checkpoint in steps if _holds(checkpoint, request.role)), None)
+        references = dict.fromkeys(own[own.index(first) + 1 :], first) if first else {}
     selection = Filter(request.roles, request.include, request.exclude)
-    return examine(run, selection, scanner, publish, first=series, references=references)
+    is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
+    how = Examination(selection, track._replace(checkpoints=own), is_narrowed, references)
+    return examine(run, how, scanner, publish)
+
+
+def _is_within(checkpoint: Checkpoint, request: HistoryRequest) -> bool:
+    step, first, last = checkpoint.step, request.first_step, request.last_step
+    if step is None:
+        return first is None and last is None
+    return (first is None or first <= step) and (last is None or step <= last)
 
 
 def _holds(checkpoint: Checkpoint, role: Role) -> bool:
-    opened = checkpoint.unread()
-    return not opened.problem() and any(v.role == role and not v.bookkeeping for v in opened)
+    return any(v.role == role and not v.bookkeeping for v in checkpoint.unread())
 
 
 def describe(
     report: RunReport, request: HistoryRequest, against: Run, *, digits: int | None = None
 ) -> History:
     """Rounding to five `digits` makes a large map a third of the size."""
-    table = report.tables[0]
+    evidence, table = report.evidence, report.evidence.tables[0]
     rows = [row for row, info in enumerate(table.variables) if info.role == request.role]
-    columns = [
-        _column(column, cells[rows], request.metric, against.name, digits)
-        for column, cells in zip(table.columns, table.cells(), strict=True)
-    ]
-    columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in table.series[len(columns) :]]
+    arrays = HistoryArrays(table, request.role, evidence.states, ())
+    # Inf that is there on purpose, as in a mask, gets no mark.
+    is_meant = ~arrays.non_finite.any(axis=0) & arrays.cells["infs"].any(axis=0)
+    positions = {table.variables[row].name: position for position, row in enumerate(rows)}
+    columns = []
+    for column, cells in zip(table.columns, table.cells[:, rows], strict=True):
+        cells["infs"][is_meant] = 0
+        damaged = evidence.states[column.checkpoint].damaged
+        cells["unreadable"][[positions[name] for name in damaged if name in positions]] = True
+        columns.append(_column(column, cells, request.metric, against.name, digits))
+    waiting = table.checkpoints[len(columns) :]
+    columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in waiting]
+    health = conclude([report], CheckRequest(), ())
     return History(
-        request.metric,
-        table.series[-1].series,
-        [table.variables[row].name for row in rows],
-        columns,
-        report.findings,
-        [checkpoint.name for checkpoint in report.non_finite],
+        metric=request.metric,
+        series=table.name,
+        variables=[table.variables[row].name for row in rows],
+        columns=columns,
+        verdict=health.verdict,
+        outcome=health.outcome,
+        coverage=health.coverage,
+        findings=health.findings,
+        resume=health.runs[0],
+        non_finite=[each.checkpoint for each in health.checkpoints if each.non_finite],
     )
 
 
@@ -155,6 +190,7 @@ def _column(
     against = column.reference if has_reference else column.previous
     marked: list[tuple[Mark, Array]] = [
         ("shape", change["reshaped"]),
+        ("nan", change["from_non_finite"] & (metric not in ("norm", "zeros"))),
         ("inf", cells["infs"]),
         ("nan", cells["nans"]),
         ("unreadable" if column.problem else "absent", ~cells["present"]),

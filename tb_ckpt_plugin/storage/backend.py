@@ -53,6 +53,8 @@ class Folder:
     )
     #: Gives the regular files here and at any depth below.
     list_all: Callable[[], Iterable[File]] = field(default=tuple, repr=False, compare=False)
+    #: Those of `names` that are links to nothing.
+    dangling: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._names = frozenset(self.names)
@@ -70,6 +72,10 @@ class Folder:
         if name in self and name not in self._files:
             self._files[name] = self.look_up(name)
         return self._files.get(name)
+
+    def failed_look_ups(self) -> list[str]:
+        """The names that were asked for and gave no file, such as dangling links."""
+        return [name for name, file in self._files.items() if file is None]
 
     @cached_property
     def all_files(self) -> tuple[File, ...]:

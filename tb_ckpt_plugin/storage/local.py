@@ -50,15 +50,20 @@ def _files_below(folder: str) -> Iterator[File]:
 def list_folder(path: str, *, fresh: bool) -> Folder:
     names: list[str] = []
     subfolders: list[str] = []
+    dangling: list[str] = []
     with explained(path), os.scandir(path) as entries:
         status = os.stat(path)
         for entry in entries:
             # DirEntry.is_dir raises on a symlink to itself.
             is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
             (subfolders if is_folder else names).append(entry.name)
+            if entry.is_symlink() and not os.path.exists(entry.path):
+                dangling.append(entry.name)
     identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
     look_up_in, list_all = partial(_look_up_in, path), partial(_files_below, path)
-    return Folder(path, sorted(names), sorted(subfolders), identity, look_up_in, list_all)
+    return Folder(
+        path, sorted(names), sorted(subfolders), identity, look_up_in, list_all, sorted(dangling)
+    )
 
 
 def require_current(file: File) -> None:

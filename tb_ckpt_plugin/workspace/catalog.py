@@ -161,6 +161,15 @@ class Catalog:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
         return left
 
+    def unlisted_in(self, run: str) -> list[str]:
+        """The last scan's warnings about the run's own folders."""
+        folders = [
+            files.split(f.save)[0] if f.save else f.folder for f in self._members(run).values()
+        ]
+        return [
+            text for text in self.warnings if any(files.join(f, "") in text for f in set(folders))
+        ]
+
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""
         if not self._found:
@@ -197,7 +206,8 @@ class Catalog:
         sources_in = cache(_sources_in)
         for found in members:
             source = found.source
-            if self._headers.known(source) and all(map(files.seems_current, source.files)):
+            is_current = self._headers.known(source) and all(map(files.seems_current, source.files))
+            if is_current or not source.files:
                 yield found
             elif now := sources_in(found.folder).get(source.path):
                 yield found._replace(source=now)

@@ -119,6 +119,12 @@ class Jobs:
             with suppress(ValueError):  # It is larger than the whole cache.
                 self._kept[key] = job
 
+    def forget(self, matches: Callable[[Any], bool]) -> None:
+        """Drop the finished results whose keys match."""
+        with self._lock:
+            for key in list(filter(matches, self._kept)):
+                self._kept.pop(key, None)
+
     def finish(self, key: Hashable, work: Callable[[Job[T]], T]) -> T:
         """The result, however long it takes."""
         while not (answer := self.poll(key, work, self._patience / 4)).done:

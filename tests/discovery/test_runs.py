@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tb_ckpt_plugin import CheckpointError, find_runs, limits, open_checkpoint
-from tb_ckpt_plugin.discovery.opening import series_around
+from tb_ckpt_plugin.discovery.opening import run_around
 from tb_ckpt_plugin.discovery.walk import walk
 from tb_ckpt_plugin.formats.npz import NpzFormat
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -23,6 +23,11 @@ def listing(logdir):
 def log_events(folder):
     with tf.summary.create_file_writer(str(folder)).as_default(1):
         tf.summary.scalar("loss", 1.0)
+
+
+def series_around(path):
+    run, named = run_around(path)
+    return [c for c in run if c.series in {each.series for each in named}]
 
 
 def test_runs_are_folders_and_steps_sort_as_numbers(tmp_path):

@@ -56,7 +56,7 @@ def test_a_history_seen_before_opens_no_checkpoint(tmp_path, local_reads):
     local_reads.clear()
     again = read(run, HistoryRequest(), engine.scanner(), None)
     assert local_reads == []
-    assert again.tables[0].cells().tobytes() == first.tables[0].cells().tobytes()
+    assert again.evidence.tables[0].cells.tobytes() == first.evidence.tables[0].cells.tobytes()
     assert [f.message for f in again.findings] == [f.message for f in first.findings]
     assert [f.kind for f in again.findings] == ["non_finite", "shape_changed"]
 

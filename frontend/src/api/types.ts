@@ -211,12 +211,25 @@ export interface RunRef {
 }
 export interface Check {
   verdict: string;
+  outcome: "failed" | "passed" | "unknown";
+  coverage: Coverage;
   findings: Finding[];
   runs: CheckedRun[];
   checkpoints: CheckedCheckpoint[];
 }
 /**
- * `phrases` is `message` in parts. `variable` is the first of all the `variables` concerned.
+ * Checkpoints that were read whole, that were not or only in part, and that were not judged.
+ * `unlisted` has the folders that could not be searched.
+ */
+export interface Coverage {
+  read: number;
+  unreadable: number;
+  skipped: number;
+  unlisted: string[];
+}
+/**
+ * `phrases` is `message` in parts. `variable` and `checkpoint` are the first of all
+ * the `variables` and `checkpoints` concerned.
  */
 export interface Finding {
   kind: string;
@@ -228,6 +241,7 @@ export interface Finding {
   index: number[] | null;
   message: string;
   variables: string[];
+  checkpoints: string[];
   phrases: Phrase[];
 }
 export interface Phrase {
@@ -245,11 +259,18 @@ export interface Evidence {
 }
 /**
  * `resume_from` is a path, and `resume_checkpoint` the name of that checkpoint in the run.
+ * `passed_over` has the later saves, newest first. `advice` says all this in a sentence.
  */
 export interface CheckedRun {
   name: string;
   resume_from: string | null;
   resume_checkpoint: string | null;
+  passed_over: PassedOver[];
+  advice: string;
+}
+export interface PassedOver {
+  checkpoint: string;
+  reason: string;
 }
 /**
  * `checksummed` says how many of the `variables` have a stored checksum.
@@ -258,6 +279,7 @@ export interface CheckedCheckpoint {
   run: string;
   checkpoint: string;
   whole: boolean;
+  non_finite: boolean;
   checksummed: number;
   variables: number;
   damaged: DamagedVariable[];
@@ -279,19 +301,26 @@ export interface HistoryRef {
   role?: "optimizer" | "other" | "weight";
   series?: string | null;
   series_b?: string | null;
+  first_step?: number | null;
+  last_step?: number | null;
   run: string;
   run_b?: string | null;
   derive?: string | null;
 }
 /**
- * Findings are of the whole run, worst first. `non_finite` names saves with NaN or Inf.
+ * The map is of one series, with the `best` or `last` saves of the same model. The other
+ * fields are of the whole run, as far as it was read, and are those of a check.
  */
 export interface History {
   metric: "first" | "norm" | "previous" | "run" | "zeros";
   series: string;
   variables: string[];
   columns: HistoryColumn[];
+  verdict: string;
+  outcome: "failed" | "passed" | "unknown";
+  coverage: Coverage;
   findings: Finding[];
+  resume: CheckedRun;
   non_finite: string[];
 }
 /**

@@ -1,53 +1,121 @@
-"""One role of a history as arrays of steps x variables, without unreadable checkpoints."""
+"""One role of a history as arrays of saves x variables."""
 
 from __future__ import annotations
 
 import copy
+import re
+from collections.abc import Container, Iterable
+from functools import cached_property
 
 import numpy as np
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.scopes import is_statistic, whole_scopes
 from tb_ckpt_plugin.analysis.history.table import HistoryTable
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Role
+
+#: Names of values that are infinite on purpose: masks, bounds and records.
+_BOUND = re.compile(r"mask|(?<![a-z])(min|max|best|lower|upper|bound|limit|clip)s?(?![a-z])", re.I)
+PARAMETER = re.compile(r"(.*_)?(weight|kernel|embeddings?)(_.*)?|bias")
 
 
 class HistoryArrays:
-    def __init__(self, history: HistoryTable, role: Role) -> None:
+    """Only `whole` checkpoints are columns. Findings are raised only in those that are `judged`."""
+
+    def __init__(
+        self,
+        history: HistoryTable,
+        role: Role,
+        whole: Container[Checkpoint],
+        judged: Container[Checkpoint],
+    ) -> None:
         rows = [row for row, info in enumerate(history.variables) if info.role == role]
         self.variables = [history.variables[row] for row in rows]
-        table = history.cells()[:, rows]
+        table = history.cells[:, rows]
         # A model that is built by its first batch may be saved before that, with no weights.
         is_built = np.logical_or.accumulate(table["present"].any(axis=1))
-        readable = [i for i, c in enumerate(history.columns) if is_built[i] and not c.problem]
-        self.columns = [history.columns[i] for i in readable]
-        self.cells = table[readable]
+        kept = [i for i, c in enumerate(history.columns) if is_built[i] and c.checkpoint in whole]
+        self.columns = [history.columns[i] for i in kept]
+        self.cells = table[kept]
+        # A change from a damaged checkpoint says nothing about the training.
+        is_tainted = [bool(c.previous) and c.previous not in whole for c in self.columns]
+        for figure in ("relative", "count"):
+            self.cells["previous"][figure][is_tainted] = np.nan
+        self.judged = np.array([column.checkpoint in judged for column in self.columns], bool)
         self.is_float = np.array([info.is_float for info in self.variables], bool)
-        self.is_statistic = np.array([is_statistic(info.name) for info in self.variables], bool)
-        self.trainable = np.array([info.trainable is True for info in self.variables], bool)
-        self.frozen = np.array([info.trainable is False for info in self.variables], bool)
+        self.is_narrow = self._each(
+            info.dtype in ("float16", "bfloat16") for info in self.variables
+        )
+        self.is_matrix = self._each(len(info.shape) > 1 for info in self.variables)
+        self.is_statistic = self._each(is_statistic(info.name) for info in self.variables)
+        self.trainable = self._each(info.trainable is True for info in self.variables)
+        self.frozen = self._each(info.trainable is False for info in self.variables)
+        self._extras = history.extras
 
+    @staticmethod
+    def _each(flags: Iterable[bool]) -> Array:
+        return np.fromiter(flags, bool)
+
+    def named(self, pattern: re.Pattern[str]) -> Array:
+        """The variables whose slot or leaf is of this pattern."""
+        leaves = (info.slot or parse(info.name).leaf for info in self.variables)
+        return self._each(pattern.fullmatch(leaf) is not None for leaf in leaves)
+
+    @property
+    def rms(self) -> Array:
+        return np.asarray(self.cells["norm"] / np.sqrt(self.cells["size"]))
+
+    @property
+    def steps(self) -> Array:
+        """NaN where a step is not known."""
+        return np.array([column.checkpoint.step for column in self.columns], float)
+
+    @cached_property
     def non_finite(self) -> Array:
         """Where NaN or Inf is a fault. A mask, or a best loss so far, starts at Inf on purpose."""
         cells = self.cells
-        starts_infinite = (cells["infs"][:1] > 0).any(axis=0) & ~self.trainable
-        holds_still = (cells["previous"]["count"][1:] == 0).all(axis=0)
-        if len(cells) == 1:  # With nothing to hold it against, a mask is all zeros and Infs.
-            zeros = np.round(cells["zeros"][0] * cells["size"][0])
-            holds_still = (zeros > 0) & (zeros + cells["infs"][0] == cells["size"][0])
-        is_scalar = np.array([not info.shape for info in self.variables], bool)
-        heals = (cells["infs"][-1:] < cells["infs"][:1]).any(axis=0)
-        meant = starts_infinite & (holds_still | heals | self.frozen | is_scalar)
-        return np.asarray((cells["nans"] > 0) | ((cells["infs"] > 0) & ~meant))
+        faults = (cells["nans"] > 0) | (cells["infs"] > 0)
+        for row in np.flatnonzero((cells["infs"][:1] > 0).any(axis=0) & ~self.trainable):
+            if self._is_meant_to_be_infinite(int(row)):
+                faults[:, row] = cells["nans"][:, row] > 0
+        return np.asarray(faults)
 
-    def before_non_finite(self) -> HistoryArrays:
-        """Once weights are NaN they stop changing, and that is no news."""
-        bad = self.non_finite().any(axis=1)
-        end = int(bad.argmax()) if bad.any() else len(self.columns)
-        clean = copy.copy(self)
-        clean.columns, clean.cells = self.columns[:end], self.cells[:end]
-        return clean
+    def _is_meant_to_be_infinite(self, row: int) -> bool:
+        info, cells = self.variables[row], self.cells[:, row]
+        first, has_finite = cells[0], cells["infs"][0] < cells["size"][0]
+        if _BOUND.search(info.name) or cells["infs"][-1] < first["infs"]:
+            return True
+        if not info.shape:  # In 16 bits it is far more likely to have overflowed.
+            return not self.is_narrow[row]
+        holds_still = not (cells["previous"]["count"] > 0).any()
+        if has_finite and first["low"] == first["high"] == 0:
+            return holds_still
+        # A constant table, such as ALiBi's, mixes Inf with other values.
+        is_constant = self.frozen[row] or (holds_still and len(cells) > 1)
+        is_parameter = PARAMETER.fullmatch(parse(info.name).leaf) and len(info.shape) < 3
+        return bool(has_finite and is_constant and not is_parameter)
+
+    def training(self, *, past_non_finite: bool = False) -> HistoryArrays:
+        """The steps of the training up to its first NaN, after which weights stop changing."""
+        is_step = self._each(column.checkpoint not in self._extras for column in self.columns)
+        has_ended = np.logical_or.accumulate(self.non_finite.any(axis=1) & is_step)
+        kept = is_step & (past_non_finite | ~has_ended)
+        part = copy.copy(self)
+        part.columns = [column for column, keep in zip(self.columns, kept, strict=True) if keep]
+        part.cells, part.judged = self.cells[kept], self.judged[kept]
+        part.non_finite = self.non_finite[kept]
+        return part
+
+    def first(self, happened: Array) -> int | None:
+        """The first judged column in which something `happened`, to any variable."""
+        columns = np.flatnonzero(happened.reshape(len(self.columns), -1).any(axis=1) & self.judged)
+        return int(columns[0]) if len(columns) else None
+
+    def at(self, column: int) -> Checkpoint:
+        return self.columns[column].checkpoint
 
     def names(self, chosen: Array) -> list[str]:
         return [self.variables[row].name for row in np.flatnonzero(chosen)]
@@ -56,6 +124,6 @@ class HistoryArrays:
         """Such as "conv1 and conv2 (4 weights)"."""
         names = self.names(chosen)
         scopes = whole_scopes(names, (info.name for info in self.variables))
-        if scopes == names:
+        if scopes == names or (len(names) <= 3 and any(scope.isdigit() for scope in scopes)):
             return words.listed(names)
         return f"{words.listed(scopes)} ({words.count(len(names), 'weight')})"

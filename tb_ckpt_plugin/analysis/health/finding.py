@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
@@ -28,7 +30,8 @@ class Phrase(Record, frozen=True):
 
 
 class Finding(Record, frozen=True):
-    """`phrases` is `message` in parts. `variable` is the first of all the `variables` concerned."""
+    """`phrases` is `message` in parts. `variable` and `checkpoint` are the first of all
+    the `variables` and `checkpoints` concerned."""
 
     kind: str
     severity: Severity
@@ -39,6 +42,7 @@ class Finding(Record, frozen=True):
     index: Shape | None
     message: str
     variables: list[str]
+    checkpoints: list[str]
     phrases: list[Phrase]
 
 
@@ -46,14 +50,19 @@ def finding(
     kind: str,
     severity: Severity,
     parts: Sequence[str | Phrase],
-    checkpoint: Checkpoint,
+    where: Checkpoint | Sequence[Checkpoint],
     variables: Sequence[str] = (),
     index: Shape | None = None,
 ) -> Finding:
-    phrases = [Phrase(part) if isinstance(part, str) else part for part in parts]
-    where = ".", checkpoint.name, checkpoint.step, next(iter(variables), None), index
-    message = "".join(phrase.text for phrase in phrases)
-    return Finding(kind, severity, *where, message, list(variables), phrases)
+    every = [where] if isinstance(where, Checkpoint) else where
+    first = every[0].name, every[0].step, next(iter(variables), None), index
+    names = [checkpoint.name for checkpoint in every]
+    return extended(Finding(kind, severity, ".", *first, "", [*variables], names, []), *parts)
+
+
+def extended(found: Finding, *parts: str | Phrase) -> Finding:
+    phrases = found.phrases + [Phrase(p) if isinstance(p, str) else p for p in parts if p]
+    return replace(found, phrases=phrases, message="".join(phrase.text for phrase in phrases))
 
 
 def link(
@@ -68,6 +77,9 @@ def link(
     )
 
 
-def as_subject(checkpoint: Checkpoint) -> str:
+def subject(
+    checkpoint: Checkpoint, variable: str | None = None, against: Checkpoint | None = None
+) -> Phrase:
     """Its name at the start of a sentence, where a bare number would read as a count."""
-    return f"Checkpoint {checkpoint.name}" if checkpoint.name.isdigit() else checkpoint.name
+    name = f"Checkpoint {checkpoint.name}" if checkpoint.name.isdigit() else checkpoint.name
+    return link(name, checkpoint, variable, against=against)

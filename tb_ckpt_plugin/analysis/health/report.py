@@ -1,64 +1,81 @@
-"""What a run's checkpoints show, in plain sentences. Nothing here reads a file."""
+"""A run judged as one: its findings, and the save to resume from."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
+import numpy as np
 
-from tb_ckpt_plugin.analysis.health import faults, movement, structure
-from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
-from tb_ckpt_plugin.analysis.health.finding import SEVERITIES, Finding
-from tb_ckpt_plugin.analysis.health.integrity import Verified
-from tb_ckpt_plugin.analysis.history.table import HistoryTable
-from tb_ckpt_plugin.errors import Damaged
+from tb_ckpt_plugin.analysis.health.causes import Causes
+from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
+from tb_ckpt_plugin.analysis.health.finding import SEVERITIES, Finding, Phrase, extended, link
+from tb_ckpt_plugin.analysis.health.resume import PassedOver, resume_point
+from tb_ckpt_plugin.analysis.health.rules import COMPLETE_RULES, EARLY_RULES, RULES
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.save import Save
 
 
 @dataclass(frozen=True)
 class RunReport:
     name: str
-    tables: Sequence[HistoryTable]
-    #: One for each checkpoint that has been verified so far.
-    states: Sequence[Verified]
+    evidence: RunEvidence
     #: Worst first. An unfinished report has only those that further reading cannot overturn.
     findings: list[Finding]
-    non_finite: list[Checkpoint]
+    #: False if only some of the variables or saves were read, so that no save can be vouched for.
+    is_complete: bool
     resume_from: Checkpoint | None
+    passed_over: list[PassedOver]
+    #: Whether the update to `resume_from` was already growing.
+    is_run_up: bool
 
     @property
     def nbytes(self) -> int:
-        return sum(table.nbytes for table in self.tables)
+        # The rules' arrays copy the cells once, and the table's own array does too.
+        return 3 * sum(table.nbytes for table in self.evidence.tables)
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        run: Sequence[Checkpoint],
-        tables: Sequence[HistoryTable],
-        verified: Sequence[Verified],
-    ) -> RunReport:
-        columns = {column.checkpoint: column for table in tables for column in table.columns}
-        states = []
-        for state in verified:
-            column = columns[state.checkpoint]
-            damaged = {n: error for n, error in column.errors.items() if isinstance(error, Damaged)}
-            problem = state.problem or column.problem
-            states.append(replace(state, problem=problem, damaged=damaged | state.damaged))
-        weights = [HistoryArrays(table, "weight") for table in tables]
-        arrays = [*weights, *(HistoryArrays(table, "optimizer") for table in tables)]
-        poisoned = faults.with_non_finite(arrays)
-        non_finite = [checkpoint for checkpoint in run if checkpoint in poisoned]
-        is_finished, resume = len(states) == len(run), None
-        if is_finished:
-            end = run.index(non_finite[0]) if non_finite else len(run)
-            resume = next((s.checkpoint for s in reversed(states[:end]) if s.whole), None)
-        found = list(faults.first_non_finite(arrays, run, resume, is_finished=is_finished))
-        if is_finished:
-            found += faults.not_whole(states, poisoned)
-            for each in weights:
-                found += [*structure.find(each), *movement.find(each.before_non_finite())]
-        found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-        findings = [msgspec.structs.replace(finding, run=name) for finding in found]
-        return cls(name, tables, states, findings, non_finite, resume)
+    def of(cls, name: str, run: RunEvidence, *, is_complete: bool) -> RunReport:
+        is_complete &= run.is_finished
+        causes = _apply_rules(run, is_complete=is_complete)
+        found, resume, is_run_up = causes.merged(), None, False
+        passed_over: list[PassedOver] = []
+        if is_complete:
+            if len(run.judged) < len(run.states):
+                # Trouble in a save that is not judged still rules that save out.
+                causes = _apply_rules(replace(run, judged=run.states.keys()), is_complete=True)
+            resume, passed_over = resume_point(run, causes)
+            found = [extended(each, *_advice(each, run, resume)) for each in found]
+            names = [part.name for part in resume.parts] if resume else []
+            is_run_up = any(f.checkpoint in names for f in causes.findings if causes.is_run_up(f))
+        found = [msgspec.structs.replace(each, run=name) for each in found]
+        found.sort(key=lambda each: (SEVERITIES.index(each.severity), each.kind != "non_finite"))
+        model = resume.model if resume else None
+        return cls(name, run, found, is_complete, model, passed_over, is_run_up)
+
+
+def _apply_rules(run: RunEvidence, *, is_complete: bool) -> Causes:
+    judged = {checkpoint.name for checkpoint in run.judged}
+    rules = EARLY_RULES + RULES * run.is_finished + COMPLETE_RULES * is_complete
+    with np.errstate(all="ignore"):
+        # A model and its average may give the same sentence.
+        found = {each.message: each for rule in rules for each in rule(run)}
+    return Causes([each for each in found.values() if each.checkpoint in judged], run.saves)
+
+
+def _advice(found: Finding, run: RunEvidence, resume: Save | None) -> list[str | Phrase]:
+    if found.kind == "non_finite":
+        if resume:
+            return [" The last clean checkpoint is ", link(resume.model.name, resume.model), "."]
+        return [" There is no clean checkpoint before it."] if len(run.saves) > 1 else []
+    whole = [save for save in run.saves if run.is_whole(save) and run.count(save, "weight")]
+    if found.kind != "damaged" or not whole:
+        return []
+    newest = whole[-1]
+    if newest is resume:
+        caveat = "."
+    elif run.non_finite.intersection(newest.parts):
+        caveat = ", but it holds NaN or Inf."
+    else:
+        caveat = ", but it is not fit to resume from."
+    return [" The newest whole checkpoint is ", link(newest.model.name, newest.model), caveat]

@@ -1,113 +1,186 @@
-"""One checkpoint, reduced to a few numbers for each variable."""
+"""Checkpoints reduced to a few numbers for each variable."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from tb_ckpt_plugin.analysis.compare.pairing import Pair, orientation
 from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
+from tb_ckpt_plugin.analysis.history.idle_units import CountIdle, has_units
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference
+from tb_ckpt_plugin.analysis.tensor.lines import FindVanishing, VanishingRows, has_lines
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.model import dtypes, names
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.variable import Role, Variable
+from tb_ckpt_plugin.scan.blocks import has_oversize_chunks
+from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
+from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-#: The difference from another checkpoint: relative, in elements, and whether the shape differs.
-_CHANGE = np.dtype([("relative", float), ("count", float), ("reshaped", bool)])
+#: The difference from another checkpoint. The last field is about that other one.
+_CHANGE = [("relative", float), ("count", float), ("reshaped", bool), ("from_non_finite", bool)]
 #: Kept small so that 200 steps of 10,000 variables fit in memory. NaN means "not known".
 CELL = np.dtype(
     [
-        ("present", bool),
-        ("unreadable", bool),
-        ("size", np.int64),
-        ("nans", np.int64),
-        ("infs", np.int64),
-        ("norm", float),
-        ("zeros", float),
+        *((flag, bool) for flag in ("present", "unreadable")),
+        *((count, np.int64) for count in ("size", "nans", "infs")),
+        *((figure, float) for figure in ("norm", "zeros", "low", "high")),
         ("previous", _CHANGE),
         ("reference", _CHANGE),
+        # The share of its units that have had no gradient since the previous checkpoint.
+        ("idle", np.float32),
     ]
 )
-_NO_CHANGE = (math.nan, math.nan, False)
-ABSENT = (False, False, 0, 0, 0, math.nan, math.nan, _NO_CHANGE, _NO_CHANGE)
+_NO_CHANGE, _RESHAPED = (math.nan, math.nan, False, False), (math.nan, math.nan, True, False)
+ABSENT = (False, False, 0, 0, 0, *[math.nan] * 4, _NO_CHANGE, _NO_CHANGE, 0)
+_EMBEDDING = re.compile(r"emb|(?<![a-z])(wte|tok|tokens?|lm_head|shared)(?![a-z])", re.IGNORECASE)
 
 
 class VariableInfo(msgspec.Struct, frozen=True, array_like=True):
     name: str
     shape: Shape
     role: Role
+    dtype: str
     is_float: bool
     trainable: bool | None
+    slot_of: str | None
+    slot: str | None
+
+    @classmethod
+    def of(cls, v: Variable) -> VariableInfo:
+        is_float = dtypes.kind(v.dtype) in ("float", "complex")
+        return cls(v.name, v.shape, v.role, v.type_name, is_float, v.trainable, v.slot_of, v.slot)
+
+    @property
+    def owner(self) -> str:
+        """The weight that it is or belongs to or, where that is not known, its group of slots."""
+        return self.slot_of or (
+            self.name if self.role == "weight" else names.parse(self.name).scope
+        )
 
 
 class StepStats(msgspec.Struct, frozen=True):
     variables: list[VariableInfo]
     #: An array of `CELL`, with one for each variable.
     cells: bytes
-    #: These three are by name. The last two hold what differed in the previous checkpoint.
+    #: The rest are by name. The last two hold what differed in the previous checkpoint.
     first_non_finite: dict[str, Shape]
+    vanishing_rows: dict[str, VanishingRows]
     former_shapes: dict[str, Shape]
     former_names: dict[str, str]
 
 
-def measure(
-    variables: Sequence[Variable],
-    previous: Sequence[Pair],
-    reference: Sequence[Pair],
-    scanner: Scanner,
-) -> tuple[StepStats, dict[str, CheckpointError], bool]:
-    """Summarize `variables`, and measure the change of those that are B in the pairs.
+class Step(NamedTuple):
+    """What to measure in one checkpoint. Its pairs are by the name of their B, which is its own."""
 
-    Also gives the errors of unreadable variables, and whether every pair could be measured.
-    """
-    cells, first_non_finite, errors = np.empty(len(variables), CELL), {}, {}
-    summaries = scanner.within(0, 0.4).run([Summarize(v.tensor) for v in variables])
-    for row, (variable, found) in enumerate(zip(variables, summaries, strict=True)):
-        if isinstance(found, Summary):
-            zeros = found.zeros / found.size if found.size else math.nan
-            counts = found.size, found.nans, found.infs
-            cells[row] = (True, False, *counts, found.l2, zeros, _NO_CHANGE, _NO_CHANGE)
-            if found.first_non_finite is not None:
-                first_non_finite[variable.name] = found.first_non_finite
-        else:
-            cells[row] = (True, True, *ABSENT[2:])
-            errors[variable.name] = found
-    rows = {variable.name: row for row, variable in enumerate(variables)}
-    is_compared = _fill(cells["previous"], rows, previous, scanner.within(0.4, 0.8))
-    is_compared &= _fill(cells["reference"], rows, reference, scanner.within(0.8, 1))
-    sides = [(p.a, p.b, p.axes) for p in previous if p.a and p.b and p.b.name in rows]
-    stats = StepStats(
-        [
-            VariableInfo(
-                v.name, v.shape, v.role, dtypes.kind(v.dtype) in ("float", "complex"), v.trainable
+    variables: Sequence[Variable]
+    previous: dict[str, Pair]
+    reference: dict[str, Pair]
+
+
+class Measured(NamedTuple):
+    stats: StepStats
+    errors: dict[str, CheckpointError]
+    #: False if a baseline could not be read.
+    is_compared: bool
+
+
+def measure(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> list[Measured]:
+    """Reads each variable block by block across the steps, so that one read serves every figure
+    and, with a `ledger`, the checksums."""
+    groups: dict[Hashable, list[Measure[Any]]] = defaultdict(list)
+    planned = [[_plan(v, step, ledger) for v in step.variables] for step in steps]
+    for position, (step, plans) in enumerate(zip(steps, planned, strict=True)):
+        for variable, measures in zip(step.variables, plans, strict=True):
+            # Going from save to save within each block would decode a huge chunk again and again.
+            is_large = variable.size > scanner.sizes.chunk_elements
+            apart = is_large and has_oversize_chunks([variable.tensor], scanner.sizes)
+            for each in measures.values():
+                groups[variable.name, each.tensors[0].shape, apart and position].append(each)
+    found = list(scanner.run_groups(list(groups.values())))
+    results = dict(zip(map(id, chain(*groups.values())), chain(*found), strict=True))
+    return [
+        _collect(step, [{key: results[id(m)] for key, m in plan.items()} for plan in plans], ledger)
+        for step, plans in zip(steps, planned, strict=True)
+    ]
+
+
+def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Measure[Any]]:
+    measures: dict[str, Measure[Any]] = {"summary": Summarize(variable.tensor)}
+    if ledger:
+        measures["crcs"] = ComputeCrcs(variable.tensor)
+    if len(variable.shape) == 2 and variable.role == "weight" and _is_embedding(variable):
+        measures["vanishing"] = FindVanishing(variable.tensor)
+    for key, pairs in (("previous", step.previous), ("reference", step.reference)):
+        pair = pairs.get(variable.name)
+        if pair and pair.a and orientation.fits(pair.a, variable, pair.axes):
+            before, after = aligned(pair.a, variable, pair.axes)
+            measures[key] = Differ(before, after)
+            if key == "previous" and has_units(variable):
+                measures["idle"] = CountIdle(before, after, is_moment=variable.role != "weight")
+    return measures
+
+
+def _is_embedding(variable: Variable) -> bool:
+    return _EMBEDDING.search(variable.name) is not None and has_lines(variable.tensor)
+
+
+def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -> Measured:
+    cells: list[tuple[Any, ...]] = []
+    first_non_finite, vanishing_rows, errors, is_compared = {}, {}, {}, True
+    for variable, found in zip(step.variables, results, strict=True):
+        summary, name = found["summary"], variable.name
+        if isinstance(crcs := found.get("crcs"), CheckpointError):
+            summary = crcs  # This was just read, while the summary may be from the cache.
+        elif ledger:
+            ledger.add(variable.tensor, found["crcs"])
+        # One row of zeros is the usual padding.
+        if isinstance(rows := found.get("vanishing"), VanishingRows) and rows.count > 1:
+            vanishing_rows[name] = rows
+        if not isinstance(summary, Summary):
+            cells.append((True, True, *ABSENT[2:]))
+            errors[name] = summary
+            continue
+        if summary.first_non_finite is not None:
+            first_non_finite[name] = summary.first_non_finite
+        is_compared &= not any(isinstance(each, CheckpointError) for each in found.values())
+        size, idle = summary.size or math.nan, found.get("idle")
+        cells.append(
+            (
+                *(True, False, summary.size, summary.nans, summary.infs),
+                *(summary.l2, summary.zeros / size, summary.min, summary.max),
+                _change(found.get("previous"), name in step.previous),
+                _change(found.get("reference"), name in step.reference),
+                idle / size if isinstance(idle, int) else 0,
             )
-            for v in variables
-        ],
-        cells.tobytes(),
+        )
+    before = [
+        (v, p.a, found)
+        for v, found in zip(step.variables, results, strict=True)
+        if (p := step.previous.get(v.name)) and p.a
+    ]
+    stats = StepStats(
+        list(map(VariableInfo.of, step.variables)),
+        np.array(cells, CELL).tobytes(),
         first_non_finite,
-        {b.name: a.shape for a, b, axes in sides if not orientation.fits(a, b, axes)},
-        {b.name: a.name for a, b, _ in sides if a.name != b.name},
+        vanishing_rows,
+        {v.name: former.shape for v, former, found in before if "previous" not in found},
+        {v.name: former.name for v, former, _ in before if former.name != v.name},
     )
-    return stats, errors, is_compared
+    return Measured(stats, errors, is_compared)
 
 
-def _fill(changes: Array, rows: dict[str, int], pairs: Sequence[Pair], scanner: Scanner) -> bool:
-    measures = {}
-    for pair in pairs:
-        if pair.a and pair.b and (row := rows.get(pair.b.name)) is not None:
-            if orientation.fits(pair.a, pair.b, pair.axes):
-                measures[row] = Differ(*aligned(pair.a, pair.b, pair.axes))
-            else:
-                changes[row] = (math.nan, math.nan, True)
-    results = [*scanner.run([*measures.values()])]
-    for row, found in zip(measures, results, strict=True):
-        if isinstance(found, Difference):
-            changes[row] = (math.nan if found.rel_l2 is None else found.rel_l2, found.changed, 0)
-    return all(isinstance(found, Difference) for found in results)
+def _change(found: Difference | CheckpointError | None, is_paired: bool) -> tuple[Any, ...]:
+    if isinstance(found, Difference):
+        return found.rel_l2, found.changed, False, found.a_has_non_finite
+    return _RESHAPED if found is None and is_paired else _NO_CHANGE

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cachetools
 
-from tb_ckpt_plugin import limits
+from tb_ckpt_plugin import limits, words
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
@@ -84,6 +84,7 @@ def group(
         # Shards are written first, so a half-written index takes those that share its stem.
         like = re.compile(rf"{re.escape(match[1])}(\.\w+)*(-\d+-of-\d+|_\d{{5}})\..*")
         listed = listed or tuple(filter(like.fullmatch, loose))
+        listed += _unlisted(listed, [shard for shard in loose if like.fullmatch(shard)], folder)
         for shard in listed:
             loose.pop(shard, None)
         present = tuple(filter(None, map(folder.file, listed)))
@@ -92,9 +93,39 @@ def group(
             yield (index, *present)
     sets: dict[object, list[File]] = defaultdict(list)
     for name, file in loose.items():
-        numbered = _NUMBERED.fullmatch(name)
-        sets[numbered.group(1, 3, 4) if numbered else name].append(file)
+        sets[_set_of(name) or name].append(file)
     yield from map(tuple, sets.values())
+
+
+def _set_of(name: str) -> tuple[str, ...] | None:
+    numbered = _NUMBERED.fullmatch(name)
+    return numbered.group(1, 3, 4) if numbered else None
+
+
+def _unlisted(listed: Sequence[str], alike: Sequence[str], folder: Folder) -> tuple[str, ...]:
+    """Shards that an index should name: the rest of its set, or a set that has replaced it."""
+    sets = {_set_of(name) for name in listed} - {None}
+    if not any(name in folder for name in listed):
+        stems = {each[::2] for each in sets if each}
+        sets = {each for each in map(_set_of, alike) if each and each[::2] in stems}
+    if len(sets) != 1:
+        return ()
+    return tuple(name for name in alike if _set_of(name) in sets and name not in listed)
+
+
+def disagreements(members: Sequence[File]) -> Iterator[str]:
+    """How the index of a readable checkpoint differs from its shards."""
+    if not members[0].name.endswith(".json"):
+        return
+    listed, present = _shard_names(members[0]), [file.name for file in members[1:]]
+    unlisted = [name for name in present if name not in listed]
+    if present and unlisted == present:
+        yield (
+            f"its index names {words.count(len(listed), 'shard')} that do not exist, such as"
+            f" {listed[0]}, so loaders will fail on it. The model is in {words.listed(present)}"
+        )
+    elif unlisted:
+        yield f"its index omits the tensors in {words.listed(unlisted)}, so loaders will miss them"
 
 
 def _is_folder_model(name: str) -> bool:
@@ -130,6 +161,8 @@ def read(members: Sequence[File], read_one: Callable[[File], Parsed]) -> Parsed:
     """All the shards as one checkpoint. If one is missing or damaged, the rest stay readable."""
     index = read_index(members[0]) if members[0].name.endswith(".json") else None
     shards = members[1:] if index else members
+    if index and shards and not any(file.name in index.keys for file in shards):
+        index = None  # It is left over from an earlier save, which these shards have replaced.
     if index is None and len(shards) == 1 and not first_missing(shards, 1):
         return read_one(shards[0])
     by_name = {file.name: file for file in shards}
@@ -137,7 +170,9 @@ def read(members: Sequence[File], read_one: Callable[[File], Parsed]) -> Parsed:
     parts: list[Parsed] = []
     problems: list[CheckpointError | None] = [] if index else [first_missing(shards, 1)]
     lost: list[tuple[str, CheckpointError]] = []
-    for name, keys in (index.keys if index else {name: [] for name in by_name}).items():
+    expected = dict(index.keys) if index else {}
+    expected |= {name: [] for name in by_name if name not in expected}
+    for name, keys in expected.items():
         try:
             if name not in by_name:
                 raise absence(members[0], name)
@@ -166,7 +201,7 @@ def read(members: Sequence[File], read_one: Callable[[File], Parsed]) -> Parsed:
         list(found.values()),
         next((part.step for part in parts if part.step is not None), None),
         next((part.epoch for part in parts if part.epoch is not None), None),
-        {"shards": str(len(index.keys) if index else len(shards))}
+        {"shards": str(len(expected))}
         | details.shown(index.metadata if index else {})
         | {name: value for part in parts for name, value in part.details.items()},
         next(filter(None, problems), None),

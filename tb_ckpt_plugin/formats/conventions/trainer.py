@@ -11,13 +11,13 @@ from functools import cached_property
 
 from msgspec import structs
 
-from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, TooLarge, Unsupported
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
-from tb_ckpt_plugin.formats.conventions import details, variables
+from tb_ckpt_plugin.formats.conventions import details, shards, variables
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, Parsed
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File, Folder
@@ -26,6 +26,11 @@ _OPTIMIZERS = ("optimizer.pt", "optimizer.bin", "optimizer.pth")
 _PROGRESS = "trainer_state.json"
 _ADAPTER = "adapter_config.json"
 _COMPANIONS = (*_OPTIMIZERS, _PROGRESS, _ADAPTER)
+#: What else a resume loads. These hold no variables, so only an audit opens them.
+_RECORDS = re.compile(
+    r"(?:rng_state|random_states|scheduler|scaler|sampler|custom_checkpoint|dl_state_dict)"
+    r"(?:[-_]\d+)*\.(?:pth?|bin|pkl)|training_args\.bin|config\.json"
+)
 #: Accelerate numbers a save's further models and their optimizers alike.
 _FURTHER_MODEL = re.compile(r"(?:pytorch_)?model_(\d+)\.(?:safetensors|bin)")
 _FURTHER_OPTIMIZER = re.compile(r"optimizer_(\d+)\.bin")
@@ -45,10 +50,7 @@ class TrainerFormat(Format):
     """A format in which the one model of a folder takes the trainer's files as its own."""
 
     staging_folders = r"tmp-checkpoint-\d+"
-    ignored_files = (
-        r"(?:rng_state|random_states|scheduler|scaler|sampler|training_args)(?:[-_]\d+)*"
-        r"\.(?:pth?|bin|pkl)|custom_checkpoint_\d+\.pkl|dl_state_dict(?:_\d+)?\.bin"
-    )
+    ignored_files = _RECORDS.pattern + r"|training_args(?:[-_]\d+)*\.(?:pth?|bin|pkl)"
     #: Whether a file lists its weights in the model's order, which the optimizer's list follows.
     keeps_model_order = False
 
@@ -67,10 +69,43 @@ class TrainerFormat(Format):
 
     def read(self, source: CheckpointFiles) -> Contents:
         companions = {file.name: file for file in source.files[1:] if _is_companion(file.name)}
-        if not companions:
-            return self.read_model(source)
-        own = tuple(file for file in source.files if file.name not in companions)
-        return _Save(self, replace(source, files=own), companions)
+        own = replace(source, files=_model_files(source))
+        return _Save(self, own, companions) if companions else self.read_model(own)
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        model = _model_files(source)
+        others = [f for f in source.files if f not in model and not f.name.startswith("optimizer")]
+        faults = (_fault(file) for file in others if file.name != _PROGRESS)
+        return Audit(
+            # A run may be resumed with another number of ranks, which each keep a random state.
+            tuple(dict.fromkeys(re.sub(r"[-_]\d+", "", file.name) for file in others)),
+            next(filter(None, faults), None),
+            tuple(shards.disagreements(model)),
+        )
+
+
+def _model_files(source: CheckpointFiles) -> tuple[File, ...]:
+    rest = source.files[1:]
+    own = (f for f in rest if not (_is_companion(f.name) or _RECORDS.fullmatch(f.name)))
+    return source.files[0], *own
+
+
+def _fault(record: File) -> CheckpointError | None:
+    from tb_ckpt_plugin.formats.pytorch import contents
+
+    try:
+        if record.name.endswith(".json"):
+            documents.read_object(Member.whole(record))
+            return None
+        parsed = contents.read(record).parsed
+        for variable in parsed.variables:
+            for check in variable.tensor.checks():
+                check.verify(lambda count: None)
+    except (Unsupported, TooLarge):  # Such as a plain pickle, which has nothing to verify.
+        return None
+    except CheckpointError as error:
+        return error.with_traceback(None)
+    return parsed.problem
 
 
 def _is_companion(name: str) -> bool:
@@ -78,7 +113,11 @@ def _is_companion(name: str) -> bool:
 
 
 def _with_companions(source: CheckpointFiles, folder: Folder) -> CheckpointFiles:
-    names: Sequence[str] = _COMPANIONS if source.stands_for_folder else ()
+    names = (
+        [*_COMPANIONS, *filter(_RECORDS.fullmatch, folder.names)]
+        if source.stands_for_folder
+        else []
+    )
     if numbers_its_models(folder) and (further := _FURTHER_MODEL.fullmatch(source.files[0].name)):
         names = [f"optimizer_{further[1]}.bin"]
     companions = tuple(filter(None, map(folder.file, names)))

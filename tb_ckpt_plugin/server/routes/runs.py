@@ -5,7 +5,9 @@ from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
+from tb_ckpt_plugin.questions.common import Publish
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
 from tb_ckpt_plugin.workspace.jobs import Job, Slow
 
@@ -60,9 +62,17 @@ def relatives(services: Services, ref: CheckpointRef) -> listing.Relatives:
 
 
 def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
-    run = services.catalog.run(ref.run)
-    key = ("verify", ref.scan, run.name, run.version)
-    return services.poll(key, lambda scanner, publish: check.check([run], scanner, publish))
+    def work(scanner: Scanner, publish: Publish[check.Check]) -> check.Check:
+        services.catalog.scan()
+        run, unlisted = services.catalog.run(ref.run), services.catalog.unlisted_in(ref.run)
+        return check.check([run], check.CheckRequest(), scanner, publish, unlisted)
+
+    key = ("verify", ref.run, ref.scan)
+    answer = services.poll(key, work)
+    if answer.done:
+        # The next press reads the disk again, and History hears of any damage that this one found.
+        services.jobs.forget(lambda other: other == key or other[:2] == ("history", ref.run))
+    return answer
 
 
 def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
@@ -70,7 +80,16 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
     other = services.run(ref.run_b, ref.derive) if ref.metric == "run" and ref.run_b else None
     # The other metrics and roles are all views of one report.
     baseline = (other and other.version, ref.series_b) if ref.metric == "run" else ()
-    key = ("history", run.name, run.version, ref.series, ref.roles, baseline)
+    key = (
+        "history",
+        run.name,
+        run.version,
+        ref.series,
+        ref.roles,
+        ref.first_step,
+        ref.last_step,
+        baseline,
+    )
     report = services.poll(
         (*key, ref.metric == "first" and ref.role),
         lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
@@ -81,7 +100,7 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
 def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
     home = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
     name, run = home[ref.variable].name, services.run(ref.of_run, ref.derive)
-    series = histories.series_of(run, ref.of_series)
+    series = histories.track_of(run, ref.of_series).checkpoints
     return services.poll(
         ("trace", run.version, ref.of_series, home.version, name, ref.histograms),
         lambda scanner, publish: histories.trace(

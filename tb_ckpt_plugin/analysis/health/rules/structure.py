@@ -10,7 +10,8 @@ from tb_ckpt_plugin.analysis.health.finding import Finding, Phrase, finding, lin
 from tb_ckpt_plugin.model import boxes
 
 
-def find(arrays: HistoryArrays) -> Iterator[Finding]:
+def changes(arrays: HistoryArrays) -> Iterator[Finding]:
+    arrays = arrays.training(past_non_finite=True)
     present = arrays.cells["present"]
     new, old = np.zeros_like(present), np.zeros_like(present)
     for step, column in enumerate(arrays.columns):
@@ -25,7 +26,7 @@ def find(arrays: HistoryArrays) -> Iterator[Finding]:
         "shape_changed": arrays.cells["previous"]["reshaped"][1:],
     }
     for kind, happened in events.items():
-        steps = np.flatnonzero(happened.any(axis=1))
+        steps = np.flatnonzero(happened.any(axis=1) & arrays.judged[1:])
         if not len(steps):
             continue
         first = happened[steps[0]]

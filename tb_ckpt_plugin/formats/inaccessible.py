@@ -1,0 +1,64 @@
+"""Stands for a save that a listing names but that cannot be looked at, so that none is missed."""
+
+import os
+from collections.abc import Iterator
+
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
+from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.backend import explained
+from tb_ckpt_plugin.storage.files import Folder
+
+
+class Inaccessible:
+    name = "unknown"
+
+    def read(self, source: CheckpointFiles) -> Contents:
+        raise reason(source.path)
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        return Audit()
+
+
+def placeholder(path: str, *, stands_for_folder: bool) -> CheckpointFiles:
+    return CheckpointFiles(Inaccessible(), path, (), stands_for_folder)
+
+
+def placeholders(folder: Folder, *, has_model: bool) -> Iterator[CheckpointFiles]:
+    """For the files that the formats asked for in vain. With `has_model`, the folder's model
+    answers for its own shards and companions."""
+    for name in folder.failed_look_ups():
+        is_model = recognition.declared().folder_model.fullmatch(name) is not None
+        is_companion = name.endswith(".json") or recognition.declared().ignored_files.fullmatch(
+            name
+        )
+        if is_companion or (has_model and (is_model or name.startswith("optimizer"))):
+            continue
+        path = files.join(folder.path, name)
+        is_save = (
+            _has_own_suffix(name) or any(map(str.isdigit, name)) or recognition.has_model_name(name)
+        )
+        if is_save and recognition.has_suffix(name) and not isinstance(reason(path), Gone):
+            yield placeholder(path, stands_for_folder=is_model)
+
+
+def _has_own_suffix(name: str) -> bool:
+    suffix, rules = name.lower().rpartition(".")[2], recognition.declared()
+    return suffix in rules.by_suffix or suffix in rules.shared
+
+
+def reason(path: str) -> CheckpointError:
+    """Why `path` is neither a file to read nor a folder to list."""
+    try:
+        if not files.is_remote(path):
+            if os.path.islink(path) and not os.path.exists(path):
+                return CheckpointError(f"{path} is a link to {os.readlink(path)}, which is missing")
+            with explained(path):
+                os.stat(path)
+        files.list_folder(path)
+    except Gone:
+        return Gone(f"{path} is gone")
+    except CheckpointError as error:
+        return error
+    return Changed(f"{path} could not be listed a moment ago")

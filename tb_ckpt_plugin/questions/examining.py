@@ -1,0 +1,98 @@
+"""Reads a run once, for both its history and its health."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+
+from tb_ckpt_plugin.analysis.health import integrity
+from tb_ckpt_plugin.analysis.health.evidence import Loss, RunEvidence
+from tb_ckpt_plugin.analysis.health.integrity import Verified
+from tb_ckpt_plugin.analysis.health.report import RunReport
+from tb_ckpt_plugin.analysis.history.table import HistoryTable, Progress, read_table
+from tb_ckpt_plugin.discovery import choosing
+from tb_ckpt_plugin.discovery.saves import Track, saves_of, tracks_of
+from tb_ckpt_plugin.errors import TooLarge, Unsupported
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.questions.common import Filter, Publish
+from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.catalog import Run
+from tb_ckpt_plugin.workspace.run_scalars import RunScalars
+
+
+@dataclass(frozen=True)
+class Examination:
+    selection: Filter = field(default_factory=Filter)
+    #: What to read first, which is then the report's first table.
+    track: Track | None = None
+    #: Whether to read nothing else.
+    is_narrowed: bool = False
+    #: For each checkpoint, a second one to measure its change from.
+    references: Mapping[Checkpoint, Checkpoint] = field(default_factory=dict)
+    since: int | None = None
+    #: Otherwise the last verification of unchanged files stands.
+    verifies_anew: bool = False
+
+
+def examine(run: Run, how: Examination, scanner: Scanner, publish: Publish[RunReport]) -> RunReport:
+    choosing.settle(run.checkpoints, run.problem_of)
+    saves = saves_of(run.checkpoints)
+    tracks = [how.track] if how.track else []
+    if not how.is_narrowed:
+        tracks += [track for track in tracks_of(saves) if track not in tracks]
+    tables = [HistoryTable(*track) for track in tracks]
+    judged = {
+        part
+        for save in saves
+        if how.since is None or save.model.step is None or save.model.step > how.since
+        for part in save.parts
+    }
+    states: dict[Checkpoint, Verified] = {}
+
+    loss = None if how.is_narrowed else _loss(run)
+
+    def report(tables: list[HistoryTable], states: dict[Checkpoint, Verified]) -> RunReport:
+        evidence = RunEvidence(saves, tables, states, judged, loss)
+        return RunReport.of(run.name, evidence, is_complete=not how.is_narrowed)
+
+    publish(partial(report, tables.copy(), {}))
+    for position, (table, part) in enumerate(scanner.each(tables.copy())):
+        for progress in read_table(
+            table, how.selection, how.references, part, verifies=not how.is_narrowed
+        ):
+            checkpoint = progress.table.columns[-1].checkpoint
+            is_anew = how.verifies_anew and checkpoint in judged
+            states[checkpoint] = _verified(progress, how, part, is_anew=is_anew)
+            tables[position] = progress.table
+            publish(partial(report, tables.copy(), states.copy()))
+    return report(tables, states)
+
+
+def _loss(run: Run) -> Loss | None:
+    placed = RunScalars(run).training_loss()
+    if placed is None:
+        return None
+    steps, values = placed.on_axis()
+    return Loss(placed.curve.tag, placed.curve.points.steps, steps, values)
+
+
+def _verified(progress: Progress, how: Examination, scanner: Scanner, *, is_anew: bool) -> Verified:
+    column = progress.table.columns[-1]
+    state = None if is_anew else integrity.recall(column.checkpoint, scanner)
+    if state is None and how.is_narrowed:
+        state = Verified(column.checkpoint, None)  # A checksum may cover a whole file.
+    elif state is None:
+        state = integrity.verify(progress.opened, scanner.within(0, 0).report, progress.ledger)
+        integrity.remember(state, scanner)
+    errors = {
+        name: progress.opened.interpret(error) if not state.problem else error
+        for name, error in column.errors.items()
+        if not isinstance(error, Unsupported | TooLarge)
+    }
+    unread = [name for name in column.errors if name not in errors]
+    inventory = msgspec.structs.replace(
+        state.inventory, undecoded=[*state.inventory.undecoded, *unread]
+    )
+    problem = state.problem or column.problem
+    return Verified(column.checkpoint, problem, inventory, {**errors, **state.damaged})
