@@ -74,9 +74,9 @@ def walk(
         path, parent, parts = waiting.popleft()
         try:
             folder = files.list_folder(path, fresh=fresh)
-        except CheckpointError:
-            if parent and parts[-1] in parent.folder.dangling:
-                error = inaccessible.reason(path)
+        except CheckpointError as failure:
+            is_dangling = parent and parts[-1] in parent.folder.dangling
+            error = inaccessible.reason(path) if is_dangling else failure
             if isinstance(error, Gone):
                 if parent is None:
                     warn(f"{path} is not a folder, or does not exist")

@@ -51,7 +51,8 @@ def find_sources(folder: Folder) -> list[CheckpointFiles]:
             # A model is often published in several formats, and one of them stands for the folder.
             sources.append(replace(source, stands_for_folder=False) if is_taken else source)
             is_taken |= source.stands_for_folder
-    return sources + list(inaccessible.placeholders(folder, has_model=is_taken))
+    sources += inaccessible.placeholders(folder, has_model=is_taken)
+    return sources or list(inaccessible.without_model(folder))
 
 
 def identify(file: File) -> CheckpointFiles | None:

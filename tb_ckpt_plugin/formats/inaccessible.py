@@ -1,5 +1,7 @@
 """Stands for a save that a listing names but that cannot be looked at, so that none is missed."""
 
+import re
+from tb_ckpt_plugin.errors import Incomplete
 import os
 from collections.abc import Iterator
 
@@ -10,11 +12,15 @@ from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.backend import explained
 from tb_ckpt_plugin.storage.files import Folder
 
+_TRAINER_SAVE = re.compile(r"checkpoint[-_]\d+")
+
 
 class Inaccessible:
     name = "unknown"
 
     def read(self, source: CheckpointFiles) -> Contents:
+        if source.files:
+            raise Incomplete(f"{source.path} holds a trainer's files, but no model")
         raise reason(source.path)
 
     def audit(self, source: CheckpointFiles) -> Audit:
@@ -41,6 +47,14 @@ def placeholders(folder: Folder, *, has_model: bool) -> Iterator[CheckpointFiles
         )
         if is_save and recognition.has_suffix(name) and not isinstance(reason(path), Gone):
             yield placeholder(path, stands_for_folder=is_model)
+
+
+def without_model(folder: Folder) -> Iterator[CheckpointFiles]:
+    """For a trainer's save that has lost its model, in a folder where nothing else was found."""
+    if _TRAINER_SAVE.fullmatch(folder.name) and not folder.subfolders:
+        names = filter(recognition.declared().ignored_files.fullmatch, folder.names)
+        if records := tuple(filter(None, map(folder.file, names))):
+            yield CheckpointFiles(Inaccessible(), folder.path, records, stands_for_folder=True)
 
 
 def _has_own_suffix(name: str) -> bool:

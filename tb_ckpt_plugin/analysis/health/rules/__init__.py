@@ -1,4 +1,4 @@
-"""Small, independent checks of a run. docs/analysis.md gives each rule and what it cannot see."""
+"""Small, independent checks of a run. docs/health.md gives each rule and what it cannot see."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,5 +1,6 @@
 """Checkpoints that are damaged, unreadable, empty or incomplete."""
 
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ _NOT_WHOLE: dict[str, tuple[Severity, str]] = {
     "being_written": ("info", "is being written, and was not checked"),
     "unreadable": ("warning", "was not read"),
 }
-_OPTIMIZER = "the optimizer's state"
+_WEIGHTS, _OPTIMIZER = "the weights", "the optimizer's state"
 
 
 def not_whole(run: RunEvidence) -> Iterator[Finding]:
@@ -96,31 +97,32 @@ def parts_of(run: RunEvidence, save: Save) -> set[str]:
 
 
 def missing_parts(run: RunEvidence) -> Iterator[Finding]:
-    """A periodic save must have what all before it had. Older ones are often thinned on purpose."""
+    """A periodic save must have what the two before it had. Older ones are often thinned."""
     saves = [save for save in run.saves if save.is_periodic]
-    by_save = {save: {part.series for part in save.parts} for save in saves}
-    usual: dict[str, tuple[set[str], int]] = {}
+    series = {save: {part.series for part in save.parts} for save in saves}
+    last_of = {name: save for save in saves for name in series[save]}
+    earlier: list[tuple[Save, set[str]]] = []
     lacking: dict[Save, set[str]] = {}
     for position, save in enumerate(saves):
         if not run.is_whole(save):
             continue
-        own = parts_of(run, save) | {f"its part of {series!r}" for series in by_save[save]}
-        home = next((name for name in by_save[save] if name in usual), save.model.series)
-        expected, seen = usual.get(home, (own, 0))
-        lost = expected - own
+        has_weights = run.count(save, "weight") > 0
+        own = parts_of(run, save) | {f"its part of {name!r}" for name in series[save]}
+        own |= {_WEIGHTS} if has_weights else set()
+        kin = (p for other, p in earlier[::-1] if series[other] & series[save] or not has_weights)
+        usual = list(itertools.islice(kin, 2))
+        lost = (
+            set.intersection(*usual) - own if usual[1:] or (usual and save is saves[-1]) else set()
+        )
         # Another model that goes missing for good has ended, as with early stopping.
-        later = saves[position + 1 :]
+        later = set(saves[position + 1 :]) if lost else ()
         ended = {
-            f"its part of {series!r}"
-            for series in usual
-            if later and not any(series in by_save[each] for each in later)
+            f"its part of {name!r}" for name in last_of if later and last_of[name] not in later
         }
-        if (lost - ended) and (seen > 1 or not later):
+        if lost - ended:
             lacking[save] = lost
         else:
-            usual.update(
-                dict.fromkeys(by_save[save], (expected & own if seen > 1 else own, seen + 1))
-            )
+            earlier.append((save, own))
     judged = [save for save in lacking if save.model in run.judged]
     newest = max((part.modified for part in judged[-1].parts), default=0) if judged else 0
     if judged and judged[-1] is saves[-1] and abs(time.time() - newest) < SETTLING_SECONDS:
@@ -137,4 +139,6 @@ def missing_parts(run: RunEvidence) -> Iterator[Finding]:
 
 
 def _listed(parts: set[str]) -> str:
-    return words.listed(sorted(parts, key=lambda part: (part != _OPTIMIZER, part)), most=5)
+    main = [part for part in (_WEIGHTS, _OPTIMIZER) if part in parts]
+    rest = sorted(part for part in parts if part not in main)
+    return words.listed(main + [p for p in rest if not (main and p.startswith("its part"))], most=5)

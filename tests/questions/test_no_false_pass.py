@@ -1,0 +1,115 @@
+"""Whatever befalls any one part of a healthy run, no front end answers with a plain pass."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tb_ckpt_plugin as api
+from tb_ckpt_plugin.cli.main import main
+from tests.support.bundles import age, flip, normal
+from tests.support.tensorboard import serve
+
+TRAINER = Path(__file__).parents[1] / "fixtures/pytorch/trainer"
+_TRAINER_FILES = ("model.safetensors", "optimizer.pt", "scheduler.pt", "trainer_state.json")
+PARTS = [
+    *(f"split/{part}_{step}.npz" for part in ("model", "optimizer") for step in (1, 3, 4)),
+    *(f"trainer/checkpoint-10/{name}" for name in _TRAINER_FILES),
+]
+
+
+def cut(path):
+    os.truncate(path, path.stat().st_size * 2 // 3)
+
+
+def empty(path):
+    os.truncate(path, 0)
+
+
+def flipped(path):
+    flip(path, path.read_bytes().index(b"\n") + 30)
+
+
+def dangling(path):
+    path.unlink()
+    path.symlink_to(path.with_name("nowhere"))
+
+
+def deleted(path):
+    path.unlink()
+
+
+def poisoned(path):
+    with np.load(path) as stored:
+        np.savez(path.with_name("new.npz"), **{name: stored[name] * np.nan for name in stored})
+    path.with_name("new.npz").replace(path)
+
+
+CASES = [
+    *((part, harm) for part in PARTS for harm in (cut, empty, dangling)),
+    *((part, harm) for part in PARTS if "npz" in part for harm in (flipped, poisoned)),
+    # The oldest save may be thinned on purpose.
+    *((part, deleted) for part in PARTS if "_1." not in part),
+]
+
+
+def name_of(part, harm):
+    return f"{harm.__name__}-{part.replace('/', '-')}-run"
+
+
+@pytest.fixture(scope="module")
+def logdir(tmp_path_factory):
+    healthy, root = tmp_path_factory.mktemp("healthy"), tmp_path_factory.mktemp("harmed")
+    shutil.copytree(TRAINER, healthy / "trainer")
+    (healthy / "split").mkdir()
+    for step in (1, 2, 3, 4):
+        np.savez(healthy / f"split/model_{step}.npz", w=normal(8, 8) + step / 100)
+        np.savez(healthy / f"split/optimizer_{step}.npz", **{"optimizer/m": normal(8, seed=step)})
+    for part, harm in CASES:
+        run, _, file = part.partition("/")
+        harm(shutil.copytree(healthy / run, root / name_of(part, harm)) / file)
+    shutil.copytree(healthy, root, dirs_exist_ok=True)
+    for path in root.rglob("*"):
+        os.utime(path, (1e9, 1e9), follow_symlinks=False)
+    return root
+
+
+@pytest.fixture(scope="module")
+def outcomes(logdir):
+    with serve("--logdir", logdir) as server:
+
+        def of(run, capsys):
+            status = main(["check", str(logdir / run), "--json"])
+            return {
+                ("passed", "failed", "unknown")[status],
+                json.loads(capsys.readouterr().out)["outcome"],
+                api.check(logdir / run).outcome,
+                api.history(logdir / run).outcome,
+                server.get("verify", run=run)["outcome"],
+                server.get("history", run=run)["outcome"],
+            }
+
+        of.server = server
+        yield of
+
+
+@pytest.mark.parametrize("run", ["split", "trainer"])
+def test_the_healthy_runs_pass(outcomes, run, capsys):
+    assert outcomes(run, capsys) == {"passed"}
+
+
+@pytest.mark.parametrize("run", [name_of(*case) for case in CASES])
+def test_a_harmed_run_never_passes(outcomes, run, capsys):
+    assert outcomes(run, capsys) in ({"failed"}, {"unknown"})
+
+
+def test_verify_reads_what_is_on_disk_now(logdir, outcomes):
+    server, run = outcomes.server, shutil.copytree(logdir / "split", logdir / "live")
+    assert server.get("verify", run="live")["outcome"] == "passed"
+    cut(Path(shutil.copy(run / "model_4.npz", run / "model_5.npz")))
+    age(run)
+    answer = server.get("verify", run="live")
+    assert (answer["outcome"], answer["runs"][0]["resume_checkpoint"]) == ("failed", "model_4.npz")
