@@ -1,0 +1,47 @@
+"""Groups names by component, by layer and by scope. A group lists positions among the names."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from tb_ckpt_plugin.analysis.layers.structure import Place
+from tb_ckpt_plugin.model import names
+
+K = TypeVar("K", bound=Hashable)
+
+
+def grouped(positions: Iterable[int], key: Callable[[int], K]) -> dict[K, list[int]]:
+    groups = defaultdict(list)
+    for position in positions:
+        groups[key(position)].append(position)
+    return dict(groups)
+
+
+def by_scope(positions: Sequence[int], given: Sequence[str], most: int) -> dict[str, list[int]]:
+    """By the deepest level of scopes that makes at most `most` groups, or else by the first."""
+    scopes = {p: names.parse(given[p]).enclosing or [given[p]] for p in positions}
+    groups: dict[str, list[int]] = {}
+    for depth in range(1, max(map(len, scopes.values()), default=0) + 1):
+        deeper = grouped(positions, {p: own[:depth][-1] for p, own in scopes.items()}.__getitem__)
+        if groups and len(deeper) > most:
+            break
+        groups = deeper
+    return at_most(groups, most)
+
+
+def at_most(groups: dict[str, list[int]], most: int) -> dict[str, list[int]]:
+    """The last group takes in all that do not fit."""
+    if len(groups) <= most:
+        return groups
+    labels = list(groups)
+    others = [position for label in labels[most - 1 :] for position in groups[label]]
+    kept = {label: groups[label] for label in labels[: most - 1]}
+    return kept | {f"{len(labels) - most + 1:,} others": others}
+
+
+def by_layer(positions: Iterable[int], places: Mapping[int, Place]) -> list[list[int]]:
+    """In order of depth."""
+    groups = grouped(positions, lambda position: places[position].layer)
+    return [groups[layer] for layer in sorted(groups)]
