@@ -2,12 +2,16 @@
 
 import math
 from argparse import Namespace
+from collections import Counter
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, deriving, terminal
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.questions.common import Filter, VariableInfo
 from tb_ckpt_plugin.questions.inspect import inspect
+
+#: A group of details with more values than this, such as a Trainer's arguments, takes one line.
+_MOST_DETAILS = 40
 
 
 def run(arguments: Namespace) -> int:
@@ -19,8 +23,8 @@ def run(arguments: Namespace) -> int:
     terminal.say(f"{listing.path} ({listing.format}{step})")
     for note in listing.derivation:
         terminal.say(note)
-    for name, value in listing.details.items():
-        terminal.say(f"  {name}: {value}")
+    for line in _details(listing.details):
+        terminal.say(f"  {line}")
     rows = (
         (
             v.name,
@@ -59,3 +63,15 @@ def _note(variable: VariableInfo) -> str:
     if variable.stacked:
         return f"stacked by {' and '.join(variable.stacked)}"
     return "not trainable" if variable.trainable is False else ""
+
+
+def _details(details: dict[str, str]) -> list[str]:
+    groups = {name: name.partition("/")[0] for name in details}
+    counts = Counter(groups.values())
+    lines = (
+        f"{name}: {details[name]}"
+        if counts[group] <= _MOST_DETAILS
+        else f"{group}: {counts[group]:,} values, which --json lists"
+        for name, group in groups.items()
+    )
+    return list(dict.fromkeys(lines))

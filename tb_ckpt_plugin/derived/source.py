@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -81,6 +81,9 @@ class _Reader:
     def audit(self, source: CheckpointFiles) -> Audit:
         return self.parent.source.format.audit(self.parent.source)
 
+    def settings_beside(self, source: CheckpointFiles) -> Mapping[str, str]:
+        return self.parent.source.format.settings_beside(self.parent.source)
+
     def read(self, source: CheckpointFiles) -> _Derived:
         # A pass over a run must not leave every parent parsed.
         parent = self.parent if self.parent.is_parsed else self.parent.unread()
@@ -90,7 +93,7 @@ class _Reader:
             _without_dangling_links(outcome.variables),
             step,
             epoch,
-            parent.details,
+            parent.ask(lambda found: found.details),
             problem or outcome.problem,
             notes=[*notes(parent), *outcome.notes],
         )

@@ -1,9 +1,10 @@
 """What a format declares about its files, and the two things that it does with them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from tb_ckpt_plugin.formats.conventions import settings_files
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.storage.files import Folder
 
@@ -56,6 +57,10 @@ class Format(ABC):
     @abstractmethod
     def read(self, source: CheckpointFiles) -> Contents:
         """Describe the checkpoint, without reading tensors in bulk."""
+
+    def settings_beside(self, source: CheckpointFiles) -> Mapping[str, str]:
+        """Plain values from files that lie with the checkpoint, such as `config.json`."""
+        return settings_files.read(source)
 
     def audit(self, source: CheckpointFiles) -> Audit:
         """Check whatever a resume needs that `read` leaves alone, to keep listings cheap."""

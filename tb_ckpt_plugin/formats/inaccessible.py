@@ -18,6 +18,9 @@ _TRAINER_SAVE = re.compile(r"checkpoint[-_]\d+")
 class Inaccessible:
     name = "unknown"
 
+    def settings_beside(self, source: CheckpointFiles) -> dict[str, str]:
+        return {}
+
     def read(self, source: CheckpointFiles) -> Contents:
         if source.files:
             raise Incomplete(f"{source.path} holds a trainer's files, but no model")

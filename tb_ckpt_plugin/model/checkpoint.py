@@ -105,7 +105,9 @@ class Checkpoint:
 
     @property
     def details(self) -> Mapping[str, str]:
-        return self.ask(lambda contents: contents.details)
+        """The plain values and settings that are stored in it or beside it, as text."""
+        stored = self.ask(lambda contents: contents.details)
+        return {**stored, **self.source.format.settings_beside(self.source)}
 
     def __iter__(self) -> Iterator[Variable]:
         return iter(self.variables)

@@ -86,6 +86,9 @@ class ContentsReader(Protocol):
     def read(self, source: CheckpointFiles) -> Contents:
         """Describe the checkpoint, without reading tensors in bulk."""
 
+    def settings_beside(self, source: CheckpointFiles) -> Mapping[str, str]:
+        """Plain values from files that lie with the checkpoint, such as `config.json`."""
+
     def audit(self, source: CheckpointFiles) -> Audit: ...
 
 

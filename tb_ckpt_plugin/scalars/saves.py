@@ -47,7 +47,7 @@ class Save:
 @cachetools.func.lru_cache(4096)
 def _counts(save: Save) -> Mapping[str, int]:
     with suppress(CheckpointError):
-        details = save.checkpoint.unread().details
+        details = save.checkpoint.unread().ask(lambda contents: contents.details)
         return {name: int(text) for name, text in details.items() if text.isdecimal()}
     return {}
 

@@ -1,5 +1,6 @@
 """The plain values stored with the tensors: shown as details, and searched for a step."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from tb_ckpt_plugin import limits
@@ -15,6 +16,10 @@ STEP_NAMES = (
 )
 EPOCH_NAMES = ("epoch", "current_epoch")
 _SHOWN_ITEMS = 20
+#: A larger object is a lookup table, such as the labels of a classifier.
+_MOST_SETTINGS = 200
+_DEEPEST_SETTING = 8
+_LABELS = ("id2label", "label2id")
 
 
 def describe(value: object) -> str:
@@ -34,6 +39,21 @@ def describe(value: object) -> str:
         text = "{…}" if isinstance(value, dict) else str(value)
     longest = limits.DETAIL_CHARACTERS
     return valid_text(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def flattened(document: Mapping[str, object], prefix: str) -> dict[str, object]:
+    """The values of nested JSON objects by their paths. A lookup table is one value."""
+    found: dict[str, object] = {}
+    for key, value in document.items():
+        name = f"{prefix}/{key}"
+        if not isinstance(value, dict) or name.count("/") > _DEEPEST_SETTING:
+            found[name] = value
+        elif key in _LABELS or len(value) > _MOST_SETTINGS:
+            checksum = zlib.crc32(ascii(sorted(value.items())).encode())
+            found[name] = f"{len(value):,} items, CRC {checksum:08x}"
+        else:
+            found |= flattened(value, name)
+    return found
 
 
 def shown(values: Mapping[str, object]) -> dict[str, str]:

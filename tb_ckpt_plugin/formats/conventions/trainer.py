@@ -143,7 +143,8 @@ class _Save:
             self._damage.append(error.with_traceback(None))
             return {}
         values.pop("log_history", None)
-        return {k: v for k, v in values.items() if v is not None and not isinstance(v, dict)}
+        values.pop("stateful_callbacks", None)
+        return {key: value for key, value in values.items() if value is not None}
 
     @cached_property
     def _model(self) -> Contents:
@@ -201,7 +202,10 @@ class _Save:
 
     @cached_property
     def details(self) -> dict[str, str]:
-        adapter = {f"adapter/{k}": value for k, value in self._plain_values(_ADAPTER).items()}
+        adapter = details.flattened(self._plain_values(_ADAPTER), "adapter")
+        # PEFT writes this from a set, in any order.
+        if isinstance(targets := adapter.get("adapter/target_modules"), list):
+            adapter["adapter/target_modules"] = sorted(targets, key=str)
         own = details.shown(self._progress | adapter)
         return {**own, **self._model.details, **self._optimizer.details}
 

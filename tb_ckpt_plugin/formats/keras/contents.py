@@ -70,9 +70,8 @@ def _parsed(
     if legacy.is_legacy(root):
         model = _attribute_document(root, "model_config")
         found, step = legacy.name_variables(root, layers.frozen_names(model))
-        optimizer = documents.object_at(
-            _attribute_document(root, "training_config"), "optimizer_config"
-        )
+        training = _attribute_document(root, "training_config")
+        optimizer = documents.object_at(training, "optimizer_config")
     elif problems or any("vars" in group.groups for group in root.all_groups()):
         model = model or {}
         found, step = layers.name_variables(
@@ -88,11 +87,29 @@ def _parsed(
     own_name = root.groups["vars"].text("name") if "vars" in root.groups else None
     values["model"] = documents.object_at(model, "config").get("name", own_name)
     values["optimizer"] = optimizer.get("class_name")
-    for name, value in documents.object_at(optimizer, "config").items():
-        if name != "name" and not isinstance(value, dict):
-            values[f"optimizer/{name}"] = value
+    values |= _settings(optimizer, "optimizer")
+    compiled = training if legacy.is_legacy(root) else documents.object_at(model, "compile_config")
+    loss = compiled.get("loss")
+    values["loss"] = loss.get("class_name") if isinstance(loss, dict) else loss
+    # Layers go by position, since Keras numbers their names anew for each model that it builds.
+    for position, layer in enumerate(layers.listed(documents.object_at(model, "config"))):
+        values[f"layers/{position}"] = documents.object_at(layer).get("class_name")
+        values |= _settings(layer, f"layers/{position}")
     shown = details.shown({name: value for name, value in values.items() if value is not None})
     return Parsed(found, step, None, shown, next(iter(problems), variables.first_damage(found)))
+
+
+def _settings(serialized: object, prefix: str, depth: int = 2) -> dict[str, Any]:
+    """The config of a Keras object, with that of a schedule or a regulariser inside it."""
+    found = {}
+    for name, value in documents.object_at(serialized, "config").items():
+        if not isinstance(value, dict):
+            found[f"{prefix}/{name}"] = value
+        elif name != "dtype" and depth:
+            found[f"{prefix}/{name}"] = value.get("class_name")
+            found |= _settings(value, f"{prefix}/{name}", depth - 1)
+    found.pop(f"{prefix}/name", None)
+    return found
 
 
 def _attribute_document(root: Group, attribute: str) -> dict[str, Any]:

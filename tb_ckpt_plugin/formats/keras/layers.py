@@ -67,8 +67,8 @@ def name_variables(
 
 def frozen_names(model: dict[str, Any]) -> set[str]:
     """The model's own layers that its config marks as not trainable."""
-    listed = _listed(documents.object_at(model, "config"))
-    configs = (documents.object_at(layer, "config") for layer in listed)
+    entries = listed(documents.object_at(model, "config"))
+    configs = (documents.object_at(layer, "config") for layer in entries)
     return {_text(config.get("name")) for config in configs if config.get("trainable") is False}
 
 
@@ -147,15 +147,15 @@ def _author_name(group: Group) -> str | None:
     return group.groups["vars"].text("name") if "vars" in group.groups else None
 
 
-def _listed(config: dict[str, Any]) -> list[Any]:
-    listed = config.get("layers")
-    return listed if isinstance(listed, list) else []
+def listed(config: dict[str, Any]) -> list[Any]:
+    entries = config.get("layers")
+    return entries if isinstance(entries, list) else []
 
 
 def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[Layer]:
     """The members of a list are called after their classes, and numbered within each class."""
     declared = defaultdict(list)
-    for entry in _listed(holder.config):
+    for entry in listed(holder.config):
         if isinstance(class_name := documents.object_at(entry).get("class_name"), str):
             declared[snake_case(class_name)].append(documents.object_at(entry, "config"))
     stored = defaultdict(list)
