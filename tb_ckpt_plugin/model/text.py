@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from tb_ckpt_plugin.model import dtypes, names
-from tb_ckpt_plugin.model.dtypes import Array, DType
+from tb_ckpt_plugin.model.dtypes import Array
 
 Number = int | float | str | None
 #: A figure that may be NaN, infinite or a huge integer, which `to_json` writes as text.
@@ -61,28 +61,20 @@ def json_values(values: Array) -> Any:
 
 
 def exact_text(values: Array) -> list[str]:
-    """For each element in row-major order, the shortest text that reads back as the same value."""
+    """For each element in row-major order, the shortest text that reads back as the same value.
+
+    Narrower floats are spelled as float32. Fewer digits would identify the value too, but as
+    another number: bfloat16's 65536 would be 65500.
+    """
     flat = values.reshape(-1)
     if flat.dtype == object:
         return [names.text_of(item) if isinstance(item, bytes) else str(item) for item in flat]
-    if dtypes.is_extended(flat.dtype) and dtypes.kind(flat.dtype) == "float":
-        patterns, where = np.unique(flat.view(f"u{flat.itemsize}"), return_inverse=True)
-        spelled = [_shortest(float(value), flat.dtype) for value in patterns.view(flat.dtype)]
-        return [spelled[position] for position in where]
+    if dtypes.kind(flat.dtype) == "float" and flat.itemsize < 4:
+        flat = flat.astype(np.float32)
     return [_SPECIAL.get(text, text) for text in map(str, dtypes.plain(flat))]
 
 
 _SPECIAL = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
-
-
-def _shortest(value: float, dtype: DType) -> str:
-    # Three digits at least: float8's 448 would also read back from 400 or 450, and mislead.
-    for digits in (3, 4):
-        rounded = float(f"{value:.{digits}g}")
-        with np.errstate(all="ignore"):
-            if math.isfinite(value) and float(np.array(rounded).astype(dtype)) == value:
-                return str(rounded)
-    return _SPECIAL.get(str(value), str(value))
 
 
 def inert_cell(text: str) -> str:

@@ -20,6 +20,12 @@ def test_exact_text():
     assert text.exact_text(np.array([448], ml_dtypes.float8_e4m3fn)) == ["448.0"]
 
 
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16, ml_dtypes.float8_e4m3fn])
+def test_a_narrow_float_is_spelled_as_its_float32_value(dtype):
+    values = np.array([1.0234375, 0.1, 416], dtype)
+    assert text.exact_text(values) == text.exact_text(values.astype(np.float32))
+
+
 def test_json_keeps_what_javascript_would_round():
     assert text.json_values(np.array([2**53, 2**53 + 1])) == [2**53, "9007199254740993"]
     assert text.json_values(np.array([1e300, np.nan, -np.inf])) == [1e300, "NaN", "-Infinity"]
