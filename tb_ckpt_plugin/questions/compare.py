@@ -7,9 +7,9 @@ import msgspec
 
 from tb_ckpt_plugin.analysis.compare import comparison
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison, Row, Status
-from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up
+from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up, renames
 from tb_ckpt_plugin.analysis.tensor.differences import Difference, Tolerance
-from tb_ckpt_plugin.errors import BadRequest, Unsupported
+from tb_ckpt_plugin.errors import BadRequest, NotFound, Unsupported
 from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -17,12 +17,14 @@ from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.questions.common import Filter, Publish, VariableInfo, unwatched
 from tb_ckpt_plugin.scan.scanning import Scanner
 
+NamePairs = tuple[tuple[str, str], ...]
 Outcome = Literal["same", "different", "unknown"]
 
 
 class CompareRequest(Filter, frozen=True):
-    """`pairs` holds names in A and B, and `renames` regular expressions on A's names with their
-    replacements. With `overlap`, shapes that differ are measured where both have values."""
+    """`pairs` holds names in A and B, and `renames` regular expressions on the names of
+    `renamed_side` with their replacements. A pair that does not fit is an error, or with `lenient`
+    is set aside. With `overlap`, shapes that differ are measured where both have values."""
 
     infer: bool = True
     pairs: tuple[tuple[str, str], ...] = ()
@@ -30,6 +32,8 @@ class CompareRequest(Filter, frozen=True):
     rtol: float = 0.0
     atol: float = 0.0
     overlap: bool = False
+    renamed_side: Literal["a", "b"] = "a"
+    lenient: bool = False
 
 
 class Figures(Record, frozen=True):
@@ -66,6 +70,8 @@ class ComparisonTable(Record, frozen=True):
     verdict: str | None
     rows: list[PairRow]
     scopes: dict[str, Figures]
+    paired_by_rule: tuple[int, ...] = ()
+    set_aside: tuple[str, ...] = ()
 
 
 def compare(
@@ -78,12 +84,14 @@ def compare(
     tolerance = Tolerance(request.rtol, request.atol)
     if not all(0 <= value < math.inf for value in tolerance):
         raise BadRequest("rtol and atol must be finite, and zero or more")
-    rules = Rules(request.infer, request.pairs, request.renames)
+    by_hand, set_aside = _fitting(a, b, request.pairs) if request.lenient else (request.pairs, ())
+    rules = Rules(request.infer, by_hand, request.renames, request.renamed_side)
     pairs = pair_up(a, b, rules, scanner.within(0, 0.1))
     rows = comparison.rows_of([pair for pair in pairs if request.keeps(pair.a, pair.b)])
+    counts = _paired_by_rule(rows, request)
 
     def snapshot() -> Comparison:
-        return Comparison(rows.copy())
+        return Comparison(rows.copy(), counts, set_aside)
 
     publish(snapshot)
     measured = comparison.measure(rows, tolerance, scanner.within(0.1, 1), overlap=request.overlap)
@@ -94,7 +102,31 @@ def compare(
         # If the files went away meanwhile, the whole answer is void and not just some rows.
         a.require_current()
         b.require_current()
-    return Comparison(rows)
+    return snapshot()
+
+
+def _fitting(a: Checkpoint, b: Checkpoint, pairs: NamePairs) -> tuple[NamePairs, tuple[str, ...]]:
+    """The pairs that can be made, and a sentence about each of the others."""
+    fitting: dict[str, str] = {}
+    set_aside = []
+    for typed_a, typed_b in pairs:
+        try:
+            one, other = a[typed_a], b[typed_b]
+            if one.bookkeeping or other.bookkeeping:
+                raise BadRequest("the framework's records of a save are not compared")
+            if one.name in fitting or other.name in fitting.values():
+                raise BadRequest("one of them is in another pair")
+            fitting[one.name] = other.name
+        except (NotFound, BadRequest) as error:
+            set_aside.append(f"The pair {typed_a} → {typed_b} is set aside: {error}")
+    return tuple(fitting.items()), tuple(set_aside)
+
+
+def _paired_by_rule(rows: list[Row], request: CompareRequest) -> tuple[int, ...]:
+    partners = {row.a.name: row.b.name for row in rows if row.reason and row.a and row.b}
+    if request.renamed_side == "b":
+        partners = {name_b: name_a for name_a, name_b in partners.items()}
+    return tuple(renames.count_pairs(request.renames, partners))
 
 
 def outcome(result: Comparison) -> Outcome:
@@ -130,13 +162,15 @@ def table(result: Comparison) -> ComparisonTable:
         )
         for row in result.rows
     ]
+    of_rules = result.paired_by_rule, result.set_aside
     if not all(row.status for row in rows):
-        return ComparisonTable(None, rows, {})
+        return ComparisonTable(None, rows, {}, *of_rules)
     scopes = {scope: figures(found) for scope, found in result.by_scope().items()}
-    return ComparisonTable(result.verdict, rows, scopes)
+    return ComparisonTable(result.verdict, rows, scopes, *of_rules)
 
 
-def as_csv(result: Comparison) -> str:
+def csv_lines(result: Comparison) -> list[tuple[object, ...]]:
+    """A header, and then a line for each row."""
     metrics = ("rel_l2", "max_abs", "cosine", "changed", "non_finite")
     header = ("a", "b", "status", "shape_a", "shape_b", *metrics, "inferred", "reason", "note")
     lines = [
@@ -150,4 +184,4 @@ def as_csv(result: Comparison) -> str:
         )
         for row in result.rows
     ]
-    return text.to_csv([header, *lines])
+    return [header, *lines]

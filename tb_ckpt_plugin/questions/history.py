@@ -13,7 +13,7 @@ from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up
 from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
-from tb_ckpt_plugin.analysis.history.table import Column
+from tb_ckpt_plugin.analysis.history.table import Column, HistoryTable
 from tb_ckpt_plugin.analysis.tensor.distributions import Histogram, distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.discovery import choosing
@@ -38,7 +38,8 @@ class HistoryRequest(Filter, frozen=True):
     """The filter and the steps say what is read, and `role` which part of that the map shows.
 
     The metrics "previous", "first" and "run" are relative changes, and "zeros" is a share. A series
-    is by default that of the run's newest checkpoint; `series_b` is the other run's.
+    is by default that of the run's newest checkpoint; `series_b` is the other run's. Runs
+    that share no step are an error, unless `lenient`.
     """
 
     metric: Metric = "previous"
@@ -47,6 +48,7 @@ class HistoryRequest(Filter, frozen=True):
     series_b: str | None = None
     first_step: int | None = None
     last_step: int | None = None
+    lenient: bool = False
 
 
 class HistoryColumn(Record, frozen=True):
@@ -63,7 +65,8 @@ class HistoryColumn(Record, frozen=True):
 
 class History(Record, frozen=True):
     """The map is of one series, with the `best` or `last` saves of the same model. The other
-    fields are of the whole run, as far as it was read, and are those of a check."""
+    fields are of the whole run, as far as it was read, and are those of a check.
+    For the metric "run", `parting` says where the two runs start to differ."""
 
     metric: Metric
     series: str
@@ -75,6 +78,7 @@ class History(Record, frozen=True):
     findings: list[Finding]
     resume: CheckedRun
     non_finite: list[str]
+    parting: str | None = None
 
 
 class TracePoint(Record, frozen=True):
@@ -123,9 +127,8 @@ def read(
     if request.metric == "run":
         if other is None:
             raise BadRequest("the metric 'run' needs another run")
-        by_title = {c.title: c for c in track_of(other, request.series_b).checkpoints}
-        twins = {c: by_title[c.title] for c in own if c.title in by_title}
-        if not twins:
+        twins = _twins(own, other, request)
+        if not twins and not request.lenient:
             raise BadRequest(f"{run.name} and {other.name} have no step in common")
         references = {c: twin for c, twin in twins.items() if not other.problem_of(twin)}
     elif request.metric == "first":
@@ -143,6 +146,14 @@ def _is_within(checkpoint: Checkpoint, request: HistoryRequest) -> bool:
     if step is None:
         return first is None and last is None
     return (first is None or first <= step) and (last is None or step <= last)
+
+
+def _twins(
+    series: Sequence[Checkpoint], other: Run, request: HistoryRequest
+) -> dict[Checkpoint, Checkpoint]:
+    """For each checkpoint, the other run's of the same step, where there is one."""
+    by_title = {c.title: c for c in track_of(other, request.series_b).checkpoints}
+    return {c: by_title[c.title] for c in series if c.title in by_title}
 
 
 def _holds(checkpoint: Checkpoint, role: Role) -> bool:
@@ -179,7 +190,31 @@ def describe(
         findings=health.findings,
         resume=health.runs[0],
         non_finite=[each.checkpoint for each in health.checkpoints if each.non_finite],
+        parting=_parting(table, rows, request, against) if request.metric == "run" else None,
     )
+
+
+def _parting(
+    table: HistoryTable, rows: list[int], request: HistoryRequest, other: Run
+) -> str | None:
+    if not _twins(table.checkpoints, other, request):
+        return f"This run and the run {other.name!r} share no step, so there is nothing to compare."
+    if len(table.columns) < len(table.checkpoints):
+        return None
+    subject, same = "At the steps compared, the paired variables", None
+    for column, all_cells in zip(table.columns, table.cells, strict=True):
+        cells, title = all_cells[rows], column.checkpoint.title
+        # Unlike the relative change, the count includes values that turned NaN on one side.
+        changed = cells["reference"]["count"]
+        if (changed > 0).any() or cells["reference"]["reshaped"].any():
+            if same:
+                return f"{subject} are identical up to {same}, and part at {title}."
+            return f"The runs differ already at {title}, the first that could be compared."
+        if (changed == 0).any() and not cells["unreadable"].any():
+            same = title
+    if same:
+        return f"{subject} are identical up to {same}, the last that could be compared."
+    return "The runs could not be compared: no variables pair up at a step that both can read."
 
 
 def _column(

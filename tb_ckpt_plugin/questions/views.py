@@ -70,9 +70,10 @@ class AxisRange(Record, frozen=True):
 
 
 class Layout(Record, frozen=True):
-    """`shape` is that after `view_as` and before `select`."""
+    """`shape` is that after `view_as` and before `select`, and `selected_shape` that after."""
 
     shape: Shape
+    selected_shape: Shape
     dtype: str
     axes: list[AxisRange]
 
@@ -81,6 +82,12 @@ class Cells(Record, frozen=True):
     """Exact values as text."""
 
     values: list[list[str]]
+
+
+class Location(Record, frozen=True):
+    """Null if the tensor has no such element."""
+
+    index: Shape | None
 
 
 def sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, ...]:
@@ -119,7 +126,7 @@ def layout(tensor: Tensor, ref: ViewRef) -> Layout:
     axes = [
         AxisRange(a.start, a.step, len(a), i in chosen.fixed) for i, a in enumerate(chosen.ranges)
     ]
-    return Layout(tensor.shape, dtypes.label(tensor.dtype), axes)
+    return Layout(tensor.shape, chosen.shape, dtypes.label(tensor.dtype), axes)
 
 
 def cells(shown: Tensor) -> Cells:

@@ -84,8 +84,10 @@ def test_pairing_by_hand_and_by_rule(relatives):
 
     tab.frame.get_by_label("Variable in A").fill("nowhere")
     tab.enter("Variable in B", "new_gate")
+    expect(tab.role("dialog")).to_contain_text("nowhere → new_gate is set aside")
+    tab.enter("Regular expression", "(")
     tab.press("Close")
-    tab.press("Compare without your pairs and rules")
+    tab.press("Compare without your rules")
     expect(tab.row("old_gate")).to_contain_text("only in A")
     tab.allow_refusals()
 

@@ -67,7 +67,7 @@ def test_users_text_stays_text_in_downloads(server):
     headers = server.raw("slice", **ODD, variable='a"b\r\n=c', format="npy")[1]
     assert headers["Content-Disposition"] == 'attachment; filename="c-1-a_b_c.npy"'
     rows = table(
-        server.raw("comparison_file", **ODD, run_b="odd", checkpoint_b="c-1", format="csv")[2]
+        server.raw("comparison_file", **ODD, compared='["odd", "c-1", ""]', format="csv")[2]
     )
     assert ["'=formula", "'=formula", "identical"] in [row[:3] for row in rows]
 
@@ -115,6 +115,7 @@ def test_only_get_is_served(server):
 def test_no_parameter_makes_a_server_error(server, route):
     sound = {**W, "run_b": "odd", "checkpoint_b": "c-1", "variable_b": "w", "rows": 0, "columns": 1}
     sound |= {"series": "c", "series_b": "c", "of_run": "odd", "of_series": "c", "format": "csv"}
+    sound |= {"compared": '["odd", "c-1", ""]', "target": "max"}
     names = [
         *sound,
         "select",
@@ -171,7 +172,11 @@ def test_compare_and_its_json_export(server):
         "shape",
     ]
     exported = server.get(
-        "comparison_file", **BASELINE, **FINETUNE_AS_B, roles="weight", format="json"
+        "comparison_file",
+        **BASELINE,
+        compared=json.dumps([*FINETUNE_AS_B.values(), ""]),
+        roles="weight",
+        format="json",
     )
     assert exported["verdict"] == result["verdict"]
     assert exported["rows"][8]["rel_l2"] == result["rows"][8]["rel_l2"] > 0

@@ -66,6 +66,17 @@ export function useAnswer<R extends Route>(route: R, params: Params<R>, enabled 
   return toAnswer(useQuery({ ...routeQuery(route, params, useRuns()), enabled }));
 }
 
+/** For event handlers: asks, and keeps asking until the work is done. */
+export async function fetchResult<R extends Route>(route: R, params: Params<R>, runs: Runs) {
+  const query = routeQuery(route, params, runs);
+  let answer = await queryClient.fetchQuery(query);
+  for (let answers = 1; !answer.done || !answer.result; answers++) {
+    await new Promise((resume) => setTimeout(resume, pollPause(answers)));
+    answer = await queryClient.fetchQuery({ ...query, staleTime: 0 });
+  }
+  return answer.result;
+}
+
 /**
  * Works on `atOnce` requests at a time, in order. A browser has about six connections to a server,
  * and a long list of slow requests must leave some for the viewer.

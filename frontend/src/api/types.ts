@@ -8,6 +8,7 @@ export const SLOW_ROUTES = [
   "trace",
   "compare",
   "summary",
+  "locate",
   "rows",
   "difference"
 ];
@@ -30,12 +31,14 @@ export interface Routes {
   scalars: ScalarsRoute;
   derivations: DerivationsRoute;
   sparklines: SparklinesRoute;
+  sizes: SizesRoute;
   compare: CompareRoute;
   comparison_file: ComparisonFileRoute;
   summary: SummaryRoute;
   layout: LayoutRoute;
   cells: CellsRoute;
   picture: PictureRoute;
+  locate: LocateRoute;
   rows: RowsRoute;
   difference: DifferenceRoute;
 }
@@ -303,6 +306,7 @@ export interface HistoryRef {
   series_b?: string | null;
   first_step?: number | null;
   last_step?: number | null;
+  lenient?: boolean;
   run: string;
   run_b?: string | null;
   derive?: string | null;
@@ -310,6 +314,7 @@ export interface HistoryRef {
 /**
  * The map is of one series, with the `best` or `last` saves of the same model. The other
  * fields are of the whole run, as far as it was read, and are those of a check.
+ * For the metric "run", `parting` says where the two runs start to differ.
  */
 export interface History {
   metric: "first" | "norm" | "previous" | "run" | "zeros";
@@ -322,6 +327,7 @@ export interface History {
   findings: Finding[];
   resume: CheckedRun;
   non_finite: string[];
+  parting?: string | null;
 }
 /**
  * `against` is what a change is measured from. `values` is null until the checkpoint is read.
@@ -489,6 +495,27 @@ export interface Sparklines {
     [k: string]: number[];
   };
 }
+export interface SizesRoute {
+  request: VariablesRef;
+  answer: Sizes;
+}
+/**
+ * Bytes on disk, except for `missing`, which counts values that are listed but not there.
+ *
+ * `unused` is the rest of storages of which only a view was saved. `overhead` is whatever else the
+ * files with values hold, and `other_files` gives the files without values by name.
+ */
+export interface Sizes {
+  roles: {
+    [k: string]: number;
+  };
+  unused: number;
+  overhead: number;
+  other_files: {
+    [k: string]: number;
+  };
+  missing: number;
+}
 export interface CompareRoute {
   request: CompareRef;
   answer: ComparisonTable;
@@ -503,6 +530,8 @@ export interface CompareRef {
   rtol?: number;
   atol?: number;
   overlap?: boolean;
+  renamed_side?: "a" | "b";
+  lenient?: boolean;
   run: string;
   checkpoint: string;
   run_b: string;
@@ -521,6 +550,8 @@ export interface ComparisonTable {
   scopes: {
     [k: string]: Figures;
   };
+  paired_by_rule?: number[];
+  set_aside?: string[];
 }
 /**
  * `status` is null until measured. `reason` says why a pair was made, if not by name.
@@ -561,6 +592,9 @@ export interface ComparisonFileRoute {
   request: ComparisonFileRef;
   answer: null;
 }
+/**
+ * `compared` has a run, a checkpoint and its version or "" for each column.
+ */
 export interface ComparisonFileRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
@@ -571,14 +605,17 @@ export interface ComparisonFileRef {
   rtol?: number;
   atol?: number;
   overlap?: boolean;
+  renamed_side?: "a" | "b";
+  lenient?: boolean;
+  search?: string;
+  status_filter?: "all" | "changed" | "close" | "identical" | "shape" | "unpaired" | "unreadable";
   run: string;
   checkpoint: string;
-  run_b: string;
-  checkpoint_b: string;
   version?: string | null;
-  version_b?: string | null;
   derive?: string | null;
   derive_b?: string | null;
+  compared: [string, string, string][];
+  column?: number;
   format: "csv" | "json";
 }
 export interface SummaryRoute {
@@ -633,10 +670,11 @@ export interface ViewRef {
   select?: string;
 }
 /**
- * `shape` is that after `view_as` and before `select`.
+ * `shape` is that after `view_as` and before `select`, and `selected_shape` that after.
  */
 export interface Layout {
   shape: number[];
+  selected_shape: number[];
   dtype: string;
   axes: AxisRange[];
 }
@@ -716,6 +754,42 @@ export interface PictureRef {
   right?: number | null;
   pool_rows?: number;
   pool_columns?: number;
+}
+export interface LocateRoute {
+  request: LocateRef;
+  answer: Location;
+}
+/**
+ * With `rows` or `columns`, the answer is a cell of the window. Else it is a tensor's index.
+ */
+export interface LocateRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  derive?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  derive_b?: string | null;
+  variable_b?: string | null;
+  axes_b?: number[];
+  side?: "a" | "b" | "delta";
+  view_as?: string;
+  select?: string;
+  rows?: number[];
+  columns?: number[];
+  top?: number;
+  bottom?: number | null;
+  left?: number;
+  right?: number | null;
+  target: "extreme" | "max" | "min" | "non_finite";
+}
+/**
+ * Null if the tensor has no such element.
+ */
+export interface Location {
+  index: number[] | null;
 }
 export interface RowsRoute {
   request: TensorRef;

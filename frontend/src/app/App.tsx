@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { runColour } from "../catalog/colours";
 import { RunsContext } from "../catalog/context";
 import { chosenCheckpoint, indexRuns } from "../catalog/runs";
@@ -7,10 +7,12 @@ import { useRelatives } from "../catalog/useRelatives";
 import { CompareView } from "../compare/CompareView";
 import { HistoryView } from "../history/HistoryView";
 import { InspectView } from "../inspect/InspectView";
+import { clamp } from "../lib/numbers";
 import { Sidebar } from "../sidebar/Sidebar";
 import { usePinned, useSettings } from "../state/location";
 import { toPair } from "../state/moves";
 import { Boundary } from "../ui/Boundary";
+import { Divider } from "../ui/Divider";
 import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { NothingFound } from "./NothingFound";
@@ -20,14 +22,22 @@ import "./app.css";
 export function App() {
   const answer = useCatalog();
   const catalog = answer.result;
-  const { view, run, checkpoint, compare } = useSettings("view", "run", "checkpoint", "compare");
+  const { view, run, checkpoint, series, compare } = useSettings(
+    "view",
+    "run",
+    "checkpoint",
+    "series",
+    "compare",
+  );
   const main = useRef<HTMLElement | null>(null);
+  // Until it is dragged, the sidebar has the width that the style sheet gives it.
+  const [sidebarPercent, setSidebarPercent] = useState<number | null>(null);
   const runs = useMemo(() => {
     for (const { name } of catalog?.runs ?? []) runColour(name);
     return indexRuns(catalog?.runs ?? []);
   }, [catalog]);
 
-  const current = chosenCheckpoint(runs, run, checkpoint);
+  const current = chosenCheckpoint(runs, run, checkpoint, answer.complete ? series : null);
   const relatives = useRelatives(view === "compare" && compare.length === 0 ? current : null);
   const named = compare.map(([run, checkpoint]) => ({ run, checkpoint }));
   const lineup = view !== "compare" ? [] : named.length > 0 ? named : (relatives?.lineup ?? []);
@@ -66,7 +76,7 @@ export function App() {
   };
   return (
     <RunsContext.Provider value={runs}>
-      <div class="app">
+      <div class="app" style={{ "--sidebar": sidebarPercent && `${sidebarPercent}%` }}>
         <Progress label="Looking for checkpoints" of={[answer]} />
         <button type="button" class="button skip" onClick={() => main.current?.focus()}>
           Skip the list of runs
@@ -74,6 +84,11 @@ export function App() {
         <Sidebar
           warnings={answer.error ? [answer.error.message, ...catalog.warnings] : catalog.warnings}
           {...{ current, lineup }}
+        />
+        <Divider
+          label="Width of the list of runs"
+          percent={sidebarPercent ?? 17}
+          onMove={(percent) => setSidebarPercent(clamp(percent, 12, 45))}
         />
         <main ref={main} tabIndex={-1}>
           <Boundary key={view}>{content()}</Boundary>

@@ -7,6 +7,8 @@ manager = tf.train.CheckpointManager(checkpoint, f"{logdir}/my_run", max_to_keep
 manager.save(checkpoint_number=step)
 
 # PyTorch
+import os
+os.makedirs(f"{logdir}/my_run", exist_ok=True)
 torch.save(model.state_dict(), f"{logdir}/my_run/model-{step}.pt")`;
 
 export function NothingFound({ catalog: { places, warnings } }: { catalog: RunList }) {

@@ -25,9 +25,22 @@ export const seriesNames = (run: RunInfo) => [...new Set(run.checkpoints.map((c)
 export const newestRef = (run: RunInfo | undefined): CheckpointRef | null =>
   run ? { run: run.name, checkpoint: run.newest } : null;
 
-/** The checkpoint in the URL, even if deleted; else the newest of its run or of the first run. */
-export function chosenCheckpoint(runs: Runs, run: string | null, checkpoint: string | null) {
-  if (run !== null && checkpoint !== null) return { run, checkpoint };
+/**
+ * The checkpoint in the URL, else the newest of its run or of the first run. One that was deleted
+ * stays chosen, unless the URL names a series, whose newest checkpoint then takes its place.
+ */
+export function chosenCheckpoint(
+  runs: Runs,
+  run: string | null,
+  checkpoint: string | null,
+  series: string | null = null,
+) {
+  if (run !== null && checkpoint !== null) {
+    const isReplaced = series !== null && !findCheckpoint(runs, { run, checkpoint });
+    const others = isReplaced ? seriesCheckpoints(runs, { run, series }) : [];
+    const newest = others.findLast(({ problem }) => !problem) ?? others.at(-1);
+    return { run, checkpoint: newest?.name ?? checkpoint };
+  }
   if (run !== null) return newestRef(runs.get(run));
   const all = [...runs.values()];
   return newestRef(all.find((one) => one.checkpoints.some((c) => !c.problem)) ?? all[0]);

@@ -26,16 +26,31 @@ export function reload() {
   void queryClient.invalidateQueries({ queryKey: ["scalars"] });
 }
 
-/** Rescans are rate-limited, or a file that is overwritten constantly would restart the tab. */
-function rescanWhenOutdated() {
-  let allowedFrom = 0;
-  return queryClient.getQueryCache().subscribe((event) => {
-    if (event.type !== "updated" || !("error" in event.action)) return;
-    if (!isOutdated(event.action.error) || performance.now() < allowedFrom) return;
-    allowedFrom = performance.now() + RESCAN_PAUSE_MS;
-    rescan();
-  });
+let pause: { isAskedAgain: boolean } | null = null;
+
+/**
+ * Rescans now, or at the end of the pause that follows a rescan. Without the pause, a file that is
+ * overwritten constantly would keep restarting the tab.
+ */
+export function rescanSoon() {
+  if (pause) {
+    pause.isAskedAgain = true;
+    return;
+  }
+  rescan();
+  const current = { isAskedAgain: false };
+  pause = current;
+  setTimeout(() => {
+    pause = null;
+    if (current.isAskedAgain) rescanSoon();
+  }, RESCAN_PAUSE_MS);
 }
+
+const rescanWhenOutdated = () =>
+  queryClient.getQueryCache().subscribe((event) => {
+    const error = event.type === "updated" && "error" in event.action && event.action.error;
+    if (isOutdated(error)) rescanSoon();
+  });
 
 /** The first scan is shown as it progresses. A later scan replaces it only once finished. */
 export function useCatalog(): Answer<RunList> & { complete: boolean } {
@@ -45,14 +60,20 @@ export function useCatalog(): Answer<RunList> & { complete: boolean } {
   if (answer.done && answer.result) whole.current = replaceEqualDeep(whole.current, answer.result);
   const result = whole.current ?? answer.result;
 
-  const isWriting = result?.runs.some((run) =>
-    run.checkpoints.some(({ problem }) => problem?.code === "being_written"),
-  );
+  const isWaiting =
+    result?.runs.length === 0 ||
+    result?.runs.some((run) =>
+      run.checkpoints.some(({ problem }) => problem?.code === "being_written"),
+    );
   useEffect(() => {
-    if (!isWriting) return;
-    const timer = setInterval(rescan, RESCAN_PAUSE_MS);
+    if (!isWaiting) return;
+    // TensorBoard hides the frame while another of its tabs is open.
+    const timer = setInterval(
+      () => !document.hidden && innerWidth > 0 && rescan(),
+      RESCAN_PAUSE_MS,
+    );
     return () => clearInterval(timer);
-  }, [isWriting]);
+  }, [isWaiting]);
 
   useEffect(rescanWhenOutdated, []);
   useEffect(() => void queryClient.invalidateQueries({ queryKey: ["relatives"] }), [result]);

@@ -4,6 +4,7 @@ import uPlot from "uplot";
 import { themeValue, useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { useSize, useStable } from "../lib/hooks";
+import { sharedEndings } from "../lib/names";
 import { Name } from "../ui/Name";
 import { type AxisTransform, axisTransformFor } from "./scales";
 import "uplot/dist/uPlot.min.css";
@@ -97,6 +98,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
   }, [container, lines, width, height, dark, logarithmic, wholeX]);
 
   const [x, ...ys] = pointed ?? [];
+  const endings = sharedEndings(lines.map((line) => line.label));
   return (
     <div class="line-chart">
       <div
@@ -117,7 +119,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
                 stroke-dasharray={dashOf(position).join(" ")}
               />
             </svg>
-            <Name text={line.label} />
+            <Name text={line.label} sharedEnd={endings.get(line.label)} />
             {ys[position] != null && <b>{formatNumber(ys[position])}</b>}
           </span>
         ))}

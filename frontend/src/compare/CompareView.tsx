@@ -4,8 +4,9 @@ import { download } from "../api/download";
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
+import { findCheckpoint } from "../catalog/runs";
 import { Link } from "../state/Link";
-import { useSettings } from "../state/location";
+import { currentSettings, useSettings } from "../state/location";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
 import { Notice } from "../ui/Notice";
@@ -19,7 +20,7 @@ import { NoComparison } from "./NoComparison";
 import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
 import { defaultPairRank, findLine, LINE_NAMING, type Line } from "./pairs";
-import { OPTION_KEYS } from "./request";
+import { OPTION_KEYS, requestOptions } from "./request";
 import { useLines } from "./useLines";
 import "./compare.css";
 
@@ -29,7 +30,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const options = useSettings("role", ...OPTION_KEYS);
   const [showsOptions, setShowsOptions] = useState(false);
   const column = activeColumn(wanted, settings.column);
-  const { lineup, lines, results, answers, requests } = useLines(wanted, column, options);
+  const { lineup, lines, results, answers } = useLines(wanted, column, options);
   const [answer, comparison] = [answers[column], results[column]];
   const isMeasured = Boolean(comparison?.verdict);
 
@@ -45,8 +46,21 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
 
   const { infer, overlap, rtol, atol, pairs, renames } = options;
   const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
-  const save = (format: string) => () =>
-    download("comparison_file", { ...requests[column], format }, runs, `comparison.${format}`);
+  const save = (format: string) => () => {
+    const { search, status: status_filter } = currentSettings();
+    const compared = wanted
+      .slice(1)
+      .map((ref) => [ref.run, ref.checkpoint, findCheckpoint(runs, ref)?.version ?? ""]);
+    const request = {
+      ...wanted[0],
+      ...requestOptions(options),
+      compared,
+      column,
+      search,
+      status_filter,
+    };
+    return download("comparison_file", { ...request, format }, runs, `comparison.${format}`);
+  };
 
   const table = answer && (
     <>
@@ -57,6 +71,11 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       {isMeasured && lines.length > 0 && !comparison?.rows.some(({ a, b }) => a && b) && (
         <p class="banner">Nothing pairs up. Choose another A or B, or see Options.</p>
       )}
+      {comparison?.set_aside?.map((message) => (
+        <p key={message} class="banner">
+          {message}
+        </p>
+      ))}
       <div class="toolbar">
         <RoleFilter value={options.role} />
         <button type="button" class="button" onClick={() => setShowsOptions(true)}>
@@ -120,7 +139,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       </div>
       {showsOptions && (
         <OptionsDialog
-          rows={comparison?.rows ?? []}
+          table={answer?.result ?? null}
           error={answer?.error ?? null}
           onClose={() => setShowsOptions(false)}
         />

@@ -1,14 +1,15 @@
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { checkpointLabel, findCheckpoint, inRun, type Runs } from "../catalog/runs";
+import { checkpointLabel, findCheckpoint, inRun, type Runs, siblingsOf } from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { useRelatives } from "../catalog/useRelatives";
 import { formatInteger } from "../lib/format";
-import { navigate, useSettings } from "../state/location";
+import { sharedEndings } from "../lib/names";
+import { currentSettings, navigate } from "../state/location";
 import { RESET_VIEWER } from "../state/moves";
 import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
-import { letterOf, lineUp, newestOfEach } from "./lineup";
+import { letterOf, lineUp, newestOfEach, withA } from "./lineup";
 
 function stepOf(runs: Runs, ref: CheckpointRef): string {
   const checkpoint = findCheckpoint(runs, ref);
@@ -17,35 +18,35 @@ function stepOf(runs: Runs, ref: CheckpointRef): string {
 
 const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => inRun(ref.run, stepOf(runs, ref));
 
-/** The shortest titles that tell the columns apart. */
+/** The shortest titles that tell the columns apart. A run's name alone means its last save. */
 export function columnTitles(runs: Runs, columns: CheckpointRef[]): string[] {
   const runCount = new Set(columns.map(({ run }) => run)).size;
-  if (runCount === columns.length) return columns.map(({ run }) => run);
+  const isLast = (ref: CheckpointRef) => siblingsOf(runs, ref).at(-1)?.name === ref.checkpoint;
+  if (runCount === columns.length)
+    return columns.map((ref) => (isLast(ref) ? ref.run : describeCheckpoint(runs, ref)));
   return columns.map((ref) => (runCount === 1 ? stepOf(runs, ref) : describeCheckpoint(runs, ref)));
 }
 
 /** The baseline and the active column, with ways to change the lineup as a whole. */
 export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column: number }) {
   const runs = useRuns();
-  const { pairs, named_in } = useSettings("pairs", "named_in");
   const { found, isFiltered } = useMatchingRuns();
   const [a, b] = [lineup[0], lineup[column + 1]];
   const relatives = useRelatives(a)?.runs ?? [];
   if (!a) return null;
   const everyRun = newestOfEach(found, a, relatives);
+  const endings = sharedEndings(lineup.map((ref) => describeCheckpoint(runs, ref)));
   const entry = (ref: CheckpointRef, position: number) => (
     <>
       <Letter position={position} count={lineup.length} />
-      <Name text={describeCheckpoint(runs, ref)} />
+      <Name
+        text={describeCheckpoint(runs, ref)}
+        sharedEnd={endings.get(describeCheckpoint(runs, ref))}
+      />
     </>
   );
   const swap = (other: CheckpointRef) =>
-    navigate({
-      ...RESET_VIEWER,
-      ...lineUp(lineup.with(0, other).with(column + 1, a)),
-      pairs: pairs.map(([first, second]) => [second, first]),
-      named_in: named_in === "a" ? "b" : "a",
-    });
+    navigate({ ...RESET_VIEWER, ...withA(lineup, other, currentSettings()) });
   return (
     <>
       {entry(a, 0)}

@@ -6,18 +6,18 @@ import { Failure, Pending } from "../ui/Notice";
 
 /** Shown while a comparison is loading, or if the server refused it. */
 export function NoComparison({ answer }: { answer: Answer<unknown> }) {
-  const { pairs, renames } = useSettings("pairs", "renames");
+  const { renames } = useSettings("renames");
   const { error } = answer;
-  // Rules stay in the URL when the checkpoints change, and may no longer apply.
+  // A rule may be malformed or too slow.
   const mayBeTheRules =
     error instanceof ApiError &&
-    (error.code === "not_found" || error.code === "bad_request") &&
-    pairs.length + renames.length > 0;
+    (error.code === "too_large" || error.code === "bad_request") &&
+    renames.length > 0;
   return mayBeTheRules ? (
     <Failure
       error={error}
-      retry={() => navigate(reset("pairs", "renames"))}
-      action="Compare without your pairs and rules"
+      retry={() => navigate(reset("renames", "renamed_side"))}
+      action="Compare without your rules"
     />
   ) : (
     <Pending answer={answer} doing="Pairing the variables" />

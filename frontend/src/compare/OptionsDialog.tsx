@@ -1,21 +1,22 @@
-import type { PairRow } from "../api/types";
-import { readAmount } from "../state/codecs";
+import type { ComparisonTable } from "../api/types";
+import { formatInteger } from "../lib/format";
 import { navigate, useSettings } from "../state/location";
+import { reset } from "../state/settings";
+import { AmountEntry } from "../ui/AmountEntry";
 import { Dialog } from "../ui/Dialog";
-import { Entry } from "../ui/Entry";
 import { RuleList } from "./RuleList";
-import { OPTION_KEYS } from "./request";
+import { OPTION_KEYS, pythonReplacement } from "./request";
 
 interface Props {
-  rows: PairRow[];
+  table: ComparisonTable | null;
   /** The server's reason for refusing the current options. */
   error: Error | null;
   onClose(): void;
 }
 
-export function OptionsDialog({ rows, error, onClose }: Props) {
+export function OptionsDialog({ table, error, onClose }: Props) {
   const options = useSettings(...OPTION_KEYS);
-  const namesIn = (side: "a" | "b") => rows.flatMap((row) => row[side]?.name ?? []);
+  const namesIn = (side: "a" | "b") => (table?.rows ?? []).flatMap((row) => row[side]?.name ?? []);
   const toggle = (key: "infer" | "overlap", label: string) => (
     <label class="toolbar">
       <input
@@ -29,11 +30,11 @@ export function OptionsDialog({ rows, error, onClose }: Props) {
   const tolerance = (key: "rtol" | "atol") => (
     <span class="labelled">
       {key}
-      <Entry
+      <AmountEntry
         class="tolerance"
         label={key}
         value={String(options[key])}
-        onCommit={(text) => navigate({ [key]: readAmount(text || "0") ?? options[key] })}
+        onCommit={(amount) => navigate({ [key]: amount })}
       />
     </span>
   );
@@ -45,14 +46,22 @@ export function OptionsDialog({ rows, error, onClose }: Props) {
         Count as close within {tolerance("rtol")} {tolerance("atol")}
       </div>
       <RuleList
-        title="Rename A's variables"
+        title={`Rename ${options.renamed_side.toUpperCase()}'s variables`}
         action="Add rule"
         fields={[
           { label: "Regular expression", placeholder: String.raw`Regular expression: layer_(\d+)` },
-          { label: "Replacement", placeholder: String.raw`Replacement: blocks/\1`, optional: true },
+          {
+            label: "Replacement",
+            placeholder: String.raw`Replacement: blocks/\1`,
+            optional: true,
+            tidy: pythonReplacement,
+          },
         ]}
         rules={options.renames}
-        onChange={(renames) => navigate({ renames })}
+        notes={table?.paired_by_rule?.map((count) => `paired ${formatInteger(count)}`)}
+        onChange={(renames) =>
+          navigate({ renames, ...(renames.length === 0 && reset("renamed_side")) })
+        }
       />
       <RuleList
         title="Pair by hand"
@@ -64,6 +73,11 @@ export function OptionsDialog({ rows, error, onClose }: Props) {
         rules={options.pairs}
         onChange={(pairs) => navigate({ pairs })}
       />
+      {table?.set_aside?.map((message) => (
+        <p key={message} class="banner">
+          {message}
+        </p>
+      ))}
       {error && (
         <p class="field-error" role="alert">
           {error.message}

@@ -14,7 +14,7 @@ import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { Segmented } from "../ui/Segmented";
 import { columnsFor, pairBadges } from "./columns";
-import { hasStatus, LINE_NAMING, type Line } from "./pairs";
+import { aliasesOf, hasStatus, LINE_NAMING, type Line } from "./pairs";
 
 const FILTERS: [Settings["status"], string][] = [
   ["all", "All"],
@@ -46,11 +46,14 @@ interface Props {
 
 export function PairTable({ lines, results, column, selected, ...props }: Props) {
   const { search, status } = useSettings("search", "status");
-  const { found, error } = useSearch(lines, search);
+  const { found, error } = useSearch(lines, search, aliasesOf);
   const items = useMemo(() => found.filter((line) => hasStatus(line, status)), [found, status]);
   const titles = useStable(props.titles);
   const failures = useStable(props.failures);
-  const columns = useMemo(() => columnsFor(titles, results, failures), [titles, results, failures]);
+  const columns = useMemo(
+    () => columnsFor(titles, results, failures, column),
+    [titles, results, failures, column],
+  );
   const choices = useMemo(
     () =>
       FILTERS.flatMap(([value, label]) => {

@@ -8,6 +8,8 @@ interface Field {
   placeholder?: string;
   suggestions?: string[];
   optional?: boolean;
+  /** Rewrites the typed text as the rule is added. */
+  tidy?(typed: string): string;
 }
 
 type FieldProps = { field: Field; value: string; onInput(value: string): void };
@@ -43,11 +45,13 @@ interface Props {
   action: string;
   fields: [Field, Field];
   rules: TextPair[];
+  /** Shown after each rule. */
+  notes?: string[] | undefined;
   onChange(rules: TextPair[]): void;
 }
 
 /** A list of "this → that" rules, with a form that adds one. */
-export function RuleList({ title, action, fields, rules, onChange }: Props) {
+export function RuleList({ title, action, fields, rules, notes, onChange }: Props) {
   const [[from, to], setDraft] = useState<TextPair>(["", ""]);
   return (
     <div class="rules">
@@ -55,6 +59,7 @@ export function RuleList({ title, action, fields, rules, onChange }: Props) {
       {rules.map((rule, position) => (
         <div key={position} class="toolbar">
           <code>{rule[0]}</code> → <code>{rule[1]}</code>
+          <span class="muted">{notes?.[position]}</span>
           <button
             type="button"
             class="icon"
@@ -69,7 +74,7 @@ export function RuleList({ title, action, fields, rules, onChange }: Props) {
         class="toolbar"
         onSubmit={(event) => {
           event.preventDefault();
-          onChange([...rules, [from, to]]);
+          onChange([...rules, [from, fields[1].tidy?.(to) ?? to]]);
           setDraft(["", ""]);
         }}
       >

@@ -1,6 +1,7 @@
 import { format } from "d3-format";
 import type { ComparisonTable, Figures, Num } from "../api/types";
 import { formatNumber } from "../lib/format";
+import { sharedEndings } from "../lib/names";
 import { amend } from "../state/location";
 import type { Column } from "../table/columns";
 import { Badge } from "../ui/Badge";
@@ -71,14 +72,16 @@ export function columnsFor(
   titles: string[],
   tables: Table[],
   failures: (string | null)[],
+  active: number,
 ): Column<Line>[] {
   if (titles.length === 1) return pairColumns(tables[0]);
+  const endings = sharedEndings(titles);
   return titles.map((title, column) => ({
     ...changeColumn(tables[column], column),
     title: (
       <>
         <Letter position={column + 1} count={titles.length + 1} />
-        <Name text={title} />
+        <Name text={title} sharedEnd={endings.get(title)} />
         {failures[column] && (
           <Badge tone="error" title={failures[column]}>
             failed
@@ -86,6 +89,7 @@ export function columnsFor(
         )}
       </>
     ),
+    isActive: column === active,
     onClick: () => amend({ column }),
   }));
 }

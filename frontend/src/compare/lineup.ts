@@ -3,7 +3,7 @@ import type { CheckpointRef, Relative } from "../api/types";
 import { sameCheckpoint } from "../catalog/runs";
 import { clamp } from "../lib/numbers";
 import { toPair } from "../state/moves";
-import type { Change } from "../state/settings";
+import type { Change, Settings } from "../state/settings";
 
 export const letterOf = (position: number, count: number) =>
   position === 0 ? "A" : count > 2 ? `B${position}` : "B";
@@ -21,7 +21,21 @@ function withAt(lineup: CheckpointRef[], position: number, ref: CheckpointRef): 
   return lineUp(traded.toSpliced(position, 1, ref));
 }
 
-export const withA = (lineup: CheckpointRef[], ref: CheckpointRef) => withAt(lineup, 0, ref);
+type Sided = Pick<Settings, "pairs" | "renames" | "renamed_side" | "named_in">;
+
+const otherSide = (side: "a" | "b") => (side === "a" ? "b" : "a");
+
+/** Makes `ref` the baseline. If it trades places with A, the settings that name a side follow. */
+export function withA(lineup: CheckpointRef[], ref: CheckpointRef, settings: Sided): Change {
+  const placed = withAt(lineup, 0, ref);
+  if (!lineup.slice(1).some((one) => sameCheckpoint(one, ref))) return placed;
+  return {
+    ...placed,
+    pairs: settings.pairs.map(([first, second]) => [second, first]),
+    renamed_side: settings.renames.length > 0 ? otherSide(settings.renamed_side) : "a",
+    named_in: otherSide(settings.named_in),
+  };
+}
 
 /** Activates the column that holds `ref`, or else puts `ref` in the active column. */
 export function withB(lineup: CheckpointRef[], column: number, ref: CheckpointRef): Change {

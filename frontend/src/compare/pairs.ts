@@ -43,6 +43,10 @@ export function findLine(lines: Line[], column: number, name: string | null, nam
   return namedIn === "a" ? (inA() ?? inB()) : (inB() ?? inA());
 }
 
+/** The names and keys that a line's variables have on either side. */
+export const aliasesOf = ({ rows }: Line) =>
+  rows.flatMap((row) => [row?.a, row?.b]).flatMap((side) => (side ? [side.name, side.key] : []));
+
 const filterOf = (status: Status): Settings["status"] =>
   status === "only_a" || status === "only_b" ? "unpaired" : status;
 

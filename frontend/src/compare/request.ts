@@ -1,25 +1,40 @@
 import type { CheckpointRef, CompareRef, PairRow, TensorRef } from "../api/types";
 import type { Settings } from "../state/settings";
+import { ROLES } from "../table/RoleFilter";
 
-export const OPTION_KEYS = ["infer", "overlap", "rtol", "atol", "pairs", "renames"] as const;
+export const OPTION_KEYS = [
+  "infer",
+  "overlap",
+  "rtol",
+  "atol",
+  "pairs",
+  "renames",
+  "renamed_side",
+] as const;
 
 export type Options = Pick<Settings, (typeof OPTION_KEYS)[number] | "role">;
 
-export function compareRequest(a: CheckpointRef, b: CheckpointRef, options: Options): CompareRef {
-  const { role, infer, overlap, rtol, atol, pairs, renames } = options;
-  return {
-    ...a,
-    run_b: b.run,
-    checkpoint_b: b.checkpoint,
-    roles: role === "all" ? ["weight", "optimizer", "other"] : [role],
-    infer,
-    overlap,
-    rtol,
-    atol,
-    pairs,
-    renames,
-  };
-}
+/** Pairs stay in the URL when the checkpoints change, so one that does not fit is set aside. */
+export const requestOptions = ({ role, ...options }: Options) => ({
+  ...options,
+  roles: role === "all" ? [...ROLES] : [role],
+  lenient: true,
+});
+
+export const compareRequest = (
+  a: CheckpointRef,
+  b: CheckpointRef,
+  options: Options,
+): CompareRef => ({
+  ...a,
+  run_b: b.run,
+  checkpoint_b: b.checkpoint,
+  ...requestOptions(options),
+});
+
+/** Rewrites the group references `$1`, `${1}` and `$<name>` as the server's `\g<1>`. */
+export const pythonReplacement = (typed: string) =>
+  typed.replace(/\$(?:(\d+)|\{(\w+)\}|<(\w+)>)/g, (_, ...groups) => `\\g<${groups.find(Boolean)}>`);
 
 /** Null unless the row has both sides. */
 export function pairTensor(a: CheckpointRef, b: CheckpointRef, row: PairRow): TensorRef | null {

@@ -41,5 +41,5 @@ export function useLines(lineup: CheckpointRef[], column: number, options: Optio
       ? { ...before, lineup }
       : { lineup, results, lines: mergeColumns(results) };
   }
-  return { ...(shown.current ?? { lineup, results, lines: [] }), answers, requests };
+  return { ...(shown.current ?? { lineup, results, lines: [] }), answers };
 }

@@ -14,16 +14,17 @@ import "./history.css";
 export function HistoryView({ at }: { at: CheckpointRef }) {
   const runs = useRuns();
   const run = runs.get(at.run);
-  const { series: named } = useSettings("series");
-  const linked = run && seriesNames(run).find((one) => one === named);
-  const name =
-    findCheckpoint(runs, at)?.series ??
-    linked ??
-    findCheckpoint(runs, newestRef(run) ?? at)?.series;
+  const linked = useSettings("series", "checkpoint");
+  const name = (findCheckpoint(runs, at) ?? findCheckpoint(runs, newestRef(run) ?? at))?.series;
   const series = useStable(name === undefined ? null : { run: at.run, series: name });
   const hasSeveral = run !== undefined && seriesNames(run).length > 1;
   // A link must find its series even after the trainer has deleted the linked checkpoint.
-  usePinned(hasSeveral && named !== name ? { series: name } : null);
+  const isReplaced = linked.checkpoint !== null && linked.checkpoint !== at.checkpoint;
+  usePinned(
+    name !== undefined && (linked.series !== name || isReplaced)
+      ? { series: name, ...(isReplaced && at) }
+      : null,
+  );
   return (
     <>
       <ViewBar>

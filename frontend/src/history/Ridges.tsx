@@ -1,10 +1,11 @@
-import { max, min, range, sum } from "d3-array";
+import { extent, max, range, sum } from "d3-array";
 import type { Histogram, TracePoint } from "../api/types";
 import { valueTicks } from "../charts/scales";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { columnLabel } from "./cells";
+import { type Extent, sharedAxis } from "./ridgeAxis";
 
 const MAX_RIDGES = 24;
 const AXIS_PX = 20;
@@ -37,11 +38,18 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
   const histograms = points.map(({ histogram, summary }) =>
     summary.min === null ? undefined : histogram,
   );
-  const low = min(histograms, (one) => one?.edges[0]) ?? 0;
-  const high = max(histograms, (one) => one?.edges.at(-1)) ?? 1;
+  const extents = points.map(({ summary }): Extent | null =>
+    summary.min === null ? null : [Number(summary.min), Number(summary.max)],
+  );
+  const axis = sharedAxis(extents.filter((one) => one !== null));
+  const isOffAxis = extents.map((one) => one && (one[0] < axis[0] || one[1] > axis[1]));
+  const edgesOf = (drawn: typeof histograms) => drawn.flatMap((one) => one?.edges ?? []);
+  const [low = 0, high = 1] = extent(edgesOf(histograms.filter((_, at) => !isOffAxis[at])));
   const width = Math.max(size.width - LABELS_PX, 1);
   const floor = size.height - AXIS_PX;
-  const x = (value: number) => ((value / 2 - low / 2) / (high / 2 - low / 2) || 0) * width;
+  const scaleOf = (from: number, to: number) => (value: number) =>
+    ((value / 2 - from / 2) / (to / 2 - from / 2) || 0) * width;
+  const x = scaleOf(low, high);
   const rise = Math.max(0, (floor - 2) * clamp(2 / (points.length + 1), 0.25, 0.7));
   const gap = (floor - 2 - rise) / Math.max(1, points.length - 1);
   const labelEvery = Math.ceil(LABEL_HEIGHT_PX / (gap || LABEL_HEIGHT_PX));
@@ -61,17 +69,29 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
           const base = floor - (points.length - 1 - position) * gap;
           const { counts, edges } = mergeBinPairs(histograms[position]);
           const peak = max(counts) || 1;
+          const own = isOffAxis[position] && scaleOf(edges[0] ?? 0, edges.at(-1) ?? 1);
+          const place = own || x;
+          const span = `${formatNumber(point.summary.min, 3)} to ${formatNumber(point.summary.max, 3)}`;
           const tops = counts.map(
             (count, bin) =>
-              `L${(x(edges[bin] ?? 0) + x(edges[bin + 1] ?? 0)) / 2},${base - (count / peak) * rise}`,
+              `L${(place(edges[bin] ?? 0) + place(edges[bin + 1] ?? 0)) / 2},${base - (count / peak) * rise}`,
           );
-          const [from, to] = [x(edges[0] ?? low), x(edges.at(-1) ?? high)];
+          const [from, to] = [place(edges[0] ?? low), place(edges.at(-1) ?? high)];
+          const isLabelled = (points.length - 1 - position) % labelEvery === 0;
           const { nans, infs } = point.summary;
           return (
-            <g key={point.checkpoint} class={counts.length > 0 ? "ridge" : "ridge empty"}>
-              <title>{`${point.checkpoint}: ${formatNumber(point.summary.min)} to ${formatNumber(point.summary.max)}`}</title>
+            <g
+              key={point.checkpoint}
+              class={`ridge${counts.length > 0 ? "" : " empty"}${own ? " off-axis" : ""}`}
+            >
+              <title>{`${point.checkpoint}: ${span}`}</title>
               <path d={`M0,${base}H${from}${tops.join("")}L${to},${base}H${width}`} />
-              {(points.length - 1 - position) % labelEvery === 0 && (
+              {own && (isLabelled || !isOffAxis[position - 1]) && (
+                <text class="own-scale" x={2} y={base - 8}>
+                  own scale: {span}
+                </text>
+              )}
+              {isLabelled && (
                 <text x={width + 6} y={base + 3}>
                   {shortened(columnLabel(point))}
                   {nans + infs > 0 && <tspan class="alarming"> {nans > 0 ? "NaN" : "Inf"}</tspan>}

@@ -1,10 +1,11 @@
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
 import type { SeriesRef } from "../api/routes";
 import type { History } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { scalarRequest } from "../catalog/scalars";
+import { rescanSoon } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { useStable } from "../lib/hooks";
@@ -64,13 +65,24 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     ...series,
     metric,
     role,
-    ...(metric === "run" && { run_b: against?.run, series_b: against?.series }),
+    ...(metric === "run" && { run_b: against?.run, series_b: against?.series, lenient: true }),
   });
   // The old result is dropped when the metric changes, or it would be drawn as the new one.
   const measured = useHeld({
     ...fresh,
     result: fresh.result && { history: fresh.result, metric },
   }).result;
+
+  // A trainer adds and deletes saves while History is open. The listing follows when another map is
+  // asked for, or when the server's map has other checkpoints than the listing.
+  const mapped = fresh.result?.columns.map(({ checkpoint }) => checkpoint).join("\n");
+  const listed = seriesCheckpoints(runs, series)
+    .map(({ name }) => name)
+    .join("\n");
+  useEffect(rescanSoon, [metric, role]);
+  useEffect(() => {
+    if (mapped !== undefined && mapped !== listed) rescanSoon();
+  }, [mapped]);
 
   const findings = useHeld(fresh);
   useRecordVerdict("non_finite", run, findings.done ? (findings.result?.non_finite ?? []) : []);
@@ -92,6 +104,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}
+      {measured?.history.parting && <h3>{measured.history.parting}</h3>}
       {measured ? (
         <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />
       ) : (

@@ -1,14 +1,17 @@
-import { greatest } from "d3-array";
+import { greatest, sum } from "d3-array";
+import { useAnswer } from "../api/queries";
 import type { Role } from "../api/routes";
-import type { CheckpointInfo, Listing } from "../api/types";
+import type { CheckpointInfo, CheckpointRef, Listing, Sizes } from "../api/types";
 import { paletteColour } from "../catalog/colours";
 import { formatBytes, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { Dot } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
-import { countBytes, countValues, withRole } from "./inventory";
+import { Pending } from "../ui/Notice";
+import { countValues, withRole } from "./inventory";
 
 interface Props {
+  at: CheckpointRef;
   checkpoint: CheckpointInfo;
   listing: Listing;
   onClose(): void;
@@ -22,32 +25,52 @@ const REASONS: Record<Role, string> = {
   other: "other variables",
 };
 
-function BytesByRole({ checkpoint, listing }: Omit<Props, "onClose">) {
+/** The parts of the files, weights first. `reason` completes "The largest other part is". */
+function partsOf({ variables }: Listing, sizes: Sizes) {
   const roles = ROLES.map((role) => {
-    const variables = withRole(listing.variables, role);
-    const counts = [variables.length, countValues(variables)];
-    const bytes = countBytes(variables);
+    const own = withRole(variables, role);
+    const [counts, bytes] = [[own.length, countValues(own)], sizes.roles[role] ?? 0];
     return { label: ROLE_LABELS[role], reason: REASONS[role], counts, bytes };
   });
-  const rest = checkpoint.bytes - countBytes(listing.variables);
-  const parts =
-    rest > 0
-      ? [
-          ...roles,
-          {
-            label: "Index, graph and other files",
-            reason: "its index, graph and other files",
-            counts: [],
-            bytes: rest,
-          },
-        ]
-      : roles;
-  const total = checkpoint.bytes - Math.min(rest, 0);
+  const files = Object.entries(sizes.other_files);
+  const rest = [
+    {
+      label: "Unused storage",
+      reason:
+        "storage that no variable uses. PyTorch saves all of the tensor behind a view, unless the view is cloned first",
+      bytes: sizes.unused,
+    },
+    {
+      label: "Headers and other data",
+      reason: "headers and other data outside its variables",
+      bytes: sizes.overhead,
+    },
+    {
+      label: "Files without values",
+      reason: `files without values, such as ${greatest(files, ([, bytes]) => bytes)?.[0]}`,
+      bytes: sum(files, ([, bytes]) => bytes),
+    },
+  ];
+  return [
+    ...roles,
+    ...rest.filter(({ bytes }) => bytes > 0).map((part) => ({ ...part, counts: [] })),
+  ];
+}
+
+function BytesByRole({ at, listing }: Pick<Props, "at" | "listing">) {
+  const answer = useAnswer("sizes", at);
+  if (!answer.result) return <Pending answer={answer} doing="Adding up the sizes" />;
+  const { missing } = answer.result;
+  const parts = partsOf(listing, answer.result);
+  const total = sum(parts, ({ bytes }) => bytes);
   const weights = parts[0]?.bytes ?? 0;
   const largest = greatest(parts.slice(1), ({ bytes }) => bytes);
   return (
     <>
-      {weights > 0 && largest && total >= NOTABLE_RATIO * weights && (
+      {missing > 0 && (
+        <h3>{formatBytes(missing)} of values are missing or damaged, and are not counted.</h3>
+      )}
+      {missing === 0 && weights > 0 && largest && total >= NOTABLE_RATIO * weights && (
         <h3>
           It is {formatNumber(total / weights, 2)} times the size of its weights. The largest other
           part is {largest.reason}.
@@ -64,7 +87,7 @@ function BytesByRole({ checkpoint, listing }: Omit<Props, "onClose">) {
       <table class="plain-table">
         <thead>
           <tr>
-            {["Part", "Variables", "Values", "Bytes", "Share"].map((title) => (
+            {["Part", "Variables", "Values", "On disk", "Share"].map((title) => (
               <th key={title}>{title}</th>
             ))}
           </tr>
@@ -87,7 +110,7 @@ function BytesByRole({ checkpoint, listing }: Omit<Props, "onClose">) {
   );
 }
 
-export function DetailsDialog({ checkpoint, listing, onClose }: Props) {
+export function DetailsDialog({ at, checkpoint, listing, onClose }: Props) {
   const facts = [
     ["Path", listing.path],
     ["Format", checkpoint.format],
@@ -99,7 +122,7 @@ export function DetailsDialog({ checkpoint, listing, onClose }: Props) {
   ].filter(([, value]) => value !== null);
   return (
     <Dialog title={checkpoint.name} onClose={onClose}>
-      <BytesByRole checkpoint={checkpoint} listing={listing} />
+      <BytesByRole at={at} listing={listing} />
       <table class="plain-table prose">
         <tbody>
           {facts.map(([label, value], position) => (

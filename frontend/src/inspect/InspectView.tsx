@@ -29,7 +29,7 @@ function useListing(at: CheckpointRef) {
 }
 
 export function InspectView({ at }: { at: CheckpointRef }) {
-  const settings = useSettings("variable", "role");
+  const settings = useSettings("variable", "role", "checkpoint");
   const [showsDetails, setShowsDetails] = useState(false);
   const { answer, shown } = useListing(at);
   const checkpoint = findCheckpoint(useRuns(), at);
@@ -57,6 +57,11 @@ export function InspectView({ at }: { at: CheckpointRef }) {
       <Split
         left={
           <>
+            {settings.checkpoint !== null && settings.checkpoint !== at.checkpoint && (
+              <p class="banner">
+                {settings.checkpoint} has been deleted, so this is the newest save.
+              </p>
+            )}
             {checkpoint?.problem && <p class="banner">{checkpoint.problem.message}</p>}
             <VariableList at={shown.at} {...{ variables, role, selected }} />
           </>
@@ -101,6 +106,7 @@ export function InspectView({ at }: { at: CheckpointRef }) {
             </button>
             {showsDetails && (
               <DetailsDialog
+                at={shown.at}
                 checkpoint={checkpoint}
                 listing={shown.listing}
                 onClose={() => setShowsDetails(false)}

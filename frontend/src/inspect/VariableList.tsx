@@ -27,7 +27,7 @@ interface Props {
 export function VariableList({ variables, role, selected, ...props }: Props) {
   const at = useStable(props.at);
   const { search } = useSettings("search");
-  const { found, error } = useSearch(variables, search);
+  const { found, error } = useSearch(variables, search, ({ key }) => [key]);
   const items = useMemo(() => withRole(found, role), [found, role]);
   const naming = useMemo(() => namingOf(role === "weight" ? variables : []), [variables, role]);
   const columns = useMemo(() => columnsFor(at, withRole(variables, role)), [at, variables, role]);

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useStable } from "../lib/hooks";
-import { hasWords, parseQuery } from "./query";
+import { findWords, parseQuery } from "./query";
 import type { SearchRequest } from "./worker";
 
 const PATTERN_TIME_LIMIT_MS = 3000;
@@ -10,8 +10,14 @@ export interface Search<T> {
   error: string | null;
 }
 
-/** The items whose names match `text`. */
-export function useSearch<T extends { name: string }>(items: T[], text: string): Search<T> {
+const NO_ALIASES = () => [];
+
+/** The items whose names match `text`. `aliasesOf` gives an item's other names. */
+export function useSearch<T extends { name: string }>(
+  items: T[],
+  text: string,
+  aliasesOf: (item: T) => string[] = NO_ALIASES,
+): Search<T> {
   const query = useMemo(() => parseQuery(text), [text]);
   const pattern = "pattern" in query ? query.pattern : null;
   // Partial results bring new items with the same names, which need no new search.
@@ -35,18 +41,14 @@ export function useSearch<T extends { name: string }>(items: T[], text: string):
   }, [pattern, names]);
 
   return useMemo(() => {
-    const where = (test: (name: string) => boolean) => ({
-      found: items.filter(({ name }) => test(name)),
-      error: null,
-    });
     if ("error" in query) return { found: items, error: query.error };
     if ("words" in query) {
       if (query.words.length === 0) return { found: items, error: null };
-      return where((name) => hasWords(name, query.words));
+      return { found: findWords(items, query.words, aliasesOf), error: null };
     }
     if (matched === "too slow") {
       return { found: items, error: "This regular expression takes too long, so it was stopped." };
     }
-    return where((name) => matched?.has(name) ?? true);
+    return { found: items.filter(({ name }) => matched?.has(name) ?? true), error: null };
   }, [items, query, matched]);
 }

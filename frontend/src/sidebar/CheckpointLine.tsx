@@ -11,6 +11,7 @@ interface Props {
   checkpoint: CheckpointInfo;
   label: string;
   scalars: Scalars | undefined;
+  sharedEnd: number | undefined;
   isChosen: boolean;
   onChoose(): void;
   /** What is being compared; null in the other views. */
@@ -27,7 +28,11 @@ export function CheckpointLine(props: Props) {
     <div class={isChosen ? "checkpoint-line chosen" : "checkpoint-line"}>
       <button type="button" class="line-button" aria-current={isChosen} onClick={onChoose}>
         <span class="hidden">{run} </span>
-        <Name text={label} title={`${run}: ${checkpoint.name}, ${formatBytes(checkpoint.bytes)}`} />
+        <Name
+          text={label}
+          sharedEnd={props.sharedEnd}
+          title={`${run}: ${checkpoint.name}, ${formatBytes(checkpoint.bytes)}`}
+        />
         {checkpoint.problem && <ProblemBadge problem={checkpoint.problem} />}
         {!checkpoint.problem && failedVerifying && <Badge tone="error">damaged</Badge>}
         {hasNonFinite && (

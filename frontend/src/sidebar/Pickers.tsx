@@ -2,7 +2,7 @@ import type { CheckpointRef } from "../api/types";
 import { sameCheckpoint } from "../catalog/runs";
 import { Letter } from "../compare/Letter";
 import { withA, withAdded } from "../compare/lineup";
-import { navigate } from "../state/location";
+import { currentSettings, navigate } from "../state/location";
 
 interface Props {
   of: CheckpointRef;
@@ -24,7 +24,7 @@ export function Pickers({ of, label, lineup, onPickB }: Props) {
           type="button"
           aria-label={`Use ${of.run} ${label} as A`}
           title="Use as A, the baseline"
-          onClick={() => navigate(withA(lineup, of))}
+          onClick={() => navigate(withA(lineup, of, currentSettings()))}
         >
           A
         </button>

@@ -7,6 +7,7 @@ import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { activeColumn, withB } from "../compare/lineup";
 import { plural } from "../lib/format";
 import { useStable } from "../lib/hooks";
+import { sharedEndings } from "../lib/names";
 import { useVirtualRows } from "../lib/useVirtualRows";
 import { SearchBox } from "../search/SearchBox";
 import { navigate, useSettings } from "../state/location";
@@ -14,7 +15,7 @@ import { RESET_VIEWER } from "../state/moves";
 import { Badge, Dot } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { CheckpointLine } from "./CheckpointLine";
-import { type Entry, listEntries } from "./entries";
+import { type Entry, listEntries, textOf } from "./entries";
 import { ScalarLine } from "./ScalarLine";
 import { useRunScalars } from "./useRunScalars";
 import { VerifyDialog } from "./VerifyDialog";
@@ -52,6 +53,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
     () => listEntries(found, chosen, unfolded, scalars),
     [found, chosen, unfolded, scalars],
   );
+  const endings = useMemo(() => sharedEndings(entries.map(textOf)), [entries]);
   const { scroller, virtualizer } = useVirtualRows(entries.length, LINE_PX);
   const lines = virtualizer.getVirtualItems();
   const shownRuns = useStable([
@@ -88,6 +90,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
 
   const line = (entry: Entry) => {
     const { name: run } = entry.run;
+    const name = { text: textOf(entry), sharedEnd: endings.get(textOf(entry)) };
     switch (entry.kind) {
       case "run":
         return (
@@ -98,7 +101,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
               onClick={() => choose(newestRef(entry.run))}
             >
               <Dot colour={runColour(run)} />
-              <Name text={run} />
+              <Name {...name} />
             </button>
             <button
               type="button"
@@ -116,13 +119,13 @@ export function Sidebar({ warnings, current, lineup }: Props) {
       case "series":
         return (
           <span class="line-button series">
-            <Name text={entry.series} />
+            <Name {...name} />
           </span>
         );
       case "gone":
         return (
           <span class="line-button">
-            <Name text={entry.name} />
+            <Name {...name} />
             <Badge>gone</Badge>
           </span>
         );
@@ -148,6 +151,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
             checkpoint={entry.checkpoint}
             label={entry.label}
             scalars={scalars.get(run)}
+            sharedEnd={name.sharedEnd}
             isChosen={chosen.some((one) => sameCheckpoint(one, ref))}
             onChoose={() => choose(ref)}
             lineup={isComparing ? lineup : null}

@@ -15,6 +15,13 @@ export type Entry = { key: string; run: RunInfo } & (
   | { kind: "fold"; group: string; hidden: number }
 );
 
+/** The name that a line shows. */
+export function textOf(entry: Entry): string {
+  if (entry.kind === "checkpoint") return entry.label;
+  if (entry.kind === "series") return entry.series;
+  return entry.kind === "gone" ? entry.name : entry.run.name;
+}
+
 /**
  * The sidebar's lines: newest first, with older checkpoints folded away unless their group is
  * `unfolded`. Those in `chosen` are always there, even if they have been deleted, and so is the

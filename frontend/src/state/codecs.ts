@@ -23,7 +23,7 @@ export const oneOf = <const T extends string>(...choices: [T, ...T[]]): Codec<T>
   write: String,
 });
 
-export function readAmount(value: string): number | undefined {
+function readAmount(value: string): number | undefined {
   const amount = Number(value);
   return value.trim() !== "" && Number.isFinite(amount) && amount >= 0 ? amount : undefined;
 }

@@ -57,6 +57,9 @@ export function amend(change: Change) {
   pendingWrite ??= window.setTimeout(write, WRITE_DELAY_MS);
 }
 
+/** For event handlers, which may run before a change has been rendered. */
+export const currentSettings = settings.get;
+
 export function useSettings<Key extends keyof Settings>(...keys: Key[]): Pick<Settings, Key> {
   return useStore(
     settings,

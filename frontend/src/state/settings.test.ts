@@ -42,11 +42,12 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   atol: ["1e-8", 1e-8],
   pairs: ['[["x","y"]]', [["x", "y"]]],
   renames: ['[["l(\\\\d)","b\\\\1"]]', [["l(\\d)", "b\\1"]]],
+  renamed_side: ["b", "b"],
   series: ["", ""],
   metric: ["run", "run"],
   against: ['["baseline","ckpt"]', ["baseline", "ckpt"]],
-  placement: ['[["a","loss","50*epoch"]]', [["a", "loss", "50*epoch"]]],
   scalar: ['["a/train","loss"]', ["a/train", "loss"]],
+  placement: ['[["a","loss","50*epoch"]]', [["a", "loss", "50*epoch"]]],
   statistic: ["std", "std"],
 };
 const column = (which: 0 | 1) =>
@@ -73,6 +74,7 @@ test("a link without a key relies on its default", () => {
     role: "weight",
     mode: "picture",
     named_in: "a",
+    renamed_side: "a",
     side: "all",
     status: "all",
     infer: true,

@@ -51,6 +51,7 @@ const CODECS = {
   atol: amount,
   pairs: textPairs,
   renames: textPairs,
+  renamed_side: oneOf("a", "b"),
 
   series: name,
   metric: oneOf("previous", "first", "norm", "zeros", "run"),

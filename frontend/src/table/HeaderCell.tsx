@@ -1,23 +1,25 @@
 import type { ComponentChildren } from "preact";
-import type { Sorting } from "./columns";
+import { cellClass, type Sorting } from "./columns";
 
 interface Props {
   id: string;
   title: ComponentChildren;
   numeric?: boolean;
+  isActive?: boolean;
   sorting: Sorting | null;
   /** Missing if the column cannot be sorted. */
   onSort?(id: string): void;
   children?: ComponentChildren;
 }
 
-export function HeaderCell({ id, title, numeric, sorting, onSort, children }: Props) {
+export function HeaderCell({ id, title, numeric, isActive, sorting, onSort, children }: Props) {
   const direction = sorting?.descending ? "descending" : "ascending";
   const isSorted = sorting?.id === id;
   return (
     <div
       role="columnheader"
-      class={numeric ? "numeric" : undefined}
+      class={cellClass({ numeric, isActive })}
+      aria-current={isActive || undefined}
       aria-sort={isSorted ? direction : undefined}
     >
       {onSort ? (

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { plural } from "../lib/format";
 import { Name } from "../ui/Name";
-import type { Column } from "./columns";
+import { type Column, cellClass } from "./columns";
 import type { TreeNode, TreeRow } from "./tree";
 import { indentOf } from "./widths";
 
@@ -28,7 +28,7 @@ function Cell<T>({ node, column }: { node: TreeNode<T>; column: Column<T> }) {
     [node, column],
   );
   return (
-    <div role="gridcell" class={column.numeric ? "numeric" : undefined}>
+    <div role="gridcell" class={cellClass(column)}>
       {content}
     </div>
   );

@@ -65,6 +65,12 @@ export function VariableTable<T>(props: Props<T>) {
     if (isChosen && cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);
   }, [cursorId, height > 0]);
 
+  const activeId = columns.find(({ isActive }) => isActive)?.id;
+  useEffect(() => {
+    const header = scroller.current?.querySelector(".table-header > .active");
+    header?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [activeId, width]);
+
   const activate = ({ node, open }: TreeRow<T>) => {
     setCursorId(node.id);
     if (node.item === null) tree.setOpen(node.id, !open);
@@ -104,6 +110,7 @@ export function VariableTable<T>(props: Props<T>) {
       <div
         ref={scroller}
         class="table"
+        style={{ scrollPaddingLeft: `${nameWidth}px` }}
         role="treegrid"
         aria-label="Variables"
         aria-rowcount={rows.length + 1}
@@ -153,10 +160,10 @@ export function VariableTable<T>(props: Props<T>) {
                 </button>
               )}
             </HeaderCell>
-            {columns.map(({ id, title, numeric, rank }) => (
+            {columns.map(({ id, title, numeric, isActive, rank }) => (
               <HeaderCell
                 key={id}
-                {...{ id, title, numeric }}
+                {...{ id, title, numeric, isActive }}
                 sorting={tree.sorting}
                 onSort={rank && tree.sortBy}
               />

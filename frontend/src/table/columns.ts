@@ -7,6 +7,8 @@ export interface Column<T> {
   width: number;
   grows?: number;
   numeric?: boolean;
+  /** Marks the column and keeps it in sight. */
+  isActive?: boolean;
   /** Columns with this set are dropped when names need the room, the highest number first. */
   dropOrder?: number;
   cell(item: T): ComponentChildren;
@@ -17,6 +19,9 @@ export interface Column<T> {
   /** Makes the column sortable. */
   rank?(items: T[], scope?: string): number | string | null;
 }
+
+export const cellClass = ({ numeric, isActive }: { numeric?: boolean; isActive?: boolean }) =>
+  [numeric && "numeric", isActive && "active"].filter(Boolean).join(" ");
 
 export interface Sorting {
   id: string;

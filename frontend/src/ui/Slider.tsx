@@ -1,3 +1,6 @@
+import { useRef } from "preact/hooks";
+import { amend, navigate } from "../state/location";
+import type { Change } from "../state/settings";
 import "./slider.css";
 
 interface Props {
@@ -6,10 +9,12 @@ interface Props {
   position: number;
   /** The text for the current position. */
   valueText: string;
-  onChange(position: number): void;
+  changeAt(position: number): Change;
 }
 
-export function Slider({ label, count, position, valueText, onChange }: Props) {
+/** A slider over a setting. One drag, or one key press however long, is one step for Back. */
+export function Slider({ label, count, position, valueText, changeAt }: Props) {
+  const isMoving = useRef(false);
   return (
     <div class="slider">
       <span class="muted">{label}</span>
@@ -21,7 +26,16 @@ export function Slider({ label, count, position, valueText, onChange }: Props) {
         min={0}
         max={count - 1}
         value={position}
-        onInput={(event) => onChange(event.currentTarget.valueAsNumber)}
+        onKeyDown={(event) => {
+          isMoving.current = event.repeat;
+        }}
+        onInput={(event) => {
+          (isMoving.current ? amend : navigate)(changeAt(event.currentTarget.valueAsNumber));
+          isMoving.current = true;
+        }}
+        onChange={() => {
+          isMoving.current = false;
+        }}
       />
       <span class="slider-value clip" title={valueText}>
         {valueText}

@@ -1,5 +1,6 @@
 import type { Layout } from "../api/types";
 import { formatInteger } from "../lib/format";
+import { navigate } from "../state/location";
 import { WHOLE_PLANE } from "../state/moves";
 import type { Change } from "../state/settings";
 import { Segmented } from "../ui/Segmented";
@@ -12,6 +13,7 @@ import {
   type Plane,
   type PlaneAxes,
   positionOf,
+  sliderAxes,
   tileAxes,
 } from "./plane";
 
@@ -19,18 +21,17 @@ interface Props {
   name: string;
   layout: Layout;
   plane: Plane;
-  navigate(change: Change): void;
-  amend(change: Change): void;
+  identity: Change;
 }
 
 /** For three or more axes: chooses the two that are drawn, with a slider for each other axis. */
-export function AxesControls({ name, layout, plane, navigate, amend }: Props) {
+export function AxesControls({ name, layout, plane, identity }: Props) {
   const free = freeAxes(layout);
   if (free.length < 3) return null;
   const tiles = tileAxes(layout, name);
   const isTiled = plane.rows.length > 1;
   const show = ({ rows, columns }: PlaneAxes) =>
-    navigate({ ...WHOLE_PLANE, down: rows, across: columns });
+    navigate({ ...identity, ...WHOLE_PLANE, down: rows, across: columns });
   const picker = (label: string, own: "rows" | "columns", other: "rows" | "columns") => (
     <Select
       label={label}
@@ -74,15 +75,17 @@ export function AxesControls({ name, layout, plane, navigate, amend }: Props) {
       {layout.axes.map((range, axis) => {
         const index = at[axis] ?? 0;
         return (
-          range.count > 1 &&
-          plane.ranges[axis]?.fixed && (
+          sliderAxes(layout, plane).includes(axis) && (
             <Slider
               key={axis}
               label={`axis ${axis}`}
               count={range.count}
               position={positionOf(range, index) ?? 0}
               valueText={String(index)}
-              onChange={(position) => amend({ at: at.with(axis, indexAt(range, position)) })}
+              changeAt={(position) => ({
+                ...identity,
+                at: at.with(axis, indexAt(range, position)),
+              })}
             />
           )
         );

@@ -1,10 +1,9 @@
 import { Ramp } from "../charts/Ramp";
 import { useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
-import { readAmount } from "../state/codecs";
 import { useSettings } from "../state/location";
 import { reset } from "../state/settings";
-import { Entry } from "../ui/Entry";
+import { AmountEntry } from "../ui/AmountEntry";
 import { divergingColour } from "./colours";
 import type { Scene } from "./scene";
 import { isPair } from "./sides";
@@ -27,19 +26,17 @@ export function ColourLegend({ scene, widening = 1 }: Props) {
     <>
       {scales.map(({ key, name, limit }) => {
         if (limit === null) return null;
-        const fix = (text: string) =>
-          scene.amend({ [key]: (readAmount(text.replaceAll("−", "-")) ?? 0) / widening });
         return (
           <span key={key} class="legend-entry">
             {name && <b>{name}</b>}
             {name ? "−" : formatNumber(-limit * widening, 3)}
             <Ramp colourAt={(share) => divergingColour(share * 2 - 1, dark)} />
             {name && "+"}
-            <Entry
+            <AmountEntry
               class="limit"
               label={`Colour limit ${name}`.trim()}
               value={formatNumber(limit * widening, 3)}
-              onCommit={fix}
+              onCommit={(typed) => scene.amend({ [key]: typed / widening })}
             />
           </span>
         );

@@ -1,48 +1,80 @@
+import { useState } from "preact/hooks";
 import { download } from "../api/download";
-import { queryClient, routeQuery } from "../api/queries";
+import { fetchResult } from "../api/queries";
 import type { VariableRef } from "../api/routes";
-import type { Layout, ViewRef } from "../api/types";
+import type { Layout, TensorRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import type { Runs } from "../catalog/runs";
 import { copyText } from "../lib/clipboard";
+import { currentSettings, useSettings } from "../state/location";
 import { Action } from "../ui/Action";
+import { planeFor, selectionText, sliceOnShow, sliderAxes } from "./plane";
 import { pythonFor, type Source } from "./python";
+import { viewOf } from "./scene";
 import { isPair, onSide, SIDE_LABELS, type Side } from "./sides";
 
 async function sourceOf({ run, checkpoint, variable }: VariableRef, runs: Runs): Promise<Source> {
-  const { result } = await queryClient.fetchQuery(
-    routeQuery("variables", { run, checkpoint }, runs),
-  );
-  const found = result?.variables.find(({ name }) => name === variable);
-  if (!result || !found) throw new Error(`${checkpoint} no longer holds ${variable}.`);
+  const result = await fetchResult("variables", { run, checkpoint }, runs);
+  const found = result.variables.find(({ name }) => name === variable);
+  if (!found) throw new Error(`${checkpoint} no longer holds ${variable}.`);
   return { path: result.path, name: variable, shape: found.shape };
 }
 
+/**
+ * What to export. The selection is read when the button is clicked and its layout is awaited,
+ * because the same click may have committed a selection that the viewer does not show yet.
+ */
+async function exportedView(tensor: TensorRef, runs: Runs, allSlices: boolean) {
+  const settings = currentSettings();
+  const view = viewOf(tensor, settings);
+  const layout = await fetchResult("layout", view, runs);
+  const plane = planeFor(layout, tensor.variable, settings);
+  if (allSlices || sliderAxes(layout, plane).length === 0) return { view, layout };
+  const slice = sliceOnShow(layout, plane);
+  return { view: { ...view, select: selectionText(slice.axes, slice.shape) }, layout: slice };
+}
+
 interface Props {
-  view: ViewRef;
-  layout: Layout;
+  tensor: TensorRef;
+  /** The layout on show, if there is one. */
+  layout: Layout | undefined;
   sides: Side[];
 }
 
 /** Buttons that download or copy the selection. A download holds the last visible side. */
-export function Exports({ view, layout, sides }: Props) {
+export function Exports({ tensor, layout, sides }: Props) {
   const runs = useRuns();
+  const settings = useSettings("down", "across", "at", "cell");
+  const [allSlices, setAllSlices] = useState(false);
+  const hasSliders =
+    layout && sliderAxes(layout, planeFor(layout, tensor.variable, settings)).length > 0;
   const side = sides.at(-1) ?? "a";
-  const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, axes_b: axes } = view;
+  const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, axes_b: axes } = tensor;
   const copy = async () => {
+    const exported = await exportedView(tensor, runs, allSlices);
     const hasB = run != null && checkpoint != null && variable != null;
     const b = hasB ? { ...(await sourceOf({ run, checkpoint, variable }, runs)), axes } : null;
-    await copyText(pythonFor(await sourceOf(view, runs), b, layout, sides));
+    await copyText(pythonFor(await sourceOf(tensor, runs), b, exported.layout, sides));
   };
-  const stem = isPair(view) ? `${view.variable}-${side}` : `${view.checkpoint}-${view.variable}`;
-  const save = (format: string) => () =>
-    download("slice", { ...onSide(view, side), format }, runs, `${stem}.${format}`);
+  const stem = isPair(tensor)
+    ? `${tensor.variable}-${side}`
+    : `${tensor.checkpoint}-${tensor.variable}`;
+  const save = (format: "npy" | "csv") => async () => {
+    const { view } = await exportedView(tensor, runs, allSlices);
+    await download("slice", { ...onSide(view, side), format }, runs, `${stem}.${format}`);
+  };
   return (
     <span class="actions">
       <Action label="Copy as Python" confirmation="Copied" run={copy} />
-      <span class="muted">Export{isPair(view) && ` ${SIDE_LABELS[side]}`}</span>
+      <span class="muted">Export{isPair(tensor) && ` ${SIDE_LABELS[side]}`}</span>
       <Action label=".npy" name="Export the selection as .npy" run={save("npy")} />
       <Action label="CSV" name="Export the selection as CSV" run={save("csv")} />
+      {hasSliders && (
+        <label class="labelled" title="Copy or export the whole selection, not only this slice">
+          <input type="checkbox" checked={allSlices} onChange={() => setAllSlices(!allSlices)} />
+          all slices
+        </label>
+      )}
     </span>
   );
 }

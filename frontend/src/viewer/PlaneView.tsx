@@ -1,24 +1,25 @@
 import type { ComponentType } from "preact";
 import type { Layout, ViewRef } from "../api/types";
 import { formatShape } from "../lib/format";
-import { useSettings } from "../state/location";
+import { amend, useSettings } from "../state/location";
 import type { Change } from "../state/settings";
 import { Notice } from "../ui/Notice";
 import { AxesControls } from "./AxesControls";
-import { cellOfIndex, chooseAxes, makePlane, selectionText } from "./plane";
+import { cellOfIndex, keptShape, planeFor, selectionText } from "./plane";
 import type { Scene } from "./scene";
 
-interface Props extends Pick<Scene, "sides" | "limits" | "amend"> {
+interface Props extends Pick<Scene, "sides" | "limits"> {
   view: ViewRef;
   layout: Layout;
   Draw: ComponentType<{ scene: Scene }>;
-  navigate(change: Change): void;
+  identity: Change;
 }
 
 /** Lays a selection out in two dimensions, and lets a mode draw it. */
-export function PlaneView({ view, layout, Draw, navigate, ...shared }: Props) {
-  const { down, across, at, window, cell } = useSettings("down", "across", "at", "window", "cell");
-  const kept = layout.axes.filter(({ fixed }) => !fixed).map(({ count }) => count);
+export function PlaneView({ view, layout, Draw, identity, ...shared }: Props) {
+  const settings = useSettings("down", "across", "at", "window", "cell");
+  const { window, cell } = settings;
+  const kept = keptShape(layout.axes);
   if (kept.includes(0)) {
     return (
       <Notice title="No values">
@@ -29,8 +30,7 @@ export function PlaneView({ view, layout, Draw, navigate, ...shared }: Props) {
       </Notice>
     );
   }
-  const axes = chooseAxes(layout, view.variable, { rows: down ?? [], columns: across ?? [] });
-  const plane = makePlane(layout, axes, at ?? cell);
+  const plane = planeFor(layout, view.variable, settings);
   const scene: Scene = {
     ...shared,
     view: { ...view, select: selectionText(plane.ranges, layout.shape) },
@@ -38,10 +38,11 @@ export function PlaneView({ view, layout, Draw, navigate, ...shared }: Props) {
     dtype: layout.dtype,
     window,
     marked: cell && cellOfIndex(plane, cell),
+    amend: (change) => amend({ ...identity, ...change }),
   };
   return (
     <>
-      <AxesControls name={view.variable} {...{ layout, plane, navigate }} amend={shared.amend} />
+      <AxesControls name={view.variable} {...{ layout, plane, identity }} />
       <Draw scene={scene} />
     </>
   );

@@ -1,15 +1,16 @@
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { checkpointLabel, siblingsOf } from "../catalog/runs";
+import type { Change } from "../state/settings";
 import { Slider } from "../ui/Slider";
 
-interface Props {
+export interface Stepping {
   label: string;
   at: CheckpointRef;
-  onChange(to: CheckpointRef): void;
+  moveTo(ref: CheckpointRef): Change;
 }
 
-export function StepSlider({ label, at, onChange }: Props) {
+export function StepSlider({ label, at, moveTo }: Stepping) {
   // Unreadable checkpoints are skipped, because opening one would remove the slider mid-drag.
   const steps = siblingsOf(useRuns(), at).filter(
     ({ name, problem }) => !problem || name === at.checkpoint,
@@ -23,7 +24,7 @@ export function StepSlider({ label, at, onChange }: Props) {
       count={steps.length}
       position={position}
       valueText={checkpointLabel(current).replace(/^step /, "")}
-      onChange={(to) => onChange({ run: at.run, checkpoint: steps[to]?.name ?? at.checkpoint })}
+      changeAt={(to) => moveTo({ run: at.run, checkpoint: steps[to]?.name ?? at.checkpoint })}
     />
   );
 }

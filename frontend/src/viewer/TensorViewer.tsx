@@ -1,7 +1,7 @@
 import { useRef } from "preact/hooks";
 import { ApiError } from "../api/client";
 import { useAnswer } from "../api/queries";
-import type { CheckpointRef, Layout, ViewRef } from "../api/types";
+import type { Layout, ViewRef } from "../api/types";
 import * as location from "../state/location";
 import { WHOLE_PLANE, WHOLE_TENSOR } from "../state/moves";
 import { type Change, reset, type Settings } from "../state/settings";
@@ -12,13 +12,14 @@ import { Exports } from "./Exports";
 import { MODES, type Mode, type TensorProps } from "./modes";
 import { PlaneView } from "./PlaneView";
 import { freeAxes } from "./plane";
-import { StepSlider } from "./StepSlider";
+import { type Stepping, StepSlider } from "./StepSlider";
+import { viewOf } from "./scene";
 import { isNumeric, isPair, SIDE_LABELS, type Side } from "./sides";
 import { useLimits } from "./useLimits";
 import "./viewer.css";
 
 export interface ViewerProps extends TensorProps {
-  stepping: { label: string; at: CheckpointRef; moveTo(ref: CheckpointRef): Change };
+  stepping: Stepping;
 }
 
 /**
@@ -36,13 +37,8 @@ function useLayout(view: ViewRef) {
 export function TensorViewer({ tensor, variable, identity, stepping }: ViewerProps) {
   const settings = location.useSettings("mode", "select", "view_as", "side", "cell");
   const navigate = (change: Change) => location.navigate({ ...identity, ...change });
-  const amend = (change: Change) => location.amend({ ...identity, ...change });
 
-  const { answer, laidOut } = useLayout({
-    ...tensor,
-    select: settings.select || undefined,
-    view_as: settings.view_as || undefined,
-  });
+  const { answer, laidOut } = useLayout(viewOf(tensor, settings));
   const rank = laidOut ? freeAxes(laidOut.layout).length : variable.shape.length;
   const modes = MODES.filter(({ supports }) => supports(variable, rank));
   // The grid supports every variable, so there is always a mode.
@@ -58,7 +54,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
   const content = () => {
     if (!hasPlane) return <mode.OfTensor {...{ tensor, variable, identity }} />;
     if (laidOut) {
-      return <PlaneView {...laidOut} {...{ sides, limits, navigate, amend }} Draw={mode.OfPlane} />;
+      return <PlaneView {...laidOut} {...{ sides, limits, identity }} Draw={mode.OfPlane} />;
     }
     const { error } = answer;
     const wasMistyped =
@@ -114,11 +110,10 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
       </div>
       <div class="toolbar stepping">
         <StepSlider
-          label={stepping.label}
-          at={stepping.at}
-          onChange={(to) => amend({ ...stepping.moveTo(to), ...pinLimits })}
+          {...stepping}
+          moveTo={(ref) => ({ ...identity, ...stepping.moveTo(ref), ...pinLimits })}
         />
-        {hasPlane && laidOut && <Exports {...laidOut} sides={sides} />}
+        {hasPlane && <Exports {...{ tensor, sides }} layout={laidOut?.layout} />}
       </div>
       {content()}
     </div>

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
-import { useAnswer, useHeld } from "../api/queries";
+import { fetchResult, useAnswer, useHeld } from "../api/queries";
 import type { VariableRef } from "../api/routes";
 import type { Summary, VariableInfo } from "../api/types";
+import { useRuns } from "../catalog/context";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
 import {
@@ -13,8 +14,10 @@ import {
   NOTHING,
 } from "../lib/format";
 import { Link } from "../state/Link";
+import { currentSettings, navigate } from "../state/location";
 import { showElement } from "../state/moves";
 import type { Change } from "../state/settings";
+import { Action } from "../ui/Action";
 import { Badge } from "../ui/Badge";
 import { Figures } from "../ui/Figures";
 import { ProblemNotice } from "../ui/Notice";
@@ -22,6 +25,8 @@ import { Progress } from "../ui/Progress";
 import { isNumeric } from "./sides";
 import { TensorViewer, type ViewerProps } from "./TensorViewer";
 import { VariableTitle } from "./VariableTitle";
+
+const PLACE_KEYS = ["view", "run", "checkpoint", "compare", "variable"] as const;
 
 function NonFinite({ summary, identity }: { summary: Summary; identity: Change }) {
   const { nans, infs, first_non_finite: first } = summary;
@@ -41,6 +46,21 @@ function NonFinite({ summary, identity }: { summary: Summary; identity: Change }
   );
 }
 
+type ExtremeProps = Pick<Props, "tensor" | "identity"> & { target: "min" | "max"; text: string };
+
+/** Leads to the smallest or largest element. Finding it takes another read, so it waits for a click. */
+function Extreme({ tensor, identity, target, text }: ExtremeProps) {
+  const runs = useRuns();
+  const show = async () => {
+    const before = currentSettings();
+    const { index } = await fetchResult("locate", { ...tensor, target }, runs);
+    // A slow search must not pull the user back from wherever they have gone since.
+    const hasStayed = PLACE_KEYS.every((key) => currentSettings()[key] === before[key]);
+    if (index && hasStayed) navigate({ ...identity, ...showElement(index) });
+  };
+  return <Action label={text} name={`${text}: show the ${target}`} run={show} />;
+}
+
 function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   const fresh = useAnswer("summary", tensor);
   const answer = useHeld(fresh);
@@ -52,6 +72,10 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
     tensor.run,
     fresh.result?.summary.first_non_finite ? [tensor.checkpoint] : [],
   );
+  const extreme = (target: "min" | "max") => {
+    const text = formatValue(summary?.[target], dtype);
+    return totals?.[target] == null ? text : <Extreme {...{ tensor, identity, target, text }} />;
+  };
   if (answer.error)
     return <p class="statistics field-error">No statistics: {answer.error.message}</p>;
   return (
@@ -59,8 +83,8 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
       <Progress label="Measuring" of={[answer]} />
       <Figures
         figures={[
-          ["min", formatValue(summary?.min, dtype)],
-          ["max", formatValue(summary?.max, dtype)],
+          ["min", extreme("min")],
+          ["max", extreme("max")],
           ["mean", formatNumber(summary?.mean, 3)],
           ["std", formatNumber(summary?.std, 3)],
           ["L2 norm", formatNumber(totals?.l2)],

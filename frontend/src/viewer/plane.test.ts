@@ -12,6 +12,7 @@ const along = (start: number, step: number, count: number): AxisRange => ({
 const at = (start: number): AxisRange => ({ start, step: 1, count: 1, fixed: true });
 const layoutOf = (shape: number[], axes = shape.map((size) => along(0, 1, size))): Layout => ({
   shape,
+  selected_shape: shape,
   dtype: "float32",
   axes,
 });

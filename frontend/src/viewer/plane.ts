@@ -1,6 +1,8 @@
 /** How a selection of any rank is laid out in two dimensions. */
+
 import type { AxisRange, Layout } from "../api/types";
 import { clamp, product } from "../lib/numbers";
+import type { Settings } from "../state/settings";
 
 /** Axes of the tensor along each direction, outer first. Two axes make tiles. */
 export interface PlaneAxes {
@@ -24,6 +26,9 @@ const LARGEST_KERNEL = 32;
 
 export const freeAxes = ({ axes }: Layout) =>
   axes.flatMap(({ fixed }, axis) => (fixed ? [] : axis));
+
+export const keptShape = (ranges: AxisRange[]) =>
+  ranges.flatMap(({ fixed, count }) => (fixed ? [] : count));
 
 export const indexAt = ({ start, step }: AxisRange, position: number) => start + step * position;
 
@@ -93,6 +98,30 @@ export function makePlane(layout: Layout, axes: PlaneAxes, at: number[] | null):
     height: product(countsOf(ranges, axes.rows)),
     width: product(countsOf(ranges, axes.columns)),
   };
+}
+
+/** The plane that the settings ask for. Without `at`, the sliders follow the marked cell. */
+export function planeFor(
+  layout: Layout,
+  name: string,
+  settings: Pick<Settings, "down" | "across" | "at" | "cell">,
+): Plane {
+  const { down, across, at, cell } = settings;
+  const axes = chooseAxes(layout, name, { rows: down ?? [], columns: across ?? [] });
+  return makePlane(layout, axes, at ?? cell);
+}
+
+/** The axes on which the plane shows only one of several selected indices. */
+export const sliderAxes = ({ axes }: Layout, { ranges }: Plane) =>
+  axes.flatMap(({ count }, axis) => (count > 1 && ranges[axis]?.fixed ? axis : []));
+
+/** The selection, narrowed to where the sliders stand. */
+export function sliceOnShow(layout: Layout, plane: Plane): Layout {
+  const sliders = sliderAxes(layout, plane);
+  const axes = layout.axes.map(
+    (range, axis) => (sliders.includes(axis) && plane.ranges[axis]) || range,
+  );
+  return { ...layout, axes, selected_shape: keptShape(axes) };
 }
 
 export const transposePlane = (plane: Plane): Plane => ({

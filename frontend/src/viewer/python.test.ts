@@ -4,6 +4,7 @@ import { pythonFor, pythonString } from "./python";
 
 const layoutOf = (shape: number[], firstRows = shape[0]): Layout => ({
   shape,
+  selected_shape: shape.with(0, firstRows ?? 0),
   dtype: "float32",
   axes: shape.map((size, axis) => ({
     start: 0,

@@ -1,6 +1,6 @@
 /** Generates Python code that reads the values shown in the viewer. */
 import type { Layout } from "../api/types";
-import { selectionText } from "./plane";
+import { keptShape, selectionText } from "./plane";
 import type { Side } from "./sides";
 
 export interface Source {
@@ -28,8 +28,12 @@ function reading(source: Source, common: number[], layout: Layout): string {
     `${layout.shape}` !== `${common}` && `.reshape([${layout.shape.join(", ")}])`,
   ].filter(Boolean);
   const selection = `[${selectionText(layout.axes, layout.shape)}]`;
-  if (steps.length === 0) return variable + selection;
-  return `${variable}[...]${steps.join("")}${selection === "[...]" ? "" : selection}`;
+  // A `None` in the selection adds an axis, which the ranges do not record.
+  const shape = layout.selected_shape;
+  const added =
+    shape.length > keptShape(layout.axes).length ? `.reshape([${shape.join(", ")}])` : "";
+  if (steps.length === 0) return variable + selection + added;
+  return `${variable}[...]${steps.join("")}${selection === "[...]" ? "" : selection}${added}`;
 }
 
 export function pythonFor(a: Source, b: Source | null, layout: Layout, sides: Side[]): string {

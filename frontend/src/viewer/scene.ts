@@ -1,4 +1,4 @@
-import type { ViewRef, WindowRef } from "../api/types";
+import type { TensorRef, ViewRef, WindowRef } from "../api/types";
 import type { Change, Settings } from "../state/settings";
 import type { Cell, Plane } from "./plane";
 import { onSide, type Side } from "./sides";
@@ -17,6 +17,15 @@ export interface Scene {
   marked: Cell | null;
   amend(change: Change): void;
 }
+
+export const viewOf = (
+  tensor: TensorRef,
+  typed: Pick<Settings, "select" | "view_as">,
+): ViewRef => ({
+  ...tensor,
+  select: typed.select || undefined,
+  view_as: typed.view_as || undefined,
+});
 
 export const limitOf = (limits: Scene["limits"], side: Side) =>
   side === "delta" ? limits.delta : limits.values;

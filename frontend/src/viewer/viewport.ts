@@ -93,6 +93,19 @@ export function reveal(region: Region, { row, column }: Cell, plane: Size): Regi
   return place(top, clamp(region.left, column + 1 - span.width, column), span, plane);
 }
 
+/**
+ * The region for a grid that has room for `span`. The URL's window may come from a larger screen,
+ * so a marked cell that lies in that window is kept in sight.
+ */
+export function gridRegion(edges: number[] | null, marked: Cell | null, span: Size, plane: Size) {
+  if (!edges && marked) return centred(marked, span, plane);
+  const [top = 0, left = 0, bottom = 0, right = 0] = edges ?? [];
+  const region = place(top, left, span, plane);
+  const holds = (from: number, to: number, index: number) => from <= index && index + 1 <= to;
+  const wasInSight = marked && holds(top, bottom, marked.row) && holds(left, right, marked.column);
+  return wasInSight ? reveal(region, marked, plane) : region;
+}
+
 /** The picture's size. It fills `room`, unless that would distort a small number of cells. */
 export function frameOf(region: Region, room: Size, tiled: boolean): Size {
   const span = spanOf(region);

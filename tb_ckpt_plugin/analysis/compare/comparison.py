@@ -78,6 +78,10 @@ class Row(msgspec.Struct, frozen=True):
 class Comparison:
     #: Weights first.
     rows: list[Row]
+    #: How many rows each rename rule paired.
+    paired_by_rule: tuple[int, ...] = ()
+    #: A sentence for each pair by hand that was left out.
+    set_aside: tuple[str, ...] = ()
 
     @property
     def nbytes(self) -> int:

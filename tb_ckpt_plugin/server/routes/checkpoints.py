@@ -1,12 +1,16 @@
 """Routes about one checkpoint, or two."""
 
+import functools
 from typing import Literal
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
-from tb_ckpt_plugin.model.text import to_json
+from tb_ckpt_plugin.errors import Changed, CheckpointError
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import compare as comparing
+from tb_ckpt_plugin.questions import comparison_export as exporting
 from tb_ckpt_plugin.questions import derivations as deriving
 from tb_ckpt_plugin.questions import inspect
+from tb_ckpt_plugin.questions import sizes as sizing
 from tb_ckpt_plugin.questions.common import Filter
 from tb_ckpt_plugin.questions.runs import DerivedRef
 from tb_ckpt_plugin.server.query import Services, Work
@@ -33,7 +37,17 @@ class CompareRef(comparing.CompareRequest, frozen=True, kw_only=True):
     derive_b: str | None = None
 
 
-class ComparisonFileRef(CompareRef, frozen=True, kw_only=True):
+class ComparisonFileRef(exporting.ExportRequest, frozen=True, kw_only=True):
+    """`compared` has a run, a checkpoint and its version or "" for each column."""
+
+    run: str
+    checkpoint: str
+    version: str | None = None
+    derive: str | None = None
+    derive_b: str | None = None
+    compared: tuple[tuple[str, str, str], ...]
+    #: The active column.
+    column: int = 0
     format: Literal["csv", "json"]
 
 
@@ -52,20 +66,46 @@ def sparklines(services: Services, ref: SparklinesRef) -> inspect.Sparklines:
     return inspect.sparklines(checkpoint, ref.variable)
 
 
+def sizes(services: Services, ref: VariablesRef) -> sizing.Sizes:
+    return sizing.sizes(services.checkpoint(ref.run, ref.checkpoint, ref.version, None))
+
+
 def compare(services: Services, ref: CompareRef) -> Slow[comparing.ComparisonTable]:
-    return services.poll(*_comparison(services, ref)).map(comparing.table)
+    a = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
+    b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
+    return services.poll(*_comparison(a, b, ref)).map(comparing.table)
 
 
 def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
-    result = services.finish(*_comparison(services, ref))
-    is_csv = ref.format == "csv"
-    body = comparing.as_csv(result).encode() if is_csv else to_json(comparing.table(result))
-    return Download(body, f"{ref.checkpoint}-vs-{ref.checkpoint_b}", ref.format)
-
-
-def _comparison(services: Services, ref: CompareRef) -> tuple[object, Work[Comparison]]:
     a = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
-    b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
+
+    @functools.cache
+    def steps(run: str) -> dict[str, int | None]:
+        return {found.name: found.step for found in services.catalog.run(run).checkpoints}
+
+    baseline = exporting.Side(ref.run, a.name, steps(ref.run).get(a.name))
+
+    def column(run: str, name: str, version: str) -> exporting.Column:
+        side = exporting.Side(run, name, None)
+        try:
+            b = services.checkpoint(run, name, version or None, ref.derive_b)
+            side = exporting.Side(run, b.name, steps(run).get(b.name))
+            return exporting.Column(baseline, side, services.finish(*_comparison(a, b, ref)))
+        except Changed:
+            raise  # An export must hold the figures that are on the screen.
+        except CheckpointError as error:
+            return exporting.Column(baseline, side, Comparison([]), str(error))
+
+    columns = [column(*named) for named in ref.compared]
+    if ref.format == "csv":
+        return Download(exporting.as_csv(columns, ref).encode(), "comparison", "csv")
+    active = min(ref.column, len(columns) - 1)
+    return Download(exporting.as_json(columns, ref, active), "comparison", "json")
+
+
+def _comparison(
+    a: Checkpoint, b: Checkpoint, ref: comparing.CompareRequest
+) -> tuple[object, Work[Comparison]]:
     options = [getattr(ref, field) for field in comparing.CompareRequest.__struct_fields__]
     key = ("compare", a.version, b.version, *options)
     return key, lambda scanner, publish: comparing.compare(a, b, ref, scanner, publish)

@@ -6,6 +6,7 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.tensor import distributions, exports
 from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.distributions import Distribution
+from tb_ckpt_plugin.analysis.tensor.locating import Locate, Target
 from tb_ckpt_plugin.analysis.tensor.pictures import Downsample, Picture
 from tb_ckpt_plugin.analysis.tensor.rows import RowReport, row_report
 from tb_ckpt_plugin.errors import BadRequest
@@ -35,6 +36,12 @@ class PictureRef(WindowRef, frozen=True):
 
     pool_rows: int = 1
     pool_columns: int = 1
+
+
+class LocateRef(WindowRef, frozen=True, kw_only=True):
+    """With `rows` or `columns`, the answer is a cell of the window. Else it is a tensor's index."""
+
+    target: Target
 
 
 def _sides(services: Services, ref: TensorRef) -> tuple[Tensor, ...]:
@@ -86,6 +93,23 @@ def picture(services: Services, ref: PictureRef) -> Download:
 
     key = ("picture", window.identity(), sizes)
     return responses.picture(services.jobs.poll(key, work, WAIT_SECONDS))
+
+
+def locate(services: Services, ref: LocateRef) -> Slow[views.Location]:
+    tensor = _tensor(services, ref)
+    if ref.rows or ref.columns:
+        tensor, _ = views.window(tensor, ref)
+    search = Locate(tensor, ref.target)
+    search.require_possible()
+
+    def work(scanner: Scanner) -> views.Location:
+        found = scanner.one(search)
+        return views.Location(found.position if found else None)
+
+    if tensor.size <= _AT_ONCE_ELEMENTS:
+        return Slow(True, 1, work(Scanner()))
+    key = ("locate", tensor.identity(), ref.target)
+    return services.poll(key, lambda scanner, _: work(scanner))
 
 
 def summary(services: Services, ref: TensorRef) -> Slow[Distribution]:

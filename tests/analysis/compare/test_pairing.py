@@ -4,6 +4,9 @@ import pytest
 import tensorflow as tf
 
 from tb_ckpt_plugin import CheckpointError, compare, limits, open_checkpoint
+from tb_ckpt_plugin.questions.compare import CompareRequest
+from tb_ckpt_plugin.questions.compare import compare as ask_compare
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tests.support.bundles import normal, opened
 from tests.support.models import WEIGHTS, checkpoint_of, fit, functional
 
@@ -225,3 +228,15 @@ def test_an_unpaired_variable_shows_its_nearest_names(compared):
         ("only_b", ["encoder/attention/query"]),
         ("only_b", []),
     ]
+
+
+def test_rules_on_the_names_of_b_give_the_pairs_of_the_reverse_comparison(tmp_path):
+    kernel = normal(2, 3, 4, 5)
+    old = opened(tmp_path / "old", {"layer_1/kernel": kernel, "layer_2/kernel": kernel * 2})
+    new = opened(tmp_path / "new", {"layer_2/kernel": kernel.transpose(3, 2, 0, 1)})
+    renames = (("layer_2", "gone"), ("layer_1", "layer_2"))
+    request = CompareRequest(renames=renames, renamed_side="b")
+    result = ask_compare(new, old, request, Scanner())
+    assert pairs(result.rows) == {"layer_2/kernel": "layer_1/kernel"}
+    assert (result.rows[0].status, result.rows[0].axes) == ("identical", (3, 2, 0, 1))
+    assert result.paired_by_rule == (0, 1)

@@ -43,7 +43,7 @@ function ValueGrid({ scene }: { scene: Scene }) {
   // The column width never shrinks, so that columns stay put while the user scrolls.
   const [widestSeen, setWidestSeen] = useState(0);
   const cell = {
-    width: Math.max(usualWidth(dtype, sides), widestSeen),
+    width: Math.max(usualWidth(dtype), widestSeen),
     height: isStacked ? 18 * sides.length + 1 : 22,
   };
   const fitting = (pixels: number, each: number) =>
@@ -54,10 +54,7 @@ function ValueGrid({ scene }: { scene: Scene }) {
   };
 
   // The scroll position keeps its fraction, so that small wheel movements add up.
-  const exact =
-    !window && marked
-      ? viewport.centred(marked, span, plane)
-      : viewport.place(window?.[0] ?? 0, window?.[1] ?? 0, span, plane);
+  const exact = viewport.gridRegion(window, marked, span, plane);
   const region = viewport.place(Math.round(exact.top), Math.round(exact.left), span, plane);
   const moveTo = (top: number, left: number) =>
     amend({ window: viewport.writeRegion(viewport.place(top, left, span, plane)) });

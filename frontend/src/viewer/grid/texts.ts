@@ -24,9 +24,8 @@ export function widthOfNumber(text: string): number {
 }
 
 /** Estimates the width from the dtype, so that columns seldom widen when values arrive. */
-export function usualWidth(dtype: string, sides: Side[]): number {
+export function usualWidth(dtype: string): number {
   if (!isNumeric(dtype) || dtype.startsWith("complex")) return TEXT_COLUMN_PX;
   if (dtype === "float64") return widthOfNumber("-0.00012345678901234567");
-  const isShort = !dtype.includes("float") || (dtype !== "float32" && !sides.includes("delta"));
-  return widthOfNumber(isShort ? "-0.0001234" : "-0.00012345678");
+  return widthOfNumber(dtype.includes("float") ? "-0.00012345678" : "-0.0001234");
 }

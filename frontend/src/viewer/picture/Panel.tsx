@@ -1,4 +1,4 @@
-import { useCallback } from "preact/hooks";
+import { useCallback, useMemo } from "preact/hooks";
 import { paletteColour } from "../../catalog/colours";
 import { useDark } from "../../host/host";
 import { useStable } from "../../lib/hooks";
@@ -6,10 +6,10 @@ import type { Cell, Plane } from "../plane";
 import { SIDE_LABELS, type Side } from "../sides";
 import type { Region } from "../viewport";
 import { Canvas } from "./Canvas";
-import type { Layer } from "./layers";
+import { nonFiniteMarks, outlierRings, type SideLayers } from "./marks";
 import { paintColumnAxis, paintRowAxis } from "./paintAxes";
-import { paintMap } from "./paintMap";
-import { paintMarks, paintOutliers, paintOutline } from "./paintMarks";
+import { fitsValues, paintMap } from "./paintMap";
+import { paintMarks, paintOutline, paintRings } from "./paintMarks";
 import { paintPlot, paintRule } from "./paintPlot";
 import { type Ctx, clipped, type Projection, project } from "./projection";
 import { type Gestures, Surface } from "./Surface";
@@ -24,7 +24,7 @@ interface Drawing {
   plane: Plane;
   region: Region;
   box: Projection["box"];
-  content: { side: Side; layers: Layer[] }[];
+  content: SideLayers[];
   /** Null until the colour scale is known. */
   limit: number | null;
 }
@@ -37,7 +37,14 @@ interface Props {
   gestures: Gestures;
 }
 
-function paint(ctx: Ctx, { plane, region, box, content, limit }: Drawing, dark: boolean) {
+function marksOf({ plane, region, box, content, limit }: Drawing) {
+  const projection = project(region, box);
+  const isRinged = plane.rows.length > 0 && limit !== null && !fitsValues(projection.cell);
+  const rings = isRinged ? content.flatMap((one) => outlierRings(projection, one, limit)) : [];
+  return { ...nonFiniteMarks(projection, content), rings };
+}
+
+function paintValues(ctx: Ctx, { plane, region, box, content, limit }: Drawing, dark: boolean) {
   const projection = project(region, box);
   const layers = content.flatMap((one) => one.layers);
   paintColumnAxis(ctx, projection, plane);
@@ -50,12 +57,8 @@ function paint(ctx: Ctx, { plane, region, box, content, limit }: Drawing, dark: 
     paintPlot(ctx, projection, curves);
   } else if (limit !== null) {
     if (box.x > 0) paintRowAxis(ctx, projection, plane);
-    clipped(ctx, projection, () => {
-      paintMap(ctx, projection, plane, layers, { limit, dark });
-      paintOutliers(ctx, projection, layers, limit);
-    });
+    clipped(ctx, projection, () => paintMap(ctx, projection, plane, layers, { limit, dark }));
   }
-  clipped(ctx, projection, () => paintMarks(ctx, projection, layers));
 }
 
 /** One heat map or plot. The cursor has its own canvas, so hovering does not redraw the data. */
@@ -66,7 +69,17 @@ export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
   const isPlot = plane.rows.length === 0;
   const projection = project(region, box);
   const size = { width: box.x + box.width, height: box.y + box.height };
-  const paintContent = useCallback((ctx: Ctx) => paint(ctx, drawing, dark), [drawing, dark]);
+  const { marks, isCrowded, rings } = useMemo(() => marksOf(drawing), [drawing]);
+  const paintContent = useCallback(
+    (ctx: Ctx) => {
+      paintValues(ctx, drawing, dark);
+      clipped(ctx, projection, () => {
+        paintRings(ctx, rings);
+        paintMarks(ctx, marks, isCrowded);
+      });
+    },
+    [drawing, dark],
+  );
   const paintCursors = (ctx: Ctx) =>
     clipped(ctx, projection, () => {
       const paintCursor = isPlot ? paintRule : paintOutline;
@@ -79,6 +92,7 @@ export function Panel({ titled, marked, pointed, gestures, ...props }: Props) {
       label={`${isPlot ? "Plot" : "Heat map"}${titled ? ` of ${names}` : ""}`}
       projection={projection}
       gestures={gestures}
+      marks={[...marks, ...rings]}
     >
       <Canvas size={size} paint={paintContent} />
       <Canvas size={size} paint={paintCursors} />

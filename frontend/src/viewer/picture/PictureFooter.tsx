@@ -10,7 +10,8 @@ import type { Scene } from "../scene";
 import { isPair } from "../sides";
 import { type Region, regionOfCell, spanOf } from "../viewport";
 import { type Layer, rangeIn } from "./layers";
-import { MARKS, OUTLIER_LIMITS, outliersIn } from "./paintMarks";
+import { MAX_RINGS, OUTLIER_LIMITS, outliersIn } from "./marks";
+import { MARKS } from "./paintMarks";
 
 interface Props {
   scene: Scene;
@@ -21,6 +22,8 @@ interface Props {
   /** The cell whose value is shown. */
   cell: Cell | null;
   isBusy: boolean;
+  /** False in a plot, and once the cells show their values. */
+  isRinged: boolean;
   press(key: string): void;
 }
 
@@ -33,8 +36,11 @@ function MarkLegend({ region, ...props }: Pick<Props, "drawn" | "region">) {
         .reduce((seen, { picture }) => picture.flags.reduce((a, b) => a | b, seen), 0),
     [drawn],
   );
-  const hasOutliers = useMemo(
-    () => drawn.some(({ layers, limit }) => limit && outliersIn(layers, region, limit).length > 0),
+  const outliers = useMemo(
+    () =>
+      Math.max(
+        ...drawn.map(({ layers, limit }) => (limit ? outliersIn(layers, region, limit).length : 0)),
+      ),
     [drawn, region],
   );
   return (
@@ -47,10 +53,10 @@ function MarkLegend({ region, ...props }: Pick<Props, "drawn" | "region">) {
           {label}
         </span>
       ))}
-      {hasOutliers && (
+      {outliers > 0 && (
         <span class="legend-entry" title={`Over ${OUTLIER_LIMITS} times the colour limit`}>
           <i class="dot hollow" />
-          outlier
+          {outliers > MAX_RINGS ? `${MAX_RINGS} largest outliers` : "outlier"}
         </span>
       )}
     </>
@@ -110,7 +116,7 @@ export function PictureFooter(props: Props) {
         ) : (
           isPooled && <Badge title={pooling}>pooled {binShape}</Badge>
         )}
-        <MarkLegend region={region} drawn={isPlot ? [{ layers, limit: null }] : drawn} />
+        <MarkLegend region={region} drawn={props.isRinged ? drawn : [{ layers, limit: null }]} />
       </div>
       <div class="toolbar">
         <Readout {...{ scene, cell, hint }} />

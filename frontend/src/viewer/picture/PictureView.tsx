@@ -11,7 +11,9 @@ import { tilesFor } from "./layers";
 import { Panel, PanelTitle } from "./Panel";
 import { PictureFooter } from "./PictureFooter";
 import { TOP_AXIS_PX } from "./paintAxes";
+import { fitsValues } from "./paintMap";
 import { layOutPanels, PANEL_GAP_PX, splitIntoBands } from "./panels";
+import { project } from "./projection";
 import { useLayers } from "./useLayers";
 import { useViewport } from "./useViewport";
 
@@ -101,6 +103,7 @@ function PictureView(props: { scene: Scene }) {
       </div>
       <PictureFooter
         {...{ scene, region, pool, isBusy }}
+        isRinged={!isPlot && !fitsValues(project(region, { x: 0, y: 0, ...frame }).cell)}
         cell={pointed ?? marked}
         drawn={scene.sides.map((side) => ({ layers: bySide[side].layers, limit: limitFor(side) }))}
         press={gestures.press}

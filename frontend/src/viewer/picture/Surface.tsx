@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import type { Cell } from "../plane";
+import { type Mark, markUnder } from "./marks";
 import type { Projection } from "./projection";
 
 const CLICK_SLACK_PX = 4;
@@ -10,8 +11,8 @@ const WHEEL_LINE_PX = 30;
 export interface Gestures {
   zoom(factor: number, anchor: Cell): void;
   pan(by: Cell): void;
-  point(cell: Cell | null): void;
-  mark(cell: Cell): void;
+  point(at: Cell | Mark | null): void;
+  click(at: Cell | Mark): void;
   /** True if the key was used. */
   press(key: string): boolean;
 }
@@ -20,19 +21,24 @@ interface Props {
   label: string;
   projection: Projection;
   gestures: Gestures;
+  /** Pointing at a mark means the element that it stands for, not the cell under the pointer. */
+  marks: Mark[];
   children: ComponentChildren;
 }
 
 /** Translates pointer and keyboard events into gestures on the plane. */
-export function Surface({ label, projection, gestures, children }: Props) {
+export function Surface({ label, projection, gestures, marks, children }: Props) {
   const drag = useRef<{ x: number; y: number; travelled: number } | null>(null);
   const { region, box, cell } = projection;
 
-  const under = ({ clientX, clientY, currentTarget }: MouseEvent) => {
+  const pointOf = ({ clientX, clientY, currentTarget }: MouseEvent) => {
     const { left, top } = (currentTarget as HTMLElement).getBoundingClientRect();
-    return projection.at(clientX - left, clientY - top);
+    return { x: clientX - left, y: clientY - top };
   };
-  const cellUnder = (event: MouseEvent) => {
+  const under = (event: MouseEvent) => projection.at(pointOf(event));
+  const targetOf = (event: MouseEvent) => {
+    const mark = markUnder(marks, pointOf(event));
+    if (mark) return mark;
     const { row, column } = under(event);
     const isInside =
       row >= region.top && row < region.bottom && column >= region.left && column < region.right;
@@ -59,15 +65,15 @@ export function Surface({ label, projection, gestures, children }: Props) {
         drag.current = { x: event.clientX, y: event.clientY, travelled: 0 };
       }}
       onPointerMove={(event) => {
-        if (!drag.current) return gestures.point(cellUnder(event));
+        if (!drag.current) return gestures.point(targetOf(event));
         const [across, down] = [event.clientX - drag.current.x, event.clientY - drag.current.y];
         const travelled = drag.current.travelled + Math.hypot(across, down);
         drag.current = { x: event.clientX, y: event.clientY, travelled };
         gestures.pan({ row: -down / cell.height, column: -across / cell.width });
       }}
       onPointerUp={(event) => {
-        const clicked = drag.current && drag.current.travelled < CLICK_SLACK_PX && cellUnder(event);
-        if (clicked) gestures.mark(clicked);
+        const clicked = drag.current && drag.current.travelled < CLICK_SLACK_PX && targetOf(event);
+        if (clicked) gestures.click(clicked);
       }}
       onLostPointerCapture={() => {
         drag.current = null;

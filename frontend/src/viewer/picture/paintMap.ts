@@ -11,6 +11,9 @@ import type { Ctx, Projection } from "./projection";
 const LABELLED_CELL = { width: 54, height: 18 };
 const SMALLEST_OUTLINED_TILE_PX = 7;
 
+export const fitsValues = ({ width, height }: Projection["cell"]) =>
+  width >= LABELLED_CELL.width && height >= LABELLED_CELL.height;
+
 const bitmaps = new WeakMap<
   Picture["low"],
   { limit: number; dark: boolean; bitmap: OffscreenCanvas }
@@ -92,12 +95,11 @@ export function paintMap(
   { limit, dark }: MapStyle,
 ) {
   const { box, cell } = projection;
-  const fitsValues = cell.width >= LABELLED_CELL.width && cell.height >= LABELLED_CELL.height;
   ctx.imageSmoothingEnabled = false;
   for (const layer of layers) {
     paintLayer(ctx, projection, layer, bitmapOf(layer.picture, limit, dark));
     const isExact = layer.pool.height * layer.pool.width === 1;
-    if (fitsValues && isExact) paintValues(ctx, projection, layer, limit);
+    if (fitsValues(cell) && isExact) paintValues(ctx, projection, layer, limit);
   }
   paintTileBorders(ctx, projection, plane);
   // Zero has the page's colour, so the picture needs a border.

@@ -11,7 +11,7 @@ export interface Projection {
   x(column: number): number;
   y(row: number): number;
   /** The result is not rounded to a whole cell. */
-  at(x: number, y: number): Cell;
+  at(point: { x: number; y: number }): Cell;
 }
 
 export function project(region: Region, box: Projection["box"]): Projection {
@@ -23,7 +23,7 @@ export function project(region: Region, box: Projection["box"]): Projection {
     cell,
     x: (column) => box.x + (column - region.left) * cell.width,
     y: (row) => box.y + (row - region.top) * cell.height,
-    at: (x, y) => ({
+    at: ({ x, y }) => ({
       row: region.top + (y - box.y) / cell.height,
       column: region.left + (x - box.x) / cell.width,
     }),

@@ -1,15 +1,15 @@
-import { useState } from "preact/hooks";
 import { type Size, useStable } from "../../lib/hooks";
 import { type Cell, indexOfCell } from "../plane";
 import type { Scene } from "../scene";
 import * as viewport from "../viewport";
 import type { Gestures } from "./Surface";
+import { usePointing } from "./usePointing";
 
 const ZOOM_KEYS: Record<string, number> = { "+": 2, "=": 2, "-": 0.5 };
 
 /** The visible region, which is stored in the URL, and the gestures that move it. */
-export function useViewport({ plane, window, marked, amend }: Scene, room: Size) {
-  const [pointed, setPointed] = useState<Cell | null>(null);
+export function useViewport(scene: Scene, room: Size) {
+  const { plane, window, marked, amend } = scene;
   const unplaced = marked ? viewport.closeUp(marked, room, plane) : viewport.whole(plane);
   const region = useStable(window ? viewport.readRegion(window, plane) : unplaced);
 
@@ -19,6 +19,7 @@ export function useViewport({ plane, window, marked, amend }: Scene, room: Size)
       cell: indexOfCell(plane, cell),
       window: viewport.writeRegion(viewport.reveal(region, cell, plane)),
     });
+  const { pointed, point, click } = usePointing(scene, mark);
   const zoom = (factor: number, anchor: Cell) =>
     show(viewport.zoom(region, factor, anchor, room, plane));
 
@@ -34,17 +35,16 @@ export function useViewport({ plane, window, marked, amend }: Scene, room: Size)
       zoom(factor, marked ? { row: marked.row + 0.5, column: marked.column + 0.5 } : middle);
     else if (key === "0") show(viewport.whole(plane));
     else return false;
-    setPointed(null);
+    point(null);
     return true;
   };
 
   const gestures: Gestures = {
     zoom,
-    mark,
+    click,
     press,
     pan: (by) => show(viewport.pan(region, by, plane)),
-    point: setPointed,
+    point,
   };
-  const isInPlane = pointed && pointed.row < plane.height && pointed.column < plane.width;
-  return { region, pointed: useStable(isInPlane ? pointed : null), gestures };
+  return { region, pointed: useStable(pointed), gestures };
 }

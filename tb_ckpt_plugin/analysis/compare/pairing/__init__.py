@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from tb_ckpt_plugin.analysis.compare.pairing import by_content, by_name, orientation, renames
 from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState
@@ -22,12 +23,15 @@ class Rules:
     infer: bool = True
     #: Names in A and in B, paired by the user.
     pairs: tuple[tuple[str, str], ...] = ()
-    #: Regular expressions and their replacements, applied in turn to A's names.
+    #: Regular expressions and their replacements, applied in turn to one side's names.
     renames: tuple[tuple[str, str], ...] = ()
+    renamed_side: Literal["a", "b"] = "a"
 
 
 def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None) -> Sequence[Pair]:
     """Every variable once, in A's order and then B's. Without a scanner, no values are read."""
+    if rules.renames and rules.renamed_side == "b":
+        return _pair_from_b(a, b, rules, scanner)
     pool = PairingState(a.variables, b.variables)
     for name_a, name_b in rules.pairs:
         if not pool.take(a[name_a], b[name_b], "paired by hand"):
@@ -66,6 +70,17 @@ def _undo_conversion(pool: PairingState) -> None:
             if variable.original and (other := originals.get(variable.original.name)):
                 a, b = (variable, other) if converted is pool.a else (other, variable)
                 pool.take(a, b, variable.original.reason, inferred=True)
+
+
+def _pair_from_b(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None) -> list[Pair]:
+    """The pairs of B against A, turned round. A rename rule cannot be inverted, but they can."""
+    by_hand = tuple((name_b, name_a) for name_a, name_b in rules.pairs)
+    turned = []
+    for pair in pair_up(b, a, replace(rules, pairs=by_hand, renamed_side="a"), scanner):
+        axes = pair.axes and tuple(map(pair.axes.index, range(len(pair.axes))))
+        turned.append(replace(pair, a=pair.b, b=pair.a, axes=axes))
+    order = {variable.name: position for position, variable in enumerate(a.variables)}
+    return sorted(turned, key=lambda pair: order[pair.a.name] if pair.a else len(order))
 
 
 def _follow_weights(pool: PairingState, *, infer: bool) -> None:

@@ -1,7 +1,8 @@
 """A user's rename rules, under a time limit, since a regular expression can run for ever."""
 
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import BadRequest, TooLarge
@@ -15,6 +16,17 @@ def apply(rules: Sequence[tuple[str, str]], names: Sequence[str]) -> dict[str, s
     for pattern, replacement in rules:
         current = substitute(pattern, replacement, current)
     return {old: new for old, new in zip(names, current, strict=True) if old != new}
+
+
+def count_pairs(rules: Sequence[tuple[str, str]], partners: Mapping[str, str]) -> list[int]:
+    """For each rule, how many names it helped to turn into their partners' names."""
+    stages = [list(partners)]
+    for pattern, replacement in rules:
+        stages.append(substitute(pattern, replacement, stages[-1]))
+    paired = [
+        i for i, name in enumerate(partners.values()) if stages[0][i] != name == stages[-1][i]
+    ]
+    return [sum(old[i] != new[i] for i in paired) for old, new in itertools.pairwise(stages)]
 
 
 def substitute(pattern: str, replacement: str, names: Sequence[str]) -> list[str]:
