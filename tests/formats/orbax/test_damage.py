@@ -118,7 +118,7 @@ def test_check_verifies_the_checksums_of_shard_indexes_and_gzip(
 
 
 def test_check_does_not_claim_a_checksum_for_zstd_but_finds_a_short_chunk(tmp_path):
-    assert verify(open_checkpoint(JAX / "ocdbt"), lambda _: None).checksummed == 0
+    assert not any(v.tensor.is_checksummed() for v in open_checkpoint(JAX / "ocdbt"))
     chunk = copy("plain", tmp_path) / "noise/0.0"
     chunk.write_bytes(chunk.read_bytes()[:-1])
     assert "ends early" in damage(tmp_path / "plain")["noise"]
