@@ -29,9 +29,9 @@ def compare(
     """Compare every variable of `a` with its partner in `b`, in bounded memory.
 
     Variables pair by name and then, with `infer`, by inference. `pairs` maps names in A to names
-    in B, and `renames` maps regular expressions in A's names to replacements. A pair is
-    `close` if every element has |B - A| <= atol + rtol * |A|. With `overlap`, a pair whose shapes
-    differ is measured where both have values.
+    in B, each perhaps with a view such as `qkv[:16].T`, and `renames` maps regular expressions in
+    A's names to replacements. A pair is `close` if every element has |B - A| <= atol + rtol * |A|.
+    With `overlap`, a pair whose shapes differ is measured where both have values.
     """
     request = comparing.CompareRequest(
         infer=infer,

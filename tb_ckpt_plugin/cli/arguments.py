@@ -142,9 +142,13 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument("--atol", type=float, default=0.0)
     for name, metavar, purpose in (
         ("--rename", ("REGEX", "REPLACEMENT"), "rewrite A's names before pairing"),
-        ("--pair", ("IN_A", "IN_B"), "pair two variables by hand"),
+        ("--pair", ("IN_A", "IN_B"), "pair by hand; a name may have a view: 'qkv[:16].T'"),
     ):
         diff.add_argument(name, nargs=2, metavar=metavar, action="append", default=[], help=purpose)
+    diff.add_argument(
+        "--max-rel", type=float, metavar="X", help="close if a variable's |B-A|/|A| is at most X"
+    )
+    diff.add_argument("--strict", action="store_true", help="fail if the match needs any guess")
     diff.add_argument("--no-infer", action="store_true", help="pair by exact name only")
     diff.add_argument(
         "--overlap", action="store_true", help="measure differing shapes where they overlap"

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from tb_ckpt_plugin.analysis.compare.comparison import Row
+from tb_ckpt_plugin.analysis.compare.rows import Row
 from tb_ckpt_plugin.cli import common, deriving, terminal
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes
@@ -22,6 +22,7 @@ def run(arguments: Namespace) -> int:
         rtol=arguments.rtol,
         atol=arguments.atol,
         overlap=arguments.overlap,
+        max_rel=arguments.max_rel,
     )
     a, b = derivations.comparable(a, b, request)
     with common.scanning(arguments, "Comparing") as scanner:
@@ -31,6 +32,7 @@ def run(arguments: Namespace) -> int:
             "there is no variable to compare: check the filters, or add --all for an"
             " optimizer's state"
         )
+    outcome = compare.outcome(result, strict=arguments.strict)
     if arguments.json:
         terminal.write_json(compare.table(result))
     else:
@@ -43,13 +45,15 @@ def run(arguments: Namespace) -> int:
         has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
         if has_state and not (arguments.role or arguments.all):
             terminal.say("The optimizer's state was left out; --all compares it too.")
-    return _STATUSES[compare.outcome(result)]
+        if outcome != compare.outcome(result):
+            terminal.say("--strict accepts no assumption; state each with --rename or --pair.")
+    return _STATUSES[outcome]
 
 
 def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:
-    notes = [deriving.error_text(row.rel_l2) if with_error else None, row.note]
+    notes = [deriving.error_text(row.rel_l2) if with_error else None, row.hint, row.note]
     if row.a and row.b and row.status == "shape":
-        notes.append(f"{boxes.describe(row.a.shape)} -> {boxes.describe(row.b.shape)}")
+        notes.append(" -> ".join(boxes.describe(side.shape) for side in row.pair.tensors()))
     if row.difference and row.difference.non_finite:
         notes.append(f"NaN or Inf at {row.difference.non_finite:,}")
     if row.reason:
@@ -57,7 +61,7 @@ def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:
     if row.nearest:
         notes.append(f"nearest: {', '.join(row.nearest)}")
     return (
-        f"{row.name} -> {row.b.name}" if row.b and row.b.name != row.name else row.name,
+        row.name if row.pair.name_b in ("", row.name) else f"{row.name} -> {row.pair.name_b}",
         str(row.status),
         *map(terminal.number, (row.rel_l2, row.max_abs)),
         "" if row.cosine is None else f"{row.cosine:.6f}",

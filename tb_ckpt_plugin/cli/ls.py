@@ -57,7 +57,8 @@ def _note(variable: VariableInfo) -> str:
     if variable.problem:
         return variable.problem.message
     if variable.slot_of:
-        return f"{variable.slot} of {variable.slot_of}"
+        guess = " (a guess, by shape and order)" if variable.slot_guess else ""
+        return f"{variable.slot} of {variable.slot_of}{guess}"
     if variable.tied_to:
         return f"tied to {variable.tied_to}"
     if variable.stacked:

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
@@ -74,7 +75,10 @@ def _variable(key: str, member: Member, archive: IO[bytes]) -> Variable:
     except (Changed, Gone):
         raise
     except CheckpointError as error:
-        return variables.unreadable(key, error, shape, type_name)
+        raw = None
+        with suppress(CheckpointError):
+            raw = member.tensor((member.size,), dtypes.BYTE)
+        return variables.unreadable(key, error, shape, type_name, raw)
     return Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
 
 

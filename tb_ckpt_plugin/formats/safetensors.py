@@ -115,7 +115,8 @@ def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable
         if len(claimed) != math.prod(shape) * dtype.itemsize:
             raise Damaged(f"{where} has a size that does not fit its shape and type")
     except CheckpointError as error:
-        return variables.unreadable(key, error, shape, details.describe(type_name)), claimed
+        raw = RawTensor((len(claimed),), dtypes.BYTE, file, claimed.start)
+        return variables.unreadable(key, error, shape, details.describe(type_name), raw), claimed
     tensor = RawTensor(shape, dtype, file, claimed.start, swapped=sys.byteorder == "big")
     variable = Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
     try:

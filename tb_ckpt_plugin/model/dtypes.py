@@ -14,6 +14,7 @@ Kind = Literal["bool", "int", "float", "complex", "string", "opaque"]
 
 #: Strings are object arrays of bytes.
 STRING: DType = np.dtype(object)
+BYTE: DType = np.dtype(np.uint8)
 #: For a value that is listed but cannot be shown.
 OPAQUE: DType = np.dtype("V1")
 

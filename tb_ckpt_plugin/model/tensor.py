@@ -13,7 +13,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
@@ -227,10 +227,16 @@ class Computed(Tensor):
 
 
 class Unreadable(Tensor):
-    """Stands for values that are missing, damaged or of an unsupported kind. Reading it raises."""
+    """Stands for values that are missing, damaged or of an unsupported kind. Reading it raises.
 
-    def __init__(self, shape: Shape, dtype: DType, problem: CheckpointError) -> None:
+    `raw` has the stored bytes of values that cannot be decoded, so that they can still be compared.
+    """
+
+    def __init__(
+        self, shape: Shape, dtype: DType, problem: CheckpointError, raw: Tensor | None = None
+    ) -> None:
         self.shape, self.dtype, self._problem = shape, dtype, problem.with_traceback(None)
+        self.raw = raw if isinstance(problem, Unsupported) else None
 
     @property
     def problem(self) -> CheckpointError:

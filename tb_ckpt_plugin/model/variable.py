@@ -24,9 +24,10 @@ class Original(NamedTuple):
     """A converted variable as it was in the model that it came from."""
 
     name: str
-    tensor: Tensor
-    #: What the conversion changed, as the reason for pairing the two.
+    #: The reason for pairing the two.
     reason: str
+    #: The number of heads, if the conversion interleaved the two halves of each one's rows.
+    interleaved_heads: int | None = None
 
 
 class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
@@ -44,6 +45,8 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     #: For an optimizer slot or a moving average: its weight's name, and which slot this is.
     slot_of: str | None = None
     slot: str | None = None
+    #: What `slot_of` was guessed from, if the file does not say whose slot this is.
+    slot_guess: str | None = None
     #: The name of an earlier variable with the same storage.
     tied_to: str | None = None
     #: The framework's record of the save itself, which comparisons leave out.
@@ -89,11 +92,6 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     def parsed_name(self) -> names.ParsedName:
         parsed = names.parse(self.name)
         return parsed._replace(slot=self.slot) if self.slot else parsed
-
-    def tensor_beside(self, other: Variable) -> Tensor:
-        """Its values, with any conversion from `other` undone."""
-        original = self.original
-        return original.tensor if original and original.name == other.name else self.tensor
 
     def __repr__(self) -> str:
         return f"<Variable {self.name} {self.type_name} {boxes.describe(self.shape)}>"

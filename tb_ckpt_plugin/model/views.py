@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -80,6 +80,30 @@ class Permuted(View):
 
     def fast_axes(self) -> Shape:
         return tuple(map(self._axes.index, self.base.fast_axes()))
+
+
+class Squeezed(View):
+    """Without some axes of length 1."""
+
+    def __init__(self, base: Tensor, axes: Collection[int]) -> None:
+        self._kept = [axis for axis in range(len(base.shape)) if axis not in axes]
+        super().__init__(base, tuple(base.shape[axis] for axis in self._kept), self._kept)
+
+    def read(self, box: Box) -> Array:
+        return self.base.read(self._in_base(box)).reshape(boxes.shape_of(box))
+
+    def _in_base(self, box: Box) -> Box:
+        given = dict(zip(self._kept, box, strict=True))
+        return tuple(given.get(axis, range(1)) for axis in range(len(self.base.shape)))
+
+    def input_boxes(self, box: Box) -> list[tuple[Tensor, Box]]:
+        return [(self.base, self._in_base(box))]
+
+    def block_shape(self) -> Shape:
+        return tuple(map(self.base.block_shape().__getitem__, self._kept))
+
+    def fast_axes(self) -> Shape:
+        return tuple(self._kept.index(axis) for axis in self.base.fast_axes() if axis in self._kept)
 
 
 class Reshaped(View):

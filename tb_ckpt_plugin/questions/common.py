@@ -86,9 +86,11 @@ class VariableInfo(Record, frozen=True):
     tied_to: str | None = None
     problem: Problem | None = None
     stacked: tuple[StackedAxis, ...] | None = None
+    #: What `slot_of` was guessed from, if it is a guess.
+    slot_guess: str | None = None
 
     @classmethod
     def of(cls, v: Variable) -> VariableInfo:
         described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
-        links = v.slot_of, v.slot, v.tied_to
-        return cls(*described, v.trainable, *links, Problem.of(v.problem), v.stacked or None)
+        links = v.slot_of, v.slot, v.tied_to, Problem.of(v.problem)
+        return cls(*described, v.trainable, *links, v.stacked or None, v.slot_guess)

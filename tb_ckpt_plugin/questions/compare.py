@@ -5,26 +5,30 @@ from typing import Literal
 
 import msgspec
 
-from tb_ckpt_plugin.analysis.compare import comparison
-from tb_ckpt_plugin.analysis.compare.comparison import Comparison, Row, Status
-from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up, renames
+from tb_ckpt_plugin.analysis.compare import comparison, coverage, explanations, verdicts
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.compare.coverage import Coverage
+from tb_ckpt_plugin.analysis.compare.pairing import Pair, Rules, by_hand, pair_up, renames
+from tb_ckpt_plugin.analysis.compare.rows import Row, Status
+from tb_ckpt_plugin.analysis.compare.views import View
 from tb_ckpt_plugin.analysis.tensor.differences import Difference, Tolerance
-from tb_ckpt_plugin.errors import BadRequest, NotFound, Unsupported
+from tb_ckpt_plugin.errors import BadRequest, Unsupported
 from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
+from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions.common import Filter, Publish, VariableInfo, unwatched
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-NamePairs = tuple[tuple[str, str], ...]
 Outcome = Literal["same", "different", "unknown"]
 
 
 class CompareRequest(Filter, frozen=True):
-    """`pairs` holds names in A and B, and `renames` regular expressions on the names of
-    `renamed_side` with their replacements. A pair that does not fit is an error, or with `lenient`
-    is set aside. With `overlap`, shapes that differ are measured where both have values."""
+    """`pairs` holds names in A and B, each perhaps with a view, and `renames` regular expressions
+    on the names of `renamed_side` with their replacements. A pair that does not fit is an error, or
+    with `lenient` is set aside. With `overlap`, shapes that differ are measured where both have
+    values. A pair whose relative change is at most `max_rel` counts as close."""
 
     infer: bool = True
     pairs: tuple[tuple[str, str], ...] = ()
@@ -34,6 +38,7 @@ class CompareRequest(Filter, frozen=True):
     overlap: bool = False
     renamed_side: Literal["a", "b"] = "a"
     lenient: bool = False
+    max_rel: float | None = None
 
 
 class Figures(Record, frozen=True):
@@ -49,9 +54,17 @@ class Figures(Record, frozen=True):
     non_finite: int | None
 
 
+class SideView(Record, frozen=True):
+    """How a side is lined up, as NumPy would spell it, and the shape that this gives."""
+
+    text: str
+    shape: Shape
+
+
 class PairRow(Figures, frozen=True):
     """`status` is null until measured. `reason` says why a pair was made, if not by name.
-    `axes` puts B's axes in A's order. `nearest` has partners to consider for an unpaired row."""
+    `axes` puts B's axes in A's order. `nearest` has partners to consider for an unpaired row.
+    `name` says which part of a fused or stacked variable this is. `hint` may explain a change."""
 
     name: str
     a: VariableInfo | None
@@ -62,16 +75,20 @@ class PairRow(Figures, frozen=True):
     axes: Shape | None
     note: str | None
     nearest: list[str]
+    hint: str | None = None
+    view_a: SideView | None = None
+    view_b: SideView | None = None
 
 
 class ComparisonTable(Record, frozen=True):
-    """`verdict` is null, and `scopes` empty, until every row is measured."""
+    """`verdict` and `coverage` are null, and `scopes` empty, until every row is measured."""
 
     verdict: str | None
     rows: list[PairRow]
     scopes: dict[str, Figures]
     paired_by_rule: tuple[int, ...] = ()
     set_aside: tuple[str, ...] = ()
+    coverage: Coverage | None = None
 
 
 def compare(
@@ -84,42 +101,34 @@ def compare(
     tolerance = Tolerance(request.rtol, request.atol)
     if not all(0 <= value < math.inf for value in tolerance):
         raise BadRequest("rtol and atol must be finite, and zero or more")
-    by_hand, set_aside = _fitting(a, b, request.pairs) if request.lenient else (request.pairs, ())
-    rules = Rules(request.infer, by_hand, request.renames, request.renamed_side)
-    pairs = pair_up(a, b, rules, scanner.within(0, 0.1))
-    rows = comparison.rows_of([pair for pair in pairs if request.keeps(pair.a, pair.b)])
+    if not 0 <= (request.max_rel or 0) < math.inf:
+        raise BadRequest("the largest relative change must be finite, and zero or more")
+    typed = request.pairs
+    typed, set_aside = by_hand.fitting(a, b, typed) if request.lenient else (typed, ())
+    rules = Rules(request.infer, typed, request.renames, request.renamed_side)
+    kept: list[Pair] = []
+    dropped: list[Pair] = []
+    for pair in pair_up(a, b, rules, scanner.within(0, 0.1)):
+        (kept if request.keeps(pair.a, pair.b) else dropped).append(pair)
+    rows, left_out = comparison.rows_of(kept), coverage.left_out(a, b, kept, dropped, request.roles)
     counts = _paired_by_rule(rows, request)
 
-    def snapshot() -> Comparison:
-        return Comparison(rows.copy(), counts, set_aside)
+    def snapshot(*, is_finished: bool = False) -> Comparison:
+        return Comparison(rows.copy(), counts, set_aside, left_out, is_finished)
 
     publish(snapshot)
-    measured = comparison.measure(rows, tolerance, scanner.within(0.1, 1), overlap=request.overlap)
+    measured = comparison.measure(
+        rows, tolerance, scanner.within(0.1, 0.95), overlap=request.overlap, max_rel=request.max_rel
+    )
     for position, row in measured:
         rows[position] = row
         publish(snapshot)
+    explanations.explain(rows, tolerance, scanner.within(0.95, 1))
     if any(row.status == "unreadable" for row in rows):
         # If the files went away meanwhile, the whole answer is void and not just some rows.
         a.require_current()
         b.require_current()
-    return snapshot()
-
-
-def _fitting(a: Checkpoint, b: Checkpoint, pairs: NamePairs) -> tuple[NamePairs, tuple[str, ...]]:
-    """The pairs that can be made, and a sentence about each of the others."""
-    fitting: dict[str, str] = {}
-    set_aside = []
-    for typed_a, typed_b in pairs:
-        try:
-            one, other = a[typed_a], b[typed_b]
-            if one.bookkeeping or other.bookkeeping:
-                raise BadRequest("the framework's records of a save are not compared")
-            if one.name in fitting or other.name in fitting.values():
-                raise BadRequest("one of them is in another pair")
-            fitting[one.name] = other.name
-        except (NotFound, BadRequest) as error:
-            set_aside.append(f"The pair {typed_a} → {typed_b} is set aside: {error}")
-    return tuple(fitting.items()), tuple(set_aside)
+    return snapshot(is_finished=True)
 
 
 def _paired_by_rule(rows: list[Row], request: CompareRequest) -> tuple[int, ...]:
@@ -129,16 +138,18 @@ def _paired_by_rule(rows: list[Row], request: CompareRequest) -> tuple[int, ...]
     return tuple(renames.count_pairs(request.renames, partners))
 
 
-def outcome(result: Comparison) -> Outcome:
-    if any(row.problem and not isinstance(row.problem, Unsupported) for row in result.rows):
+def outcome(result: Comparison, *, strict: bool = False) -> Outcome:
+    """It is "same" only if all that was asked for was read. With `strict`, a guess is a difference.
+
+    Damage makes it "unknown" even beside a difference, as it puts the whole checkpoint in doubt.
+    """
+    problems = [row.problem for row in result.rows if row.problem]
+    if not all(isinstance(problem, Unsupported) for problem in problems):
         return "unknown"
-    return "different" if any(map(_differs, result.rows)) else "same"
-
-
-def _differs(row: Row) -> bool:
-    if row.status == "unreadable" and row.a and row.b:
-        return row.a.type_name != row.b.type_name
-    return row.status not in ("identical", "close")
+    if any(row.differs or (strict and row.inferred) for row in result.rows):
+        return "different"
+    is_incomplete = problems or result.left_out.damage or verdicts.holds_no_values(result.rows)
+    return "unknown" if is_incomplete else "same"
 
 
 def figures(found: Difference | None) -> Figures:
@@ -159,28 +170,37 @@ def table(result: Comparison) -> ComparisonTable:
             axes=row.axes,
             note=row.note,
             nearest=list(row.nearest),
+            hint=row.hint,
+            view_a=_side_view(row.a, row.pair.view_a),
+            view_b=_side_view(row.b, row.pair.view_b),
         )
         for row in result.rows
     ]
     of_rules = result.paired_by_rule, result.set_aside
-    if not all(row.status for row in rows):
+    if not result.is_finished:
         return ComparisonTable(None, rows, {}, *of_rules)
     scopes = {scope: figures(found) for scope, found in result.by_scope().items()}
-    return ComparisonTable(result.verdict, rows, scopes, *of_rules)
+    covered = coverage.coverage(result.rows, result.left_out)
+    return ComparisonTable(result.verdict, rows, scopes, *of_rules, covered)
+
+
+def _side_view(variable: Variable | None, view: View) -> SideView | None:
+    return SideView(str(view), view.of(variable.tensor).shape) if variable and view else None
 
 
 def csv_lines(result: Comparison) -> list[tuple[object, ...]]:
     """A header, and then a line for each row."""
     metrics = ("rel_l2", "max_abs", "cosine", "changed", "non_finite")
-    header = ("a", "b", "status", "shape_a", "shape_b", *metrics, "inferred", "reason", "note")
+    remarks = ("reason", "note", "hint")
+    header = ("a", "b", "status", "shape_a", "shape_b", *metrics, "inferred", *remarks)
     lines = [
         (
-            *(text.inert_cell(side.name) if side else "" for side in (row.a, row.b)),
+            *map(text.inert_cell, (row.pair.name_a, row.pair.name_b)),
             row.status,
             *(boxes.describe(side.shape) if side else "" for side in (row.a, row.b)),
             *(getattr(row.difference, metric, None) for metric in metrics),
             row.inferred,
-            *(text.inert_cell(words or "") for words in (row.reason, row.note)),
+            *(text.inert_cell(getattr(row, remark) or "") for remark in remarks),
         )
         for row in result.rows
     ]

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from tb_ckpt_plugin.analysis.compare.comparison import Comparison, Row
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.compare.pairing import renames
+from tb_ckpt_plugin.analysis.compare.rows import Row
 from tb_ckpt_plugin.model import text
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import compare
@@ -81,7 +82,9 @@ def as_json(columns: Sequence[Column], request: ExportRequest, active: int) -> b
 
 def _options(request: ExportRequest) -> dict[str, Any]:
     fields = [
-        f for f in ExportRequest.__struct_fields__ if f not in ("include", "exclude", "lenient")
+        f
+        for f in ExportRequest.__struct_fields__
+        if f not in ("include", "exclude", "lenient", "max_rel")
     ]
     return {field: getattr(request, field) for field in fields}
 

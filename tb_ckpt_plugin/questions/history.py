@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.compare.pairing import Rules, pair_up
+from tb_ckpt_plugin.analysis.compare.counterparts import counterpart
+from tb_ckpt_plugin.analysis.compare.views import WHOLE
 from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
@@ -258,12 +259,16 @@ def trace(
     histograms: bool,
 ) -> Trace:
     """A variable of `home` through a series: in another run, the variable that it pairs with."""
-    if home.path not in (checkpoint.path for checkpoint in series):
-        name = _partner_name(home, name, series)
+    is_own_run = home.path in (checkpoint.path for checkpoint in series)
+    partner = (name, WHOLE) if is_own_run else counterpart(home, name, series)
+    if partner is None:
+        return Trace([])
+    name, view = partner
     points: list[TracePoint] = []
     for checkpoint, part in scanner.each(series):
         with suppress(CheckpointError):
             tensor, at = checkpoint.unread()[name].tensor, (checkpoint.name, checkpoint.step)
+            tensor = view.of(tensor)
             if histograms:
                 found = distribution(tensor, part)
                 points.append(TracePoint(*at, found.summary, found.histogram))
@@ -271,11 +276,3 @@ def trace(
                 points.append(TracePoint(*at, part.one(Summarize(tensor))))
         publish(lambda: Trace(points.copy()))
     return Trace(points)
-
-
-def _partner_name(home: Checkpoint, name: str, series: Sequence[Checkpoint]) -> str:
-    for checkpoint in reversed(series):
-        with suppress(CheckpointError):
-            pairs = pair_up(home, checkpoint.unread(), Rules(), None)
-            return next((p.b.name for p in pairs if p.a and p.b and p.a.name == name), name)
-    return name

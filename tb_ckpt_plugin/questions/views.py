@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
+from tb_ckpt_plugin.analysis.compare import views
 from tb_ckpt_plugin.analysis.tensor.deltas import Delta
 from tb_ckpt_plugin.analysis.tensor.planes import Plane
 from tb_ckpt_plugin.errors import BadRequest
@@ -22,6 +22,7 @@ _CELL_CHARACTERS = 2_000
 class TensorRef(Record, frozen=True):
     """One variable or, with the `_b` fields, a side of a pair cut to its overlap.
 
+    `view_a` and `view_b` line the sides up first, and are spelled as in NumPy: `[:16].T`.
     With a `version`, the answer is `changed` once the checkpoint's files are others.
     """
 
@@ -35,7 +36,8 @@ class TensorRef(Record, frozen=True):
     version_b: str | None = None
     derive_b: str | None = None
     variable_b: str | None = None
-    axes_b: Shape = ()
+    view_a: str = ""
+    view_b: str = ""
     side: Literal["a", "b", "delta"] = "a"
 
 
@@ -93,10 +95,11 @@ class Location(Record, frozen=True):
 def sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, ...]:
     """The one variable or, for a pair, A and B aligned."""
     variable = a[ref.variable]
+    own = views.parse(ref.view_a, variable, a).of(variable.tensor)
     if b is None:
-        return (variable.tensor,)
+        return (own,)
     partner = b[variable.name if ref.variable_b is None else ref.variable_b]
-    return aligned(variable, partner, ref.axes_b)
+    return views.overlapping(own, views.parse(ref.view_b, partner, b).of(partner.tensor))
 
 
 def side(tensors: tuple[Tensor, ...], ref: TensorRef, *, exact: bool = False) -> Tensor:

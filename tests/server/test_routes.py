@@ -120,7 +120,7 @@ def test_no_parameter_makes_a_server_error(server, route):
         *sound,
         "select",
         "view_as",
-        "axes_b",
+        "view_b",
         "side",
         "top",
         "right",

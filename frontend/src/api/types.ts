@@ -147,6 +147,7 @@ export interface VariableInfo {
   tied_to?: string | null;
   problem?: Problem | null;
   stacked?: ("expert" | "layer")[] | null;
+  slot_guess?: string | null;
 }
 /**
  * `count` is null for packed weights, which count once they are dequantised. `note` says what
@@ -171,7 +172,8 @@ export interface SliceRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
   view_as?: string;
   select?: string;
@@ -532,6 +534,7 @@ export interface CompareRef {
   overlap?: boolean;
   renamed_side?: "a" | "b";
   lenient?: boolean;
+  max_rel?: number | null;
   run: string;
   checkpoint: string;
   run_b: string;
@@ -542,7 +545,7 @@ export interface CompareRef {
   derive_b?: string | null;
 }
 /**
- * `verdict` is null, and `scopes` empty, until every row is measured.
+ * `verdict` and `coverage` are null, and `scopes` empty, until every row is measured.
  */
 export interface ComparisonTable {
   verdict: string | null;
@@ -552,10 +555,12 @@ export interface ComparisonTable {
   };
   paired_by_rule?: number[];
   set_aside?: string[];
+  coverage?: Coverage1 | null;
 }
 /**
  * `status` is null until measured. `reason` says why a pair was made, if not by name.
  * `axes` puts B's axes in A's order. `nearest` has partners to consider for an unpaired row.
+ * `name` says which part of a fused or stacked variable this is. `hint` may explain a change.
  */
 export interface PairRow {
   rel_l2: Num | null;
@@ -574,6 +579,16 @@ export interface PairRow {
   axes: number[] | null;
   note: string | null;
   nearest: string[];
+  hint?: string | null;
+  view_a?: SideView | null;
+  view_b?: SideView | null;
+}
+/**
+ * How a side is lined up, as NumPy would spell it, and the shape that this gives.
+ */
+export interface SideView {
+  text: string;
+  shape: number[];
 }
 /**
  * Over the positions that are finite on both sides; `non_finite` counts the others.
@@ -587,6 +602,29 @@ export interface Figures {
   size: number | null;
   changed: number | null;
   non_finite: number | null;
+}
+/**
+ * Counts of rows. Those `read` had every value compared, some perhaps only `as_bytes`.
+ * The values of the `unmatched` were not compared, for lack of a partner of that shape.
+ */
+export interface Coverage1 {
+  read: number;
+  as_bytes: number;
+  unmatched: number;
+  unreadable: number;
+  left_out: LeftOut;
+}
+/**
+ * What has no row. `by_role` and `by_filter` count pairs, `in_part` names the variables of
+ * which pairs by hand take only some, and `damage` says why a side may lack variables.
+ */
+export interface LeftOut {
+  by_role: {
+    [k: string]: number;
+  };
+  by_filter: number;
+  in_part: string[];
+  damage: string[];
 }
 export interface ComparisonFileRoute {
   request: ComparisonFileRef;
@@ -607,6 +645,7 @@ export interface ComparisonFileRef {
   overlap?: boolean;
   renamed_side?: "a" | "b";
   lenient?: boolean;
+  max_rel?: number | null;
   search?: string;
   status_filter?: "all" | "changed" | "close" | "identical" | "shape" | "unpaired" | "unreadable";
   run: string;
@@ -625,6 +664,7 @@ export interface SummaryRoute {
 /**
  * One variable or, with the `_b` fields, a side of a pair cut to its overlap.
  *
+ * `view_a` and `view_b` line the sides up first, and are spelled as in NumPy: `[:16].T`.
  * With a `version`, the answer is `changed` once the checkpoint's files are others.
  */
 export interface TensorRef {
@@ -638,7 +678,8 @@ export interface TensorRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
 }
 export interface Distribution {
@@ -664,7 +705,8 @@ export interface ViewRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
   view_as?: string;
   select?: string;
@@ -707,7 +749,8 @@ export interface WindowRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
   view_as?: string;
   select?: string;
@@ -742,7 +785,8 @@ export interface PictureRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
   view_as?: string;
   select?: string;
@@ -773,7 +817,8 @@ export interface LocateRef {
   version_b?: string | null;
   derive_b?: string | null;
   variable_b?: string | null;
-  axes_b?: number[];
+  view_a?: string;
+  view_b?: string;
   side?: "a" | "b" | "delta";
   view_as?: string;
   select?: string;

@@ -45,12 +45,14 @@ function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
 
 export function ChangeCell({ row }: { row: PairRow | undefined }) {
   if (!row) return null;
-  const { a, b, status, rel_l2, note } = row;
+  const { a, b, status, rel_l2, note, hint } = row;
   if (status === null) return <span class="muted">measuring…</span>;
   const relative = status === "identical" ? null : rel_l2;
   const hasShapes = status === "shape" || !a || !b;
-  const shapes = [a, b].flatMap((side) => (side ? formatShape(side.shape) : [])).join(" → ");
-  const remark = hasShapes && relative === null ? shapes : note;
+  const shapes = [row.view_a ?? a, row.view_b ?? b]
+    .flatMap((side) => (side ? formatShape(side.shape) : []))
+    .join(" → ");
+  const remark = hint ?? (hasShapes && relative === null ? shapes : note);
   return (
     <>
       {(status !== "changed" || (relative === null && !hasNonFinite(row))) && (

@@ -45,8 +45,9 @@ export function LineDetail({ line, lineup, wanted, column }: Props) {
   const hasDifference =
     row.size !== null || (row.status !== "shape" && row.status !== "unreadable");
   if (tensor && row.a && hasDifference && !row.a.problem && !row.b?.problem) {
+    const shown = { ...row.a, name: row.name, shape: (row.view_a ?? row.a).shape };
     return (
-      <PairPanel {...{ tensor, row, identity }} variable={row.a} stepping={steppingOf(column + 1)}>
+      <PairPanel {...{ tensor, row, identity }} variable={shown} stepping={steppingOf(column + 1)}>
         {histograms}
       </PairPanel>
     );

@@ -73,6 +73,10 @@ export function OptionsDialog({ table, error, onClose }: Props) {
         rules={options.pairs}
         onChange={(pairs) => navigate({ pairs })}
       />
+      <p class="muted">
+        A name may take a slice, a shape and an order of axes:{" "}
+        <code>qkv[:64].T.reshape(64, 4, 16)</code>
+      </p>
       {table?.set_aside?.map((message) => (
         <p key={message} class="banner">
           {message}

@@ -63,8 +63,9 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
   );
 }
 
-function describe({ a, b, inferred, reason, note }: PairRow): string {
+function describe({ a, b, inferred, reason, note, hint }: PairRow): string {
   const facts = [
+    hint,
     a?.name !== b?.name && `paired with ${b?.name}`,
     reason && (inferred ? `inferred: ${reason}` : reason),
     b && `${a?.shape}` !== `${b.shape}` && `B is ${formatIndex(b.shape)}`,

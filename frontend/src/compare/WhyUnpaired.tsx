@@ -13,14 +13,16 @@ interface Props {
 }
 
 /** Says why a row has no difference to show, and offers the ways to get one. */
-export function WhyUnpaired({ row: { a, b, status, note, nearest }, side, identity }: Props) {
+export function WhyUnpaired({ row, side, identity }: Props) {
+  const { a, b, status, note, hint, nearest } = row;
   const { pairs } = useSettings("pairs");
   if (a && b) {
-    const canOverlap = status === "shape" && a.shape.length === b.shape.length;
+    const [inA, inB] = [(row.view_a ?? a).shape, (row.view_b ?? b).shape];
+    const canOverlap = status === "shape" && inA.length === inB.length;
     return (
       <div class="banner toolbar">
         {status === "shape"
-          ? `The shapes differ: ${formatIndex(a.shape)} in A, ${formatIndex(b.shape)} in B.`
+          ? `The shapes differ: ${formatIndex(inA)} in A, ${formatIndex(inB)} in B${hint ? `; ${hint}` : ""}.`
           : (note ?? "These two cannot be compared.")}
         <Segmented
           label="Side"
@@ -43,7 +45,7 @@ export function WhyUnpaired({ row: { a, b, status, note, nearest }, side, identi
       </div>
     );
   }
-  const own = (a ?? b)?.name ?? "";
+  const own = `${(a ?? b)?.name}${(row.view_a ?? row.view_b)?.text ?? ""}`;
   const pairWith = (other: string) => {
     const [inA, inB] = a ? [own, other] : [other, own];
     const unaffected = pairs.filter(([first, second]) => first !== inA && second !== inB);
@@ -51,7 +53,7 @@ export function WhyUnpaired({ row: { a, b, status, note, nearest }, side, identi
   };
   return (
     <div class="banner toolbar">
-      Only in {a ? "A" : "B"}.{" "}
+      {note ? `It is ${note}.` : `Only in ${a ? "A" : "B"}.`}{" "}
       {nearest.length > 0
         ? `Pair it with one of the nearest names in ${a ? "B" : "A"}:`
         : "No name on the other side is near it."}

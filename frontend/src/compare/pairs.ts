@@ -22,7 +22,7 @@ export function mergeColumns(columns: (ComparisonTable | null)[]): Line[] {
   columns.forEach((comparison, column) => {
     for (const row of comparison?.rows ?? []) {
       const fresh: Line = {
-        name: (row.a ?? row.b)?.name ?? "",
+        name: row.name,
         namedIn: row.a ? "a" : "b",
         rows: [],
       };
@@ -36,7 +36,10 @@ export function mergeColumns(columns: (ComparisonTable | null)[]): Line[] {
 
 /** Finds a line by its name on the given side, or else by its name on the other side. */
 export function findLine(lines: Line[], column: number, name: string | null, namedIn: "a" | "b") {
-  const inA = () => lines.find((line) => line.namedIn === "a" && line.name === name);
+  // A fused or stacked variable has a line for each of its parts, and none under its own name.
+  const inA = () =>
+    lines.find((line) => line.namedIn === "a" && line.name === name) ??
+    lines.find(({ rows }) => rows[column]?.a?.name === name);
   const inB = () =>
     lines.find(({ rows }) => rows[column]?.b?.name === name) ??
     lines.find((line) => line.namedIn === "b" && line.name === name);

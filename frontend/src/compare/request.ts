@@ -45,6 +45,7 @@ export function pairTensor(a: CheckpointRef, b: CheckpointRef, row: PairRow): Te
     run_b: b.run,
     checkpoint_b: b.checkpoint,
     variable_b: row.b.name,
-    axes_b: row.axes ?? undefined,
+    view_a: row.view_a?.text,
+    view_b: row.view_b?.text,
   };
 }

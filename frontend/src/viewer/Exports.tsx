@@ -13,11 +13,11 @@ import { pythonFor, type Source } from "./python";
 import { viewOf } from "./scene";
 import { isPair, onSide, SIDE_LABELS, type Side } from "./sides";
 
-async function sourceOf({ run, checkpoint, variable }: VariableRef, runs: Runs): Promise<Source> {
-  const result = await fetchResult("variables", { run, checkpoint }, runs);
-  const found = result.variables.find(({ name }) => name === variable);
-  if (!found) throw new Error(`${checkpoint} no longer holds ${variable}.`);
-  return { path: result.path, name: variable, shape: found.shape };
+async function sourceOf(ref: VariableRef, view: string | undefined, runs: Runs): Promise<Source> {
+  const { run, checkpoint, variable } = ref;
+  const { path } = await fetchResult("variables", { run, checkpoint }, runs);
+  const { shape } = await fetchResult("layout", { run, checkpoint, variable, view_a: view }, runs);
+  return { path, name: variable, view, shape };
 }
 
 /**
@@ -49,12 +49,12 @@ export function Exports({ tensor, layout, sides }: Props) {
   const hasSliders =
     layout && sliderAxes(layout, planeFor(layout, tensor.variable, settings)).length > 0;
   const side = sides.at(-1) ?? "a";
-  const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, axes_b: axes } = tensor;
+  const { run_b: run, checkpoint_b: checkpoint, variable_b: variable, view_a, view_b } = tensor;
   const copy = async () => {
     const exported = await exportedView(tensor, runs, allSlices);
     const hasB = run != null && checkpoint != null && variable != null;
-    const b = hasB ? { ...(await sourceOf({ run, checkpoint, variable }, runs)), axes } : null;
-    await copyText(pythonFor(await sourceOf(tensor, runs), b, exported.layout, sides));
+    const b = hasB ? await sourceOf({ run, checkpoint, variable }, view_b, runs) : null;
+    await copyText(pythonFor(await sourceOf(tensor, view_a, runs), b, exported.layout, sides));
   };
   const stem = isPair(tensor)
     ? `${tensor.variable}-${side}`

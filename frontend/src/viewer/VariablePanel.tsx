@@ -101,10 +101,12 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   );
 }
 
-function describe({ key, name, slot, slot_of, tied_to, trainable }: VariableInfo): string {
+function describe(variable: VariableInfo): string {
+  const { key, name, slot, slot_of, slot_guess, tied_to, trainable } = variable;
   const facts = [
     trainable !== undefined && (trainable ? "trainable" : "not trainable"),
     slot_of && `${slot ?? "slot"} of ${slot_of}`,
+    slot_guess && `a guess, from ${slot_guess}`,
     tied_to && `shares its values with ${tied_to}`,
     key !== name && `key ${key}`,
   ];

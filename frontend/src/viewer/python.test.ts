@@ -34,14 +34,21 @@ test("another shape applies before the selection", () => {
 });
 
 test("B is transposed, and then both are cut to their overlap", () => {
-  const b = { path: "logs/b", name: "v", shape: [4, 9], axes: [1, 0] };
+  const b = { path: "logs/b", name: "v", shape: [9, 4], view: ".T" };
   expect(
     pythonFor(A, b, layoutOf([6, 4]), ["delta"])
       .split("\n")
       .slice(2, 5),
   ).toEqual([
     'a = open_checkpoint("logs/a")["w"][...]',
-    'b = open_checkpoint("logs/b")["v"][...].transpose(1, 0)[:6, :4]',
+    'b = open_checkpoint("logs/b")["v"][...].T[:6, :4]',
     'delta = b.astype("float64") - a.astype("float64")',
   ]);
+});
+
+test("a second bias is read by its name, and added", () => {
+  const b = { ...A, view: ' + x"' };
+  expect(pythonFor(A, b, layoutOf([6, 4]), ["b"])).toContain(
+    String.raw`b = (open_checkpoint("logs/a")["w"][...] + open_checkpoint("logs/a")["x\""][...])`,
+  );
 });

@@ -6,9 +6,9 @@ import type { Side } from "./sides";
 export interface Source {
   path: string;
   name: string;
+  /** How it is lined up with the other side, such as `[:16].T`, and its shape after that. */
+  view?: string | undefined;
   shape: number[];
-  /** The order of the axes, as `numpy.transpose` takes it. */
-  axes?: number[] | undefined;
 }
 
 /** JSON's escapes are valid in Python. Invisible characters are escaped to make them visible. */
@@ -18,13 +18,17 @@ export const pythonString = (text: string) =>
     (character) => `\\U${character.codePointAt(0)?.toString(16).padStart(8, "0")}`,
   );
 
-const shapeOf = ({ shape, axes }: Source) => axes?.map((axis) => shape[axis] ?? 0) ?? shape;
-
 function reading(source: Source, common: number[], layout: Layout): string {
-  const variable = `open_checkpoint(${pythonString(source.path)})[${pythonString(source.name)}]`;
+  const named = (name: string) =>
+    `open_checkpoint(${pythonString(source.path)})[${pythonString(name)}]`;
+  // A view may end by adding another variable.
+  const [, view, addend] = source.view?.match(/^(.*?)(?: \+ (.+))?$/s) ?? [];
+  const variable = addend
+    ? `(${named(source.name)}[...]${view} + ${named(addend)}[...])`
+    : named(source.name);
   const steps = [
-    source.axes && `.transpose(${source.axes.join(", ")})`,
-    `${shapeOf(source)}` !== `${common}` && `[${common.map((size) => `:${size}`).join(", ")}]`,
+    !addend && view,
+    `${source.shape}` !== `${common}` && `[${common.map((size) => `:${size}`).join(", ")}]`,
     `${layout.shape}` !== `${common}` && `.reshape([${layout.shape.join(", ")}])`,
   ].filter(Boolean);
   const selection = `[${selectionText(layout.axes, layout.shape)}]`;
@@ -39,7 +43,7 @@ function reading(source: Source, common: number[], layout: Layout): string {
 export function pythonFor(a: Source, b: Source | null, layout: Layout, sides: Side[]): string {
   const lines = ["from tb_ckpt_plugin import open_checkpoint", ""];
   if (!b) return [...lines, `values = ${reading(a, a.shape, layout)}`, ""].join("\n");
-  const common = a.shape.map((size, axis) => Math.min(size, shapeOf(b)[axis] ?? size));
+  const common = a.shape.map((size, axis) => Math.min(size, b.shape[axis] ?? size));
   lines.push(`a = ${reading(a, common, layout)}`, `b = ${reading(b, common, layout)}`);
   const wide = layout.dtype.startsWith("complex") ? "complex128" : "float64";
   if (sides.includes("delta")) lines.push(`delta = b.astype("${wide}") - a.astype("${wide}")`);

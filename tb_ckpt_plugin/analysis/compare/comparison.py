@@ -5,73 +5,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-import msgspec
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.analysis.compare import verdicts
-from tb_ckpt_plugin.analysis.compare.pairing import Pair, orientation
-from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
+from tb_ckpt_plugin.analysis.compare import verdicts, views
+from tb_ckpt_plugin.analysis.compare.coverage import NOTHING, LeftOut
+from tb_ckpt_plugin.analysis.compare.pairing import Pair
+from tb_ckpt_plugin.analysis.compare.rows import Row, Status
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance, combined
-from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import dtypes, names
-from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.variable import ROLES, Variable
+from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
+from tb_ckpt_plugin.model.variable import ROLES
 from tb_ckpt_plugin.scan.scanning import Scanner
-
-Status = Literal["identical", "close", "changed", "shape", "only_a", "only_b", "unreadable"]
 
 #: The search for near names costs the product of the two sides' unpaired counts, up to this.
 _NEAR_NAME_WORK = 1_000_000
 _BYTES_PER_ROW = 2000
-
-
-class Row(msgspec.Struct, frozen=True):
-    """A pair, or a variable of one side. A figure is None where it has no meaning."""
-
-    a: Variable | None
-    b: Variable | None
-    reason: str | None
-    inferred: bool
-    axes: Shape | None
-    #: None until the pair is measured.
-    status: Status | None = None
-    difference: Difference | None = None
-    note: str | None = None
-    #: Why it is unreadable.
-    problem: CheckpointError | None = None
-    #: For an unpaired variable, the nearest unpaired names on the other side.
-    nearest: Sequence[str] = ()
-
-    @property
-    def variable(self) -> Variable:
-        either = self.a or self.b
-        assert either is not None
-        return either
-
-    @property
-    def name(self) -> str:
-        return self.variable.name
-
-    @property
-    def max_abs(self) -> float | None:
-        return self.difference.max_abs if self.difference else None
-
-    @property
-    def rel_l2(self) -> float | None:
-        return self.difference.rel_l2 if self.difference else None
-
-    @property
-    def cosine(self) -> float | None:
-        return self.difference.cosine if self.difference else None
-
-    @property
-    def changed(self) -> int | None:
-        return self.difference.changed if self.difference else None
-
-    def __repr__(self) -> str:
-        return f"<Row {self.name} {self.status} rel_l2={self.rel_l2}>"
 
 
 @dataclass(frozen=True)
@@ -82,6 +32,9 @@ class Comparison:
     paired_by_rule: tuple[int, ...] = ()
     #: A sentence for each pair by hand that was left out.
     set_aside: tuple[str, ...] = ()
+    left_out: LeftOut = NOTHING
+    #: False while rows are being measured or explained.
+    is_finished: bool = True
 
     @property
     def nbytes(self) -> int:
@@ -89,9 +42,8 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """The outcome in a sentence, and a second if either side holds NaN or Inf."""
-        outcome = verdicts.verdict([(row.variable, row.status) for row in self.rows])
-        return outcome + verdicts.warning([row.difference for row in self.rows if row.difference])
+        """The outcome in a sentence, with its assumptions, and then whatever stands out."""
+        return verdicts.verdict(self.rows, self.left_out)
 
     def by_scope(self) -> dict[str, Difference]:
         """The figures of each scope of several variables, as if those were one vector."""
@@ -114,7 +66,7 @@ def rows_of(pairs: Sequence[Pair]) -> list[Row]:
     )
     for own, others in ((only_a, only_b), (only_b, only_a)):
         if own and others:
-            near = names.NearNames(rows[i].name for i in others)
+            near = names.NearNames(rows[i].variable.name for i in others)
             for i in own[: _NEAR_NAME_WORK // max(len(others), 1000)]:
                 rows[i] = replace(rows[i], nearest=near.to(rows[i].name))
     return rows
@@ -122,41 +74,78 @@ def rows_of(pairs: Sequence[Pair]) -> list[Row]:
 
 def _row(pair: Pair) -> Row:
     a, b = pair.a, pair.b
-    status: Status | None = None
-    note = None
-    if a and b:
-        # A variable of an unknown type may not know its shape either. Measuring reports why.
-        if dtypes.OPAQUE not in (a.dtype, b.dtype) and not orientation.fits(a, b, pair.axes):
-            status = "shape"
-        if a.type_name != b.type_name:
-            note = f"{a.type_name} and {b.type_name}, compared by value"
-    else:
-        status = "only_a" if a else "only_b"
-    return Row(a, b, pair.reason, pair.inferred, pair.axes, status, note=note)
+    if not (a and b):
+        problem = Unsupported(pair.obstacle) if pair.obstacle else None
+        return Row(pair, "only_a" if a else "only_b", note=pair.obstacle, problem=problem)
+    # A variable of an unknown type may not know its shape either. Measuring reports why.
+    has_shapes = dtypes.OPAQUE not in (a.dtype, b.dtype) or _stored_bytes(pair) is not None
+    types = f"{a.type_name} and {b.type_name}, compared by value"
+    return Row(
+        pair,
+        "shape" if has_shapes and not pair.fits else None,
+        note=None if a.type_name == b.type_name else types,
+        hint=pair.doubt,
+        is_swapped=pair.doubt is not None,
+    )
+
+
+def _stored_bytes(pair: Pair) -> tuple[Tensor, Tensor] | None:
+    """The bytes of both sides, if they have one type that cannot be decoded."""
+    if pair.a and pair.b and not (pair.view_a or pair.view_b):
+        a, b = pair.a.tensor, pair.b.tensor
+        if isinstance(a, Unreadable) and isinstance(b, Unreadable) and a.raw and b.raw:
+            return (a.raw, b.raw) if pair.a.type_name == pair.b.type_name else None
+    return None
 
 
 def measure(
-    rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner, *, overlap: bool
+    rows: Sequence[Row],
+    tolerance: Tolerance,
+    scanner: Scanner,
+    *,
+    overlap: bool,
+    max_rel: float | None,
 ) -> Iterator[tuple[int, Row]]:
     """Each measured row with its position, as soon as it is known."""
     waiting, measures = [], []
     for position, row in enumerate(rows):
         if not (row.a and row.b):
             continue
-        if row.status != "shape" and (problem := row.a.problem or row.b.problem):
-            yield position, _measured(row, problem)
-        elif row.status != "shape" or (overlap and len(row.a.shape) == len(row.b.shape)):
-            waiting.append(position)
-            measures.append(Differ(*aligned(row.a, row.b, row.axes), tolerance))
+        a, b = row.pair.tensors()
+        if row.status == "shape":
+            if not overlap or len(a.shape) != len(b.shape):
+                continue
+            differ = Differ(*views.overlapping(a, b), tolerance)
+        elif stored := _stored_bytes(row.pair):
+            differ = Differ(*views.overlapping(*stored))
+        elif problem := a.problem or b.problem:
+            yield position, _measured(row, problem, max_rel)
+            continue
+        else:
+            differ = Differ(a, b, tolerance)
+        waiting.append(position)
+        measures.append(differ)
     for position, result in zip(waiting, scanner.run(measures), strict=True):
-        yield position, _measured(rows[position], result)
+        yield position, _measured(rows[position], result, max_rel)
 
 
-def _measured(row: Row, result: Difference | CheckpointError) -> Row:
+def _measured(row: Row, result: Difference | CheckpointError, max_rel: float | None) -> Row:
     if isinstance(result, CheckpointError):
         return replace(row, status="unreadable", problem=result, note=str(result))
     if row.status == "shape":
         note = "; ".join(filter(None, (row.note, "measured on the overlap")))
         return replace(row, difference=result, note=note)
-    status = "changed" if result.beyond else "close" if result.changed else "identical"
-    return replace(row, status=status, difference=result)
+    if stored := _stored_bytes(row.pair):
+        is_same = not result.changed and stored[0].shape == stored[1].shape
+        note = f"compared as bytes, since {row.variable.type_name} cannot be decoded"
+        return replace(row, status="identical" if is_same else "changed", note=note, as_bytes=True)
+    return replace(row, status=_status(result, max_rel), difference=result)
+
+
+def _status(found: Difference, max_rel: float | None) -> Status:
+    if not found.beyond:
+        return "close" if found.changed else "identical"
+    # The relative change leaves NaN and Inf out, so it cannot vouch for a pair that has them.
+    if max_rel is None or found.rel_l2 is None or found.a_has_non_finite or found.b_has_non_finite:
+        return "changed"
+    return "close" if found.rel_l2 <= max_rel else "changed"

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tb_ckpt_plugin.analysis.compare.pairing import Pair, orientation
-from tb_ckpt_plugin.analysis.compare.pairing.pool import aligned
+from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.history.idle_units import CountIdle, has_units
-from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference
+from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, combined
 from tb_ckpt_plugin.analysis.tensor.lines import FindVanishing, VanishingRows, has_lines
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.errors import CheckpointError
@@ -81,11 +80,12 @@ class StepStats(msgspec.Struct, frozen=True):
 
 
 class Step(NamedTuple):
-    """What to measure in one checkpoint. Its pairs are by the name of their B, which is its own."""
+    """What to measure in one checkpoint. Its pairs are by the name of their B, which is its own.
+    A variable that is fused or stacked has a pair for each of its parts."""
 
     variables: Sequence[Variable]
-    previous: dict[str, Pair]
-    reference: dict[str, Pair]
+    previous: dict[str, list[Pair]]
+    reference: dict[str, list[Pair]]
 
 
 class Measured(NamedTuple):
@@ -122,11 +122,11 @@ def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Me
     if len(variable.shape) == 2 and variable.role == "weight" and _is_embedding(variable):
         measures["vanishing"] = FindVanishing(variable.tensor)
     for key, pairs in (("previous", step.previous), ("reference", step.reference)):
-        pair = pairs.get(variable.name)
-        if pair and pair.a and orientation.fits(pair.a, variable, pair.axes):
-            before, after = aligned(pair.a, variable, pair.axes)
-            measures[key] = Differ(before, after)
-            if key == "previous" and has_units(variable):
+        parts = pairs.get(variable.name, ())
+        for number, pair in enumerate(parts if all(part.fits for part in parts) else ()):
+            before, after = pair.tensors()
+            measures[f"{key} {number}" if number else key] = Differ(before, after)
+            if key == "previous" and has_units(variable) and not pair.view_b:
                 measures["idle"] = CountIdle(before, after, is_moment=variable.role != "weight")
     return measures
 
@@ -159,15 +159,15 @@ def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -
             (
                 *(True, False, summary.size, summary.nans, summary.infs),
                 *(summary.l2, summary.zeros / size, summary.min, summary.max),
-                _change(found.get("previous"), name in step.previous),
-                _change(found.get("reference"), name in step.reference),
+                _change(found, "previous", name in step.previous),
+                _change(found, "reference", name in step.reference),
                 idle / size if isinstance(idle, int) else 0,
             )
         )
     before = [
-        (v, p.a, found)
+        (v, a, found)
         for v, found in zip(step.variables, results, strict=True)
-        if (p := step.previous.get(v.name)) and p.a
+        if (pairs := step.previous.get(v.name)) and (a := pairs[0].a)
     ]
     stats = StepStats(
         list(map(VariableInfo.of, step.variables)),
@@ -180,7 +180,9 @@ def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -
     return Measured(stats, errors, is_compared)
 
 
-def _change(found: Difference | CheckpointError | None, is_paired: bool) -> tuple[Any, ...]:
-    if isinstance(found, Difference):
+def _change(results: dict[str, Any], key: str, is_paired: bool) -> tuple[Any, ...]:
+    parts = [part for name, part in results.items() if name.startswith(key)]
+    if parts and all(isinstance(part, Difference) for part in parts):
+        found = combined(parts) if parts[1:] else parts[0]
         return found.rel_l2, found.changed, False, found.a_has_non_finite
-    return _RESHAPED if found is None and is_paired else _NO_CHANGE
+    return _RESHAPED if not parts and is_paired else _NO_CHANGE

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -210,6 +211,10 @@ def _is_measured(variable: Variable, selection: Selection) -> bool:
     return is_numeric and not variable.bookkeeping and selection.keeps(variable)
 
 
-def _pairs(a: Checkpoint | None, b: Checkpoint, scanner: Scanner | None) -> dict[str, Pair]:
-    pairs = pair_up(a, b, Rules(), scanner) if a else ()
-    return {pair.b.name: pair for pair in pairs if pair.a and pair.b}
+def _pairs(a: Checkpoint | None, b: Checkpoint, scanner: Scanner | None) -> dict[str, list[Pair]]:
+    """Without a scanner, the two are of one run."""
+    by_name = defaultdict(list)
+    for pair in pair_up(a, b, Rules(same_run=scanner is None), scanner) if a else ():
+        if pair.b:
+            by_name[pair.b.name].append(pair)
+    return {name: pairs for name, pairs in by_name.items() if all(pair.a for pair in pairs)}

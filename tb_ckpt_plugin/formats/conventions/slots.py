@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Variable
 
+#: For `Variable.slot_guess`. Nothing in a file shows that the list is in the model's order.
+GUESS = "its shape and its place in the optimizer's list"
+
 
 def owners(
     shapes: Sequence[Shape | None], weights: Sequence[Variable], *, in_model_order: bool
 ) -> dict[int, Variable]:
-    """The weight at each position of the optimizer's list, for the positions that are certain.
+    """The weight at each position of the optimizer's list, where only one fits.
 
     `shapes` has None where the shape is unknown. The list may skip weights, such as frozen
-    ones, so a position is certain if fitting the list from either end gives it the same weight.
-    Without an order to go by, only a shape that occurs once on both sides is certain.
+    ones, so a position counts if fitting the list from either end gives it the same weight.
+    Without an order to go by, only a shape that occurs once on both sides counts.
     """
     earliest = _fit(shapes, weights) if in_model_order else None
     latest = _fit(shapes[::-1], weights[::-1]) if earliest else None

@@ -10,7 +10,7 @@ from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
-from tb_ckpt_plugin.model.tensor import Unreadable
+from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import Role, Variable, default_role
 
 _OPTIMIZER = re.compile(r"(\w+_)?(optimizers?|optim|opt)(_?states?(_?dicts?)?|_[a-z0-9])?", re.I)
@@ -42,10 +42,14 @@ def flat_role(key: str, dtype: DType, shape: Shape) -> Role:
 
 
 def unreadable(
-    key: str, problem: CheckpointError, shape: Shape = (), type_name: str = "unknown"
+    key: str,
+    problem: CheckpointError,
+    shape: Shape = (),
+    type_name: str = "unknown",
+    raw: Tensor | None = None,
 ) -> Variable:
     """A variable that is listed only to say why it has no values."""
-    tensor = Unreadable(shape, dtypes.OPAQUE, problem)
+    tensor = Unreadable(shape, dtypes.OPAQUE, problem, raw)
     return Variable(key, key, tensor, opaque_type=type_name, stored_bytes=0)
 
 

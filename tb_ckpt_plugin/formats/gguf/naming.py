@@ -1,12 +1,10 @@
-"""Undoes llama.cpp's conversion of a Hugging Face model, so that the two can be compared."""
+"""What llama.cpp's conversion did to a Hugging Face model, so that the two can be compared."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.variable import Original, Variable
-from tb_ckpt_plugin.model.views import Permuted, Reshaped
 
 #: The converter interleaves the two halves of each head of Q and K for these architectures.
 _PERMUTED = ("llama", "granite", "minicpm", "olmo")
@@ -43,20 +41,10 @@ def original(variable: Variable, metadata: Mapping[str, Any]) -> Original | None
         return None
     scope = f"model.layers.{layer}.{_IN_LAYERS[module]}" if layer else _OUTSIDE_LAYERS[module]
     if architecture in _UNPERMUTED or module not in ("attn_q", "attn_k"):
-        return Original(f"{scope}.{leaf}", variable.tensor, _REASON)
+        return Original(f"{scope}.{leaf}", _REASON)
     heads = metadata.get(f"{architecture}.attention.head_count")
     if module == "attn_k":
         heads = metadata.get(f"{architecture}.attention.head_count_kv", heads)
-    tensor = _unpermuted(variable.tensor, heads)
-    reason = f"{_REASON}; its permutation of each head's rows is undone"
-    return Original(f"{scope}.{leaf}", tensor, reason) if tensor else None
-
-
-def _unpermuted(tensor: Tensor, heads: object) -> Tensor | None:
-    if type(heads) is not int or heads < 1 or not tensor.size or len(tensor.shape) not in (1, 2):
+    if type(heads) is not int or heads < 1 or not variable.size or not variable.shape:
         return None
-    half, left_over = divmod(tensor.shape[0], 2 * heads)
-    if left_over:
-        return None
-    by_head = Reshaped(tensor, (heads, half, 2, tensor.size // tensor.shape[0]))
-    return Reshaped(Permuted(by_head, (0, 2, 1, 3)), tensor.shape)
+    return None if variable.shape[0] % (2 * heads) else Original(f"{scope}.{leaf}", _REASON, heads)

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tb_ckpt_plugin.formats.containers import documents
-from tb_ckpt_plugin.formats.conventions import details
+from tb_ckpt_plugin.formats.conventions import details, slots
 from tb_ckpt_plugin.formats.keras import slot_lists, weight_order
 from tb_ckpt_plugin.formats.keras.hdf5 import Group
 from tb_ckpt_plugin.formats.keras.layer_weights import without_number
@@ -43,7 +43,7 @@ def declared(model: dict[str, Any]) -> dict[str, Any]:
 def named_state(
     group: Group, entry: dict[str, Any], layers: dict[LayerPath, list[Variable]]
 ) -> tuple[dict[str, Variable], int | None]:
-    """The state whose names are certain, by key, and the optimizer's step."""
+    """The state that can be named, by key, and the optimizer's step."""
     config = documents.object_at(entry, "config")
     state = group.groups["vars"].all_variables() if "vars" in group.groups else []
     # Mixed precision wraps the optimizer in one that scales the loss.
@@ -65,5 +65,6 @@ def named_state(
         for position, weight in weight_order.owners(shapes, layers).items():
             for slot_kind, slot in runs[position].items():
                 flat = f"{name}/{weight.name.replace('/', '_')}_{slot_kind}"
-                named.append(replace(slot, name=flat, slot_of=weight.name, slot=slot_kind))
+                linked = replace(slot, name=flat, slot_of=weight.name, slot=slot_kind)
+                named.append(replace(linked, slot_guess=slots.GUESS))
     return {variable.key: variable for variable in named}, details.scalar_count(state[0])

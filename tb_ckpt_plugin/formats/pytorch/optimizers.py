@@ -89,21 +89,21 @@ def link(
     model: Sequence[Variable],
     in_model_order: bool,
 ) -> list[Variable]:
-    """`variables`, with each slot named after its weight in `model` where that is certain."""
+    """`variables`, with each slot named after its weight in `model` where that can be told."""
     linked = {variable.key: variable for variable in variables}
     for parameters in lists:
-        for parameter, weight in _owners(parameters, model, in_model_order):
+        for parameter, weight, guess in _owners(parameters, model, in_model_order):
             for kind, slot in parameter.slots.items():
                 name = f"optimizer/{weight.name}/{kind}"
                 linked[slot.key] = replace(
-                    linked[slot.key], name=name, slot_of=weight.name, slot=kind
+                    linked[slot.key], name=name, slot_of=weight.name, slot=kind, slot_guess=guess
                 )
     return list(linked.values())
 
 
 def _owners(
     parameters: Sequence[Parameter], model: Sequence[Variable], in_model_order: bool
-) -> Iterator[tuple[Parameter, Variable]]:
+) -> Iterator[tuple[Parameter, Variable, str | None]]:
     candidates = [
         weight
         for weight in model
@@ -119,5 +119,7 @@ def _owners(
         named = by_name.get(parameter.name or "")
         if named and parameter.shape not in (None, named.shape):
             continue
-        if weight := parameter.weight or named or by_position.get(position):
-            yield parameter, weight
+        if weight := parameter.weight or named:
+            yield parameter, weight, None
+        elif weight := by_position.get(position):
+            yield parameter, weight, slots.GUESS

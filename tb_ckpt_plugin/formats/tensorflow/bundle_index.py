@@ -130,13 +130,22 @@ class BundleIndex:
             else:
                 tensor = self._tensor(entry, shape, dtype)
         except CheckpointError as error:
-            tensor = Unreadable(shape, dtype, error)
+            tensor = Unreadable(shape, dtype, error, self._raw(entry))
         variable = Variable(text, text, tensor, default_role(dtype, shape))
         if dtypes.is_numeric(dtype):
             return variable
         opaque_type = types.type_name(entry.dtype) if dtype is dtypes.OPAQUE else None
         size = tensor.bytes_to_read() or max(entry.size, 0)
         return replace(variable, stored_bytes=size, opaque_type=opaque_type)
+
+    def _raw(self, entry: Any) -> Tensor | None:
+        """The checksum of a variant is not that of its stored bytes, so they go without one."""
+        if entry.slices or entry.size <= 0:
+            return None
+        try:
+            return RawTensor((entry.size,), dtypes.BYTE, self._shard(entry.shard_id), entry.offset)
+        except CheckpointError:
+            return None
 
     def _parts(self, key: bytes, entry: Any, dtype: DType) -> Iterator[Piece]:
         for part in entry.slices:

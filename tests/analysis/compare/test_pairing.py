@@ -184,7 +184,7 @@ def test_a_ported_square_kernel_that_went_on_training_or_is_unrelated(compared):
     [row] = compared({"fc/kernel": kernel}, {"fc.weight": normal(40, 40, seed=1)})
     assert row.axes == (1, 0)  # By convention alone.
     [row] = compared({"fc/kernel": kernel}, {"fc.weight": kernel})
-    assert (row.axes, row.status) == (None, "identical")
+    assert (row.status, row.hint) == ("changed", "equal if transposed")
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (3, 3), (8, 8), (3, 3, 4, 4)])

@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-from tb_ckpt_plugin.analysis.compare.pairing import by_content, by_name, orientation, renames
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState
-from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.analysis.compare.pairing import (
+    by_content,
+    by_hand,
+    by_name,
+    converted,
+    fused,
+    layouts,
+    optimizer_state,
+    renames,
+    stacked,
+)
+from tb_ckpt_plugin.analysis.compare.pairing.pool import Key, Pair, PairingState
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -21,29 +30,28 @@ _NUMBERED = re.compile(r"#\d+of\d+$")
 @dataclass(frozen=True)
 class Rules:
     infer: bool = True
-    #: Names in A and in B, paired by the user.
+    #: Names in A and in B, paired by the user. Each may be followed by a view.
     pairs: tuple[tuple[str, str], ...] = ()
     #: Regular expressions and their replacements, applied in turn to one side's names.
     renames: tuple[tuple[str, str], ...] = ()
     renamed_side: Literal["a", "b"] = "a"
+    #: Both are saves of one run, so a position in the optimizer's list means the same in both.
+    same_run: bool = False
 
 
 def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None) -> Sequence[Pair]:
-    """Every variable once, in A's order and then B's. Without a scanner, no values are read."""
-    if rules.renames and rules.renamed_side == "b":
-        return _pair_from_b(a, b, rules, scanner)
+    """Every variable, in A's order and then B's. One that is split has a pair for each part.
+
+    Without a scanner nothing is matched by its contents, though small samples may be read.
+    """
     pool = PairingState(a.variables, b.variables)
-    for name_a, name_b in rules.pairs:
-        if not pool.take(a[name_a], b[name_b], "paired by hand"):
-            raise BadRequest(f"cannot pair {name_a!r} with {name_b!r}: one is in another pair")
-    renamed = renames.apply(rules.renames, [variable.name for variable in a.variables])
-    pool.take_unique(
-        lambda v: renamed.get(v.name), lambda v: v.name, "renamed by a rule", inferred=False
-    )
+    for text_a, text_b in rules.pairs:
+        by_hand.take(pool, a, b, text_a, text_b)
+    _rename(pool, rules)
     if rules.infer:
-        by_name.undo_shift(pool, read=scanner is not None)
+        by_name.undo_shift(pool)
     for variable in pool.free_a():
-        if not variable.slot_of and (other := pool.b.get(variable.name)):
+        if not optimizer_state.is_per_weight(variable) and (other := pool.b.get(variable.name)):
             guess = (
                 "the same place among variables of one name"
                 if _NUMBERED.search(other.name)
@@ -51,52 +59,22 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
             )
             pool.take(variable, other, guess, inferred=guess is not None)
     if rules.infer:
-        _undo_conversion(pool)
-        by_name.infer(pool, renamed)
+        converted.infer(pool)
+        stacked.split(pool)
+        fused.split(pool)
+        by_name.infer(pool)
         if scanner:
             by_content.infer(pool, scanner)
-        for pair in pool.pairs.values():
-            # With an equal name and shape, a transposed matrix is a changed one.
-            if pair.reason or (pair.a and pair.b and pair.a.shape != pair.b.shape):
-                orientation.orient(pair, read=scanner is not None)
-    _follow_weights(pool, infer=rules.infer)
-    return pool.in_order()
+        layouts.arrange(pool)
+    optimizer_state.follow_weights(pool, infer=rules.infer, same_run=rules.same_run)
+    pairs = list(pool.in_order())
+    optimizer_state.explain_unpaired(pairs)
+    return pairs
 
 
-def _undo_conversion(pool: PairingState) -> None:
-    """A format that renames what it converts, as GGUF does, knows each variable's first name."""
-    for converted, originals in ((pool.a, pool.b), (pool.b, pool.a)):
-        for variable in list(converted.values()):
-            if variable.original and (other := originals.get(variable.original.name)):
-                a, b = (variable, other) if converted is pool.a else (other, variable)
-                pool.take(a, b, variable.original.reason, inferred=True)
-
-
-def _pair_from_b(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None) -> list[Pair]:
-    """The pairs of B against A, turned round. A rename rule cannot be inverted, but they can."""
-    by_hand = tuple((name_b, name_a) for name_a, name_b in rules.pairs)
-    turned = []
-    for pair in pair_up(b, a, replace(rules, pairs=by_hand, renamed_side="a"), scanner):
-        axes = pair.axes and tuple(map(pair.axes.index, range(len(pair.axes))))
-        turned.append(replace(pair, a=pair.b, b=pair.a, axes=axes))
-    order = {variable.name: position for position, variable in enumerate(a.variables)}
-    return sorted(turned, key=lambda pair: order[pair.a.name] if pair.a else len(order))
-
-
-def _follow_weights(pool: PairingState, *, infer: bool) -> None:
-    """A slot goes where its weight went, whatever the optimizers happened to be called."""
-    partners = {name: pair.b.name for name, pair in pool.pairs.items() if pair.b}
-    for variable in pool.free_a():
-        other = pool.b.get(variable.name)
-        if other and variable.slot_of and other.slot_of in (None, partners.get(variable.slot_of)):
-            pool.take(variable, other, None)
-    if infer:
-        pool.take_unique(
-            lambda v: (partners[v.slot_of], v.slot) if v.slot_of in partners else None,
-            lambda v: (v.slot_of, v.slot) if v.slot_of else None,
-            "the same slot of paired weights",
-        )
-    for pair in pool.pairs.values():
-        weight = pool.pairs.get(pair.a.slot_of or "") if pair.a else None
-        if weight and weight.axes and weight.b and pair.b and pair.b.shape == weight.b.shape:
-            pair.axes = weight.axes
+def _rename(pool: PairingState, rules: Rules) -> None:
+    side = pool.sides[rules.renamed_side == "b"]
+    side.renamed = renames.apply(rules.renames, [variable.name for variable in side.all])
+    keys: tuple[Key, Key] = (lambda v: side.renamed.get(v.name), lambda v: v.name)
+    key_a, key_b = keys if rules.renamed_side == "a" else keys[::-1]
+    pool.take_unique(key_a, key_b, "renamed by a rule", inferred=False)

@@ -1,75 +1,111 @@
 """Weights that were renamed, found by their values. A shape alone never makes a pair."""
 
-from collections.abc import Hashable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 
-from tb_ckpt_plugin.analysis.compare.pairing import orientation
-from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState, aligned, grouped
-from tb_ckpt_plugin.analysis.compare.pairing.spellings import usual_leaf
+from tb_ckpt_plugin.analysis.compare.pairing import layouts, samples
+from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState, grouped
+from tb_ckpt_plugin.analysis.compare.pairing.spellings import ROLES, Parts, Spelling, usual
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
-from tb_ckpt_plugin.model.names import parse
+from tb_ckpt_plugin.model.names import natural, parse
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan.scanning import Scanner
 
+_NUMBER = re.compile(r"_?[0-9]+")
+
 
 def infer(pool: PairingState, scanner: Scanner) -> None:
-    def lengths(variable: Variable) -> Hashable | None:
-        is_candidate = variable.role == "weight" and variable.size > 1 and not variable.tied_to
-        return tuple(sorted(variable.shape)) if is_candidate else None
+    matches = list(_matches(pool, scanner))
+    if not matches:
+        return
+    a, b = (usual({v: parse(v.name).parts for v in side.all}) for side in pool.sides)
+    free_a, free_b = {a[v]: v for v in pool.a.values()}, {b[v]: v for v in pool.b.values()}
+    taken = []
+    for one, other in matches:
+        # Where both layers have a key and a value, the names decide and a swap shows as a change.
+        own, its = a[one], b[other]
+        namesake = free_b.get(its[:-2] + own[-2:])
+        is_crossed = (
+            _unnumbered(own[-2:]) != _unnumbered(its[-2:]) and own[:-2] + its[-2:] in free_a
+        )
+        if namesake and is_crossed:
+            pair = pool.take(one, namesake, "in a renamed layer, by its name", inferred=True)
+        else:
+            pair = pool.take(one, other, "renamed, with identical contents", inferred=True)
+        taken += [pair] if pair else []
+    _doubt_reordered(taken)
+    named = [(a[pair.a], b[pair.b]) for pair in taken if pair.a and pair.b]
+    blocks = [(x, y) for x, y in named if x[-2:-1] == y[-2:-1] and ROLES.intersection(x[-2:-1])]
+    _pair_siblings(pool, a, b, blocks, depth=2)
+    _pair_siblings(pool, a, b, named, depth=1)
 
-    by_lengths_a, by_lengths_b = (
-        grouped(pool.a.values(), lengths),
-        grouped(pool.b.values(), lengths),
-    )
+
+def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, Variable]]:
+    """Free weights with the same values, in any order of axes. The layout is decided later."""
+
+    def size(variable: Variable) -> Hashable | None:
+        is_candidate = variable.role == "weight" and variable.size > 1 and not variable.tied_to
+        return variable.size if is_candidate else None
+
+    by_size_a, by_size_b = grouped(pool.a.values(), size), grouped(pool.b.values(), size)
     candidates = [
         variable
-        for key, members in by_lengths_a.items()
-        if key in by_lengths_b
-        for variable in members + by_lengths_b[key]
+        for key, members in by_size_a.items()
+        if key in by_size_b
+        for variable in members + by_size_b[key]
     ]
     prints: dict[Variable, Hashable] = {}
     summaries = scanner.run([Summarize(variable.tensor) for variable in candidates])
     for variable, found in zip(candidates, summaries, strict=True):
         # A constant, such as a bias of zeros, would match any other.
         if isinstance(found, Summary) and found.min != found.max:
-            prints[variable] = (
-                lengths(variable),
-                found.min,
-                found.max,
-                found.zeros,
-                f"{found.l2:.6g}",
-            )
+            prints[variable] = variable.size, found.min, found.max, found.zeros, f"{found.l2:.6g}"
 
     from_b = grouped(pool.b.values(), prints.get)
-    layers = set()
     for key, members in grouped(pool.a.values(), prints.get).items():
         if len(members) == len(from_b.get(key, ())) == 1:
             a, b = members[0], from_b[key][0]
-            axes = orientation.likeliest_axes(a, b)
-            if not orientation.fits(a, b, axes):
-                continue
-            [difference] = scanner.run([Differ(*aligned(a, b, axes))])
-            if isinstance(difference, Difference) and not difference.changed:
-                pool.take(a, b, "renamed, with identical contents", inferred=True)
-                layers.add((parse(a.name).scope, parse(b.name).scope))
-    _pair_siblings(pool, layers)
+            trial = Pair(a, b)
+            layouts.join_heads(trial)
+            for order in samples.likely_orders(*trial.tensors())[:1]:
+                layouts.transpose(trial, order)
+            if trial.fits:
+                [difference] = scanner.run([Differ(*trial.tensors())])
+                if isinstance(difference, Difference) and not difference.changed:
+                    yield a, b
 
 
-def _pair_siblings(pool: PairingState, layers: set[tuple[str, str]]) -> None:
-    """A renamed layer takes along its other variables, whose values may not tell."""
-    forward, backward = dict(layers), {b: a for a, b in layers}
-    sure = {(a, b) for a, b in layers if a and b}
-    for a, b in layers:
-        if (forward[a], backward[b]) != (b, a):
-            sure -= {(a, b), (a, forward[a]), (backward[b], b)}
-    partner = dict(sure)
+def _unnumbered(parts: Parts) -> Parts:
+    return tuple(_NUMBER.sub("", part) for part in parts)
+
+
+def _doubt_reordered(pairs: Iterable[Pair]) -> None:
+    """Numbered layers may have been made in another order, or may have been mixed up."""
+    families = defaultdict(list)
+    for pair in pairs:
+        key = [_unnumbered(parse(name).parts) for name in (pair.name_a, pair.name_b)]
+        families[tuple(key)].append(pair)
+    for members in families.values():
+        in_a = sorted(members, key=lambda pair: natural(pair.name_a))
+        in_b = sorted(members, key=lambda pair: natural(pair.name_b))
+        for pair, expected in zip(in_a, in_b, strict=True):
+            if pair is not expected:
+                pair.doubt = f"perhaps swapped: by its number it would be {expected.name_b}"
+
+
+def _pair_siblings(
+    pool: PairingState, a: Spelling, b: Spelling, named: Iterable[tuple[Parts, Parts]], depth: int
+) -> None:
+    """A renamed layer takes along its other variables, whose values may not tell. `depth` says how
+    many parts of a name lie within the layer."""
+    layers = {(one[:-depth], other[:-depth]) for one, other in named}
+    in_a, in_b = Counter(one for one, _ in layers), Counter(other for _, other in layers)
+    partner = {x: y for x, y in layers if x and y and in_a[x] == in_b[y] == 1}
 
     def key_a(variable: Variable) -> Hashable | None:
-        name = parse(variable.name)
-        return (partner[name.scope], usual_leaf(name.leaf)) if name.scope in partner else None
+        layer = partner.get(a[variable][:-depth])
+        return layer + a[variable][-depth:] if layer else None
 
-    def key_b(variable: Variable) -> Hashable:
-        name = parse(variable.name)
-        return name.scope, usual_leaf(name.leaf)
-
-    pool.take_unique(key_a, key_b, "in a renamed layer, told by its other variables' contents")
+    pool.take_unique(key_a, b.get, "in a renamed layer, told by its other variables' contents")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 
 from tb_ckpt_plugin.analysis.compare.pairing import samples
+from tb_ckpt_plugin.analysis.compare.pairing.optimizer_state import is_per_weight
 from tb_ckpt_plugin.analysis.compare.pairing.pool import Key, PairingState
 from tb_ckpt_plugin.analysis.compare.pairing.prefixes import pair_across_prefixes
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import (
@@ -17,47 +18,52 @@ from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Variable
 
 
-def undo_shift(pool: PairingState, *, read: bool) -> None:
-    """One more layer made earlier in a process turns `dense`, `dense_1` into `dense_1`, `dense_2`.
-    Equal names then mislead, so layers go by their order wherever that fits better."""
+def undo_shift(pool: PairingState) -> None:
+    """One more layer made earlier in a process turns `dense`, `dense_1` into `dense_1`, `dense_2`,
+    and so does a port that counts from 1. Equal names then mislead, so layers go by their order
+    wherever that fits better."""
     if pool.a.keys() == pool.b.keys():
         return
     a, b = (
-        renumbered({v: parse(v.name).parts for v in side.values() if v.role == "weight"})
+        usual({v: parse(v.name).parts for v in side.values() if v.role == "weight"})
         for side in (pool.a, pool.b)
     )
-    in_b = {parts: variable for variable, parts in b.items()}
-    shifted = [
-        (v, in_b[parts]) for v, parts in a.items() if parts in in_b and in_b[parts].name != v.name
-    ]
-    contested = [(one, other) for one, other in shifted if one.name in pool.b]
-    if not contested or any(one.shape != other.shape for one, other in shifted):
+    by_name = {parts: variable for variable, parts in b.items()}
+    by_order = {parts: variable for variable, parts in renumbered(b).items()}
+    in_order = [(v, by_order[parts]) for v, parts in renumbered(a).items() if parts in by_order]
+    shifted = [(one, other) for one, other in in_order if a[one] != b[other]]
+    contested = [(one, other, by_name[a[one]]) for one, other in shifted if a[one] in by_name]
+
+    def is_alike(one: Variable, other: Variable) -> bool:
+        is_ported = parse(one.name).leaf != parse(other.name).leaf
+        return one.size == other.size if is_ported else one.shape == other.shape
+
+    if not contested or not all(is_alike(one, other) for one, other in shifted):
         return
-    is_clear = any(one.shape != pool.b[one.name].shape for one, _ in contested)
-    if read and not is_clear:
-        votes = [
-            samples.is_closer(one, other, than=pool.b[one.name])
-            for one, other in contested
-            if len(one.shape) > 1
-        ]
-        is_clear = bool(votes) and all(votes)
-    if is_clear:
+    matrices = [[v.tensor for v in three] for three in contested if len(three[0].shape) > 1]
+    votes = (
+        samples.distance(one, other) < 0.5 * samples.distance(one, namesake)
+        for one, other, namesake in matrices
+    )
+    if any(not is_alike(one, namesake) for one, _, namesake in contested) or (
+        matrices and all(votes)
+    ):
         for one, other in shifted:
-            reason = "; ".join(
-                differences(one, other, parse(one.name).parts, parse(other.name).parts)
-            )
-            pool.take(one, other, reason, inferred=True)
+            found = differences(one, other, parse(one.name).parts, parse(other.name).parts)
+            pool.take(one, other, "; ".join(found), inferred=True)
 
 
-def infer(pool: PairingState, renamed: Mapping[str, str]) -> None:
+def infer(pool: PairingState) -> None:
     """Overlook one more kind of difference at a time, so that the closest match wins."""
     if not (pool.a and pool.b):
         return
-    a = {v: parse(renamed.get(v.name, v.name)).parts for v in pool.all_a if not v.slot_of}
-    b = {v: parse(v.name).parts for v in pool.all_b if not v.slot_of}
+    a, b = (
+        {v: parse(side.name_of(v)).parts for v in side.all if not is_per_weight(v)}
+        for side in pool.sides
+    )
     plain = a | b
     paired = set(pool.pairs)
-    usual_a, usual_b = ({v: usual(parts) for v, parts in side.items()} for side in (a, b))
+    usual_a, usual_b = usual(a), usual(b)
     spellings = [
         (a, b),
         (usual_a, usual_b),
@@ -71,6 +77,8 @@ def infer(pool: PairingState, renamed: Mapping[str, str]) -> None:
     for name, pair in pool.pairs.items():
         if name not in paired and pair.a and pair.b:
             pair.reason = "; ".join(differences(pair.a, pair.b, plain[pair.a], plain[pair.b]))
+            # A part of a split variable may have just the name that the other side gives it.
+            pair.guesses = pair.guesses if pair.reason else ()
     _unnamed_within_layers(pool, a, b)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from tb_ckpt_plugin.model.variable import Variable
@@ -17,11 +17,44 @@ _SYNONYMS = {
     **dict.fromkeys(("beta", "biases", "offset", "b"), "bias"),
     "moving_mean": "running_mean",
     "moving_variance": "running_var",
+    **dict.fromkeys(("weight_ih", "weight_ih_l0"), "weight"),
+    **dict.fromkeys(("weight_hh", "weight_hh_l0"), "recurrent_kernel"),
+    **dict.fromkeys(("bias_ih", "bias_ih_l0"), "bias"),
     "iteration": "iterations",
     "iter": "iterations",
 }
-#: PyTorch's wrappers, which may stand around any part of a model.
-_WRAPPERS = {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
+FUSED_QKV = (
+    *("qkv", "qkv_proj", "to_qkv", "wqkv", "Wqkv", "in_proj", "c_attn", "W_pack"),
+    *("query_key_value", "linear_qkv"),
+)
+#: What the projections of attention and of a gated feed-forward layer are called.
+PROJECTIONS = {
+    **{
+        spelling.format(role=role, letter=role[0]): role
+        for role in ("query", "key", "value")
+        for spelling in (
+            *("{role}", "{role}_proj", "{role}_dense", "{letter}", "{letter}_proj"),
+            *("{letter}_lin", "w{letter}", "to_{letter}", "linear_{letter}"),
+        )
+    },
+    **dict.fromkeys(("gate_proj", "w1", "wi_0"), "gate"),
+    **dict.fromkeys(("up_proj", "w3", "wi_1"), "up"),
+    **dict.fromkeys(("down_proj", "w2", "linear_fc2"), "down"),
+    **dict.fromkeys(FUSED_QKV, "qkv"),
+}
+#: These are attention's output projection only if they stand beside its query.
+OUTPUTS = {
+    *("attention_output", "out", "o", "out_proj", "o_proj", "output_proj", "out_lin", "wo"),
+    *("c_proj", "proj", "dense", "linear_proj", "linear_out"),
+}
+#: The names that `usual` gives to all of those. They cannot be a real module's, as they hold a dot.
+ROLES = {f".{role}" for role in (*PROJECTIONS.values(), "output")}
+#: PyTorch's wrappers, which may stand around any part of a model, and Keras's around an LSTM.
+_WRAPPERS = {
+    *("module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"),
+    "lstm_cell",
+}
+_PROJECTION_AS_LEAF = re.compile(r"(\w+_proj|w[123])(?:_(weight|bias))?")
 _COUNTED = re.compile(r"(.+?)(?:_([0-9]{1,9}))?", re.DOTALL)
 
 
@@ -29,8 +62,33 @@ def usual_leaf(leaf: str) -> str:
     return _SYNONYMS.get(leaf, leaf)
 
 
-def usual(parts: Parts) -> Parts:
-    return (*(part for part in parts[:-1] if part not in _WRAPPERS), usual_leaf(parts[-1]))
+def expanded(parts: Parts) -> Parts:
+    """`in_proj_weight` and a stack of experts' `down_proj` are a module and a leaf in one."""
+    match = _PROJECTION_AS_LEAF.fullmatch(parts[-1]) if len(parts) > 1 else None
+    return (*parts[:-1], match[1], match[2] or "weight") if match else parts
+
+
+def usual(spelling: Spelling) -> Spelling:
+    """Without wrappers, and with one name for each kind of leaf and of projection."""
+    bare = {}
+    modules: dict[Parts, set[str]] = defaultdict(set)
+    for variable, spelled in spelling.items():
+        *scopes, leaf = expanded(spelled)
+        parts = bare[variable] = (*(s for s in scopes if s not in _WRAPPERS), usual_leaf(leaf))
+        modules[parts[:-2]].update(parts[-2:-1])
+    roles = {parent: _roles(siblings) for parent, siblings in modules.items()}
+    return {
+        variable: (*parts[:-2], *(roles[parts[:-2]].get(m, m) for m in parts[-2:-1]), parts[-1])
+        for variable, parts in bare.items()
+    }
+
+
+def _roles(siblings: set[str]) -> dict[str, str]:
+    roles = {module: PROJECTIONS[module] for module in siblings if module in PROJECTIONS}
+    if {"query", "qkv"} & set(roles.values()):
+        roles |= dict.fromkeys(siblings & OUTPUTS, "output")
+    counts = Counter(roles.values())
+    return {module: f".{role}" for module, role in roles.items() if counts[role] == 1}
 
 
 def _scopes(parts: Parts) -> Iterator[tuple[tuple[Parts, str], int]]:
@@ -70,7 +128,15 @@ def differences(a: Variable, b: Variable, parts_a: Parts, parts_b: Parts) -> Ite
     def stem(part: str) -> str:
         return re.sub(r"_[0-9]+$", "", part)
 
+    def are_synonyms(one: str, other: str) -> bool:
+        is_projection = one in PROJECTIONS and PROJECTIONS[one] == PROJECTIONS.get(other)
+        return is_projection or {one, other} <= OUTPUTS
+
+    if a.name == b.name:
+        return
     shared = 1
+    if len(parts_a) > 1 and len(parts_b) > 1 and are_synonyms(parts_a[-2], parts_b[-2]):
+        shared = 2
     while shared < min(len(parts_a), len(parts_b)) and (
         stem(parts_a[-shared - 1]) == stem(parts_b[-shared - 1])
     ):
@@ -78,10 +144,10 @@ def differences(a: Variable, b: Variable, parts_a: Parts, parts_b: Parts) -> Ite
     prefixes = ["/".join(parts[:-shared]) for parts in (parts_a, parts_b)]
     if any(prefixes):
         yield f"different prefix ({' and '.join(prefix or 'none' for prefix in prefixes)})"
-    scopes = zip(parts_a[-shared:-1], parts_b[-shared:-1], strict=True)
-    if numbered := [f"{x} and {y}" for x, y in scopes if x != y]:
+    unlike = [(x, y) for x, y in zip(parts_a[-shared:], parts_b[-shared:], strict=True) if x != y]
+    if numbered := [f"{x} and {y}" for x, y in unlike if stem(x) == stem(y)]:
         yield f"auto-numbered ({', '.join(numbered)})"
-    if parts_a[-1] != parts_b[-1]:
-        yield f"synonyms ({parts_a[-1]} and {parts_b[-1]})"
+    if synonyms := [f"{x} and {y}" for x, y in unlike if stem(x) != stem(y)]:
+        yield f"synonyms ({', '.join(synonyms)})"
     if parts_a == parts_b or (shared > 1 and ("/" in a.name) != ("/" in b.name)):
         yield "different separators"
