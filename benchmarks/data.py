@@ -76,6 +76,13 @@ def _long_run(folder: Path) -> None:
         save(folder / f"ckpt-{step}", {f"layer_{i}/kernel": part for i, part in enumerate(values)})
 
 
+def _events(folder: Path) -> None:
+    with tf.compat.v1.Graph().as_default(), tf.compat.v1.summary.FileWriter(str(folder)) as writer:
+        for step, loss in enumerate(normal((100_000,), 0)):
+            value = tf.compat.v1.Summary.Value(tag="loss", simple_value=loss)
+            writer.add_summary(tf.compat.v1.Summary(value=[value]), step)
+
+
 def _gpt2(folder: Path) -> None:
     from huggingface_hub import hf_hub_download
 
@@ -84,7 +91,7 @@ def _gpt2(folder: Path) -> None:
 
 WRITERS: dict[str, Callable[[Path], None]] = {
     writer.__name__[1:]: writer
-    for writer in (_large, _tenfold, _many_variables, _many_runs, _long_run, _gpt2)
+    for writer in (_large, _tenfold, _many_variables, _many_runs, _long_run, _events, _gpt2)
 }
 
 

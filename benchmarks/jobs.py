@@ -124,6 +124,21 @@ def our_history(run: str) -> Answer:
     return [sum(value or 0 for column in answer.columns for value in column.values or ())]
 
 
+def our_scalars(path: str) -> Answer:
+    from tb_ckpt_plugin.scalars.event_files import read_events
+    from tb_ckpt_plugin.storage.files import from_status
+
+    values = read_events(from_status(path, Path(path).stat())).scalars["loss"].values
+    return [len(values), float(values.sum())]
+
+
+def peer_scalars(path: str) -> Answer:
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    points = EventAccumulator(path, {"scalars": 0}).Reload().Scalars("loss")
+    return [len(points), sum(point.value for point in points)]
+
+
 def just_read(*prefixes: str) -> Answer:
     """The floor for any scan: its bytes into one reused buffer, on one thread."""
     buffer, total = new_buffer(1 << 20).data, 0

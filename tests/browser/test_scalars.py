@@ -20,6 +20,9 @@ def logged(browser, tmp_path_factory):
     save_all(logdir / "clear", [f"step_{step}.npz" for step in (*range(10, 100, 10), 95)])
     log(logdir / "unclear", [("loss", step, 1000 - step) for step in range(1, 321)])
     save_all(logdir / "unclear", [f"epoch_{epoch}.npz" for epoch in range(1, 7)])
+    for run in range(8):
+        log(logdir / f"more{run}", points[:30])
+        save_all(logdir / f"more{run}", ["step_10.npz", "step_20.npz"])
     with serve("--logdir", logdir) as server:
         yield server
 
@@ -44,6 +47,7 @@ def test_an_unclear_placement_shows_no_curve_until_it_is_corrected(tab, logged):
     expect(tab.role("img", "loss by step")).to_be_visible()
     tab.page.reload()
     expect(tab.checkpoint("unclear", 6)).to_have_text(re.compile(r"best\s*700$"))
+    expect(tab.checkpoint("unclear", 6)).to_be_in_viewport()
     tab.row("w").locator(".map-cell").last.hover()
     expect(tab.role("status", "Cell")).to_contain_text(
         re.compile(r"loss \d+ at step \d+ of the log")

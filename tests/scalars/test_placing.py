@@ -65,6 +65,12 @@ def test_without_evidence_there_is_no_value_until_the_user_corrects_it(tmp_path)
     assert list(values_of(corrected).values()) == [50, 100, 150, 200, 250, 300]
 
 
+def test_saves_from_1_are_not_taken_to_count_from_0_to_make_the_log_divide(tmp_path):
+    log(tmp_path, [("loss", step, step) for step in range(1, 321)])
+    save_all(tmp_path, [f"epoch_{epoch}.npz" for epoch in (1, 2, 3)])
+    assert scalars_of(tmp_path).place().values == {}
+
+
 def test_a_save_between_points_gets_the_one_before_and_its_step(tmp_path):
     log(tmp_path, training(1, 38))
     save_all(tmp_path, [*by_step(5, 20, 27, 38), "final.npz"])

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { CheckpointRef } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { useRuns } from "../catalog/context";
@@ -63,7 +63,13 @@ export function Sidebar({ warnings, current, lineup }: Props) {
 
   // A link, or the step slider, may lead to a checkpoint that is out of sight.
   const latest = chosen.at(isComparing ? activeColumn(lineup, column) + 1 : 0);
+  // Scalars add lines as they arrive, so it is kept in sight until the user turns to the list.
+  const leftBehind = useRef<CheckpointRef | undefined>(undefined);
+  const stopFollowing = () => {
+    leftBehind.current = latest;
+  };
   useEffect(() => {
+    if (latest === leftBehind.current) return;
     const position = entries.findIndex(
       (entry) =>
         entry.kind === "checkpoint" &&
@@ -74,7 +80,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
     const isInSight = position >= startIndex && position <= endIndex;
     if (position >= 0)
       virtualizer.scrollToIndex(position, { align: isInSight ? "auto" : "center" });
-  }, [latest]);
+  }, [latest, scalars]);
 
   const choose = (ref: CheckpointRef | null) => {
     if (!ref) return;
@@ -164,7 +170,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
   return (
     <aside class="sidebar" aria-label="Runs">
       <SearchBox setting="run_filter" label="Filter runs" error={error} />
-      <div class="run-list" ref={scroller}>
+      <div class="run-list" ref={scroller} onWheelCapture={stopFollowing} onPointerDownCapture={stopFollowing} onKeyDownCapture={stopFollowing}>
         {found.length === 0 && <p class="muted">No run matches.</p>}
         <ul style={{ height: `${virtualizer.getTotalSize()}px` }} onKeyDown={moveFocus}>
           {lines.map(({ index, start }) => {

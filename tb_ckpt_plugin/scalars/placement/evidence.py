@@ -189,11 +189,8 @@ def _ends(guess: Hypothesis, curve: Curve) -> Sign | None:
     counter, clock = guess.counter, guess.counter.clock
     past, every = guess.done[-1] - clock.end, interval(clock.densest)
     if guess.is_scaled:
-        # Some scale fits any end, so it must fit exactly, and for saves that come regularly.
-        is_round = (guess.done % 1 == 0).all()
-        is_round &= counter.counts[0] == 0 or (counter.counts[0] + guess.start) % counter.gap == 0
-        is_sharp = every == 1 or guess.times >= 5 * every or guess.done[-1] == clock.end
-        fits = counter.is_regular and is_round and is_sharp and 0 <= past < every
+        is_sharp = every == 1 or guess.times >= 5 * every or past == 0
+        fits = 0 <= past < every and is_sharp and _is_orderly(guess)
     elif counter.unit == "step" or counter.gap >= 10:
         fits = 0 <= past < every and (past == 0 or not guess.start)
     else:
@@ -202,6 +199,15 @@ def _ends(guess: Hypothesis, curve: Curve) -> Sign | None:
     # Saves whose steps are a fraction of the log's may just as well have stopped early.
     weight = 4 if guess.is_scaled and counter.unit == "step" else 3
     return Sign(weight, "the log ends with the last save") if fits else None
+
+
+def _is_orderly(guess: Hypothesis) -> bool:
+    """Some scale fits any log's end, so the saves must be evenly spaced from the log's start."""
+    counter = guess.counter
+    first, last = (counter.counts[[0, -1]] + guess.start) / counter.gap
+    # Where early saves were deleted, a small count divides the log by chance too often.
+    is_complete = counter.counts[0] == 0 or first == 1 or (first % 1 == 0 and last >= 8)
+    return bool(counter.is_regular and is_complete and (guess.done % 1 == 0).all())
 
 
 def _pauses(guess: Hypothesis, curve: Curve) -> Sign | None:
@@ -224,7 +230,7 @@ def _pauses(guess: Hypothesis, curve: Curve) -> Sign | None:
     for beat in [
         stride // part for part in (1, 2, 3, 5, 7) if stride % part == 0 and stride > part
     ]:
-        others = np.setdiff1d(points(np.arange(guess.done[0] % beat, logged[-1], beat)), saved)
+        others = np.setdiff1d(points(np.arange(guess.done[0], logged[-1], beat)), saved)
         if len(others) and pause < _LONGER * np.median(counter.pauses[others]):
             return None
     return Sign(5, "logging pauses at each save") if pause > _LONGER else None

@@ -28,6 +28,8 @@ class _Judged(NamedTuple):
 
 def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
     """The hypothesis with the most evidence, unless one with as much gives other values."""
+    if all(save.counter(name) is None for save in saves for name in COUNTERS):
+        return None
     clocks = clocks_of([other for other in beside if not other.starts_over])
     clock = next(clock for clock in clocks if curve in clock.curves)
     counters = list(_counters(saves, clock, [other for other in clocks if other is not clock]))
