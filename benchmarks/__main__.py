@@ -108,8 +108,7 @@ def engine_rows(root: Path) -> Iterator[str]:
         ),
     )
     yield duel("`shapes()` of 100,000 variables", "shapes", root / "many_variables/a", scan=False)
-    events = next((root / "events").iterdir())
-    yield duel("All 100,000 points of a scalar", "scalars", events, scan=False)
+    yield duel("All 100,000 points of a scalar", "scalars", root / "events", scan=False)
     yield duel("One column of a 262,144 x 1,024 matrix", "column", large / "tall")
     yield duel(
         "`compare` with a transposed copy", "comparison", a, large / "transposed", peer="transposed"

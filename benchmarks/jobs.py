@@ -126,9 +126,11 @@ def our_history(run: str) -> Answer:
 
 def our_scalars(path: str) -> Answer:
     from tb_ckpt_plugin.scalars.event_files import read_events
-    from tb_ckpt_plugin.storage.files import from_status
+    from tb_ckpt_plugin.storage.files import list_folder
 
-    values = read_events(from_status(path, Path(path).stat())).scalars["loss"].values
+    folder = list_folder(path)
+    [file] = filter(None, map(folder.file, folder.names))
+    values = read_events(file).scalars["loss"].values
     return [len(values), float(values.sum())]
 
 

@@ -170,7 +170,13 @@ export function Sidebar({ warnings, current, lineup }: Props) {
   return (
     <aside class="sidebar" aria-label="Runs">
       <SearchBox setting="run_filter" label="Filter runs" error={error} />
-      <div class="run-list" ref={scroller} onWheelCapture={stopFollowing} onPointerDownCapture={stopFollowing} onKeyDownCapture={stopFollowing}>
+      <div
+        class="run-list"
+        ref={scroller}
+        onWheelCapture={stopFollowing}
+        onPointerDownCapture={stopFollowing}
+        onKeyDownCapture={stopFollowing}
+      >
         {found.length === 0 && <p class="muted">No run matches.</p>}
         <ul style={{ height: `${virtualizer.getTotalSize()}px` }} onKeyDown={moveFocus}>
           {lines.map(({ index, start }) => {

@@ -190,7 +190,9 @@ def _ends(guess: Hypothesis, curve: Curve) -> Sign | None:
     past, every = guess.done[-1] - clock.end, interval(clock.densest)
     if guess.is_scaled:
         is_sharp = every == 1 or guess.times >= 5 * every or past == 0
-        fits = 0 <= past < every and is_sharp and _is_orderly(guess)
+        fits = 0 <= past < every and is_sharp and counter.is_regular
+        if fits and not _is_orderly(guess):
+            return Sign(2)
     elif counter.unit == "step" or counter.gap >= 10:
         fits = 0 <= past < every and (past == 0 or not guess.start)
     else:
@@ -207,7 +209,7 @@ def _is_orderly(guess: Hypothesis) -> bool:
     first, last = (counter.counts[[0, -1]] + guess.start) / counter.gap
     # Where early saves were deleted, a small count divides the log by chance too often.
     is_complete = counter.counts[0] == 0 or first == 1 or (first % 1 == 0 and last >= 8)
-    return bool(counter.is_regular and is_complete and (guess.done % 1 == 0).all())
+    return bool(is_complete and (guess.done % 1 == 0).all())
 
 
 def _pauses(guess: Hypothesis, curve: Curve) -> Sign | None:
@@ -219,6 +221,9 @@ def _pauses(guess: Hypothesis, curve: Curve) -> Sign | None:
         return np.unique(at[(at >= 0) & (at < len(counter.pauses))])
 
     saved = points(guess.done)
+    if counter.is_regular and guess.done[-1] >= logged[-1]:
+        # No pause shows after the log's end. That of a save since deleted may stand in for it.
+        saved = points(np.append(guess.done, 2 * guess.done[0] - guess.done[1]))
     rarity = np.sort(counter.rarity[saved])
     # One pause may have suggested the scale, and so is no evidence for it.
     chance = rarity[guess.is_scaled :].prod()
