@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import jax_and_gguf, ranks
+from benchmarks import derived, jax_and_gguf, ranks
 from benchmarks.browser import rows as browser_rows
 
 ROUNDS = 3
@@ -159,6 +159,7 @@ def main() -> None:
         "engine": engine_rows,
         "jax-and-gguf": jax_and_gguf.rows,
         "ranks": ranks.rows,
+        "derived": derived.rows,
         "browser": browser_rows,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -126,7 +126,7 @@ def _memory(field: str) -> float:
     return int(found[1]) / 1024 if found else float("nan")
 
 
-def _forked(work: Callable[[], Answer]) -> Any:
+def forked(work: Callable[[], Answer]) -> Any:
     """Its seconds, CPU seconds, peak memory above idle, and answer."""
     out, into = os.pipe()
     if (child := os.fork()) == 0:
@@ -148,7 +148,7 @@ def _forked(work: Callable[[], Answer]) -> Any:
 
 
 def _race(title: str, own: Callable[[], Answer], peer: Callable[[], Answer], rounds: int) -> str:
-    sides = list(zip(*((_forked(own), _forked(peer)) for _ in range(rounds)), strict=True))
+    sides = list(zip(*((forked(own), forked(peer)) for _ in range(rounds)), strict=True))
     np.testing.assert_allclose(sides[0][0][3], sides[1][0][3], rtol=1e-6, err_msg=title)
     ours, theirs = ([statistics.median(run[n] for run in side) for n in range(3)] for side in sides)
     cells = [

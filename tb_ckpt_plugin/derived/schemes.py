@@ -9,7 +9,7 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.derived.layers import Layer, grid_of
-from tb_ckpt_plugin.derived.tensors.packed import Code, Deinterleaved, Unpacked, integers
+from tb_ckpt_plugin.derived.tensors.packed import AwqIntegers, Code, Unpacked, integers
 from tb_ckpt_plugin.derived.tensors.scaled import Scaled, Step
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.model import dtypes, validation
@@ -179,12 +179,9 @@ def _awq(layer: Layer) -> Tensor:
     version = str(config.get("version") or config.get("format") or "gemm").lower()
     layer.require_option("version", version, "gemm")
     layer.require_option("bits", config.get("bits", 4), 4)
-    codes, zero = (
-        Unpacked(Deinterleaved(layer.tensor(name, *_WORDS, rank=2)), integers(4))
-        for name in ("qweight", "qzeros")
-    )
-    sizes = [(config.get("group_size"), 1)]
-    return _transposed(_scaled(layer, codes, layer.tensor("scales", rank=2), sizes, zero))
+    codes, zero = (AwqIntegers(layer.tensor(n, *_WORDS, rank=2)) for n in ("qweight", "qzeros"))
+    scales = _transposed(layer.tensor("scales", rank=2))
+    return _scaled(layer, codes, scales, [config.get("group_size")], zero)
 
 
 def _bitsandbytes_4(layer: Layer) -> Tensor:
@@ -245,7 +242,10 @@ def _mlx(layer: Layer) -> Tensor:
         return _scaled(layer, codes, Unpacked(scale, e4m3) if mode == "nvfp4" else scale, [size])
     layer.require_option("bits", bits, *range(1, 9))
     layer.require_option("group_size", size, 16, 32, 64, 128, 256)
-    codes, bias = Unpacked(packed, integers(int(settings["bits"]))), layer.tensor("biases")
+    codes, bias = (
+        Unpacked(packed, Code.of(range(1 << int(settings["bits"])))),
+        layer.tensor("biases"),
+    )
     block = (1,) * (len(codes.shape) - 1) + (int(settings["group_size"]),)
     layer.require(grid_of(codes.shape, block) == scale.shape == bias.shape)
     return Scaled(codes, block, ("multiply", scale), ("add", bias))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tb_ckpt_plugin.derived.tensors.tiled import FLOAT32, Tiled, read_as
+from tb_ckpt_plugin.derived.tensors.tiled import FLOAT32, Tiled
 from tb_ckpt_plugin.errors import Damaged
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
@@ -43,7 +43,10 @@ class Scaled(Tiled):
         return (*cells[:-1], range(self._grids[0].shape[-1])) if self._groups else cells
 
     def fill(self, box: Box, out: Array) -> None:
-        read_as(self.inputs[0], box, out)
+        codes = self.inputs[0]
+        # Narrow codes are widened by the first step that needs it, which saves a pass.
+        values = out if codes.dtype == FLOAT32 else np.empty(out.shape, codes.dtype)
+        codes.read_into(box, values)
         cells, located = self._locate(box)
         # Where an axis is cut into equal runs, splitting it lets NumPy broadcast over each run.
         split: list[int] = []
@@ -54,17 +57,21 @@ class Scaled(Tiled):
             is_even = np.array_equal(positions, np.arange(count).repeat(run))
             split += (count, run) if is_even else (len(positions), 1)
             picks.append(None if is_even else positions)
-        values = out.reshape(split)
+        values, result = values.reshape(split), out.reshape(split)
         for name, operand in self._steps:
             by: Array | float
             if isinstance(operand, Tensor):
-                by = np.ascontiguousarray(operand.read(cells), np.float32)
+                by = np.ascontiguousarray(operand.read(cells))
                 for axis, pick in enumerate(picks):
                     by = by if pick is None else by.take(pick, axis)
                 by = np.expand_dims(by, tuple(range(1, len(split), 2)))
             else:
                 by = operand
-            getattr(np, name)(values, by, out=values)
+            if name == "subtract" and _are_narrow(codes, operand):
+                values -= by
+            else:
+                by = np.asarray(by, np.float32)
+                values = getattr(np, name)(values, by, out=result, dtype=np.float32)
 
     def _locate(self, box: Box) -> tuple[Box, list[Array]]:
         """The cells to read and, for each axis, where among them the block of each index is."""
@@ -81,3 +88,12 @@ class Scaled(Tiled):
             path = next(self._groups.stored()).byte_range.file.path
             raise Damaged(f"{path}: g_idx names a group that has no scale")
         return (*cells[:-1], used), [*positions[:-1], groups - used.start]
+
+
+def _are_narrow(*operands: Tensor | float) -> bool:
+    """Whether they are int8 that were unpacked from fewer bits, so subtracting cannot overflow."""
+    return all(isinstance(t, Tensor) and t.dtype == np.int8 and _is_unpacked(t) for t in operands)
+
+
+def _is_unpacked(tensor: Tensor) -> bool:
+    return all(stored.dtype.name in ("int32", "uint32") for stored in tensor.stored())

@@ -18,6 +18,10 @@ class Tiled(Computed):
     def fill(self, box: Box, out: Array) -> None:
         """Compute a box that is neither empty nor large into `out`, which may have any strides."""
 
+    def held(self, box: Box) -> int:
+        """How many values `fill` holds. Packed ones are fetched with the gaps between them."""
+        return boxes.size_of(box)
+
     def read(self, box: Box) -> Array:
         out = new_array(boxes.shape_of(box), self.dtype)
         self.read_into(box, out)
@@ -27,8 +31,7 @@ class Tiled(Computed):
         self.require_readable()
         if not out.size:
             return
-        # Packed values are fetched with the gaps between them, so the last axis counts in full.
-        if out.size * (box[-1].step if box else 1) <= TILE_ELEMENTS or out.size == 1:
+        if self.held(box) <= TILE_ELEMENTS or out.size == 1:
             with np.errstate(all="ignore"):  # NaN and Inf in the inputs are results like any other.
                 self.fill(box, out)
             return
