@@ -2,7 +2,7 @@
 
     python -m benchmarks.derived FOLDER
 
-writes 1 GiB there, unless it has before, and prints the rows. Each answer is checked against NumPy's.
+writes 1 GiB there, unless it has before, and prints the rows. NumPy checks each answer.
 """
 
 import json

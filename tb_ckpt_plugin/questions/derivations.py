@@ -140,4 +140,4 @@ def _merging(
     missing = f"{named!r} is neither listed nor cached" if named else "the adapter names no base"
     if models:
         return replace(recipe, base=models[0]), [f"The base is a guess, as {missing}."]
-    return recipe, [f"There is no base: {missing}."]
+    return Recipe(merge="change"), [f"There is no base: {missing}."]
