@@ -163,7 +163,7 @@ def main() -> None:
         "browser": browser_rows,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the data, which take 21 GiB")
+    parser.add_argument("folder", type=Path, help="for the data, which take 22 GiB")
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     subprocess.run([sys.executable, "-m", "benchmarks.data", arguments.folder], check=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.derived import reparametrized
@@ -46,14 +46,15 @@ def is_quantized(variables: Sequence[Variable]) -> bool:
         v.parsed_name.scope.split(".weight.")[0] for v in variables if v.name.endswith(_MARKERS)
     }
     return bool(marked) and any(
-        ".quant_state." in v.name
-        or (
-            v.dtype.name.startswith(("float8", "int8", "uint8", "int32", "uint32"))
-            and len(v.shape) > 1
-            and v.parsed_name.scope in marked
-        )
+        ".quant_state." in v.name or (_is_narrow(v) and v.parsed_name.scope in marked)
         for v in variables
     )
+
+
+def _is_narrow(variable: Variable) -> bool:
+    """Whether it is a matrix of a type that quantised values are stored in."""
+    types = ("float8", "int8", "uint8", "int32", "uint32")
+    return len(variable.shape) > 1 and variable.dtype.name.startswith(types)
 
 
 @dataclass(frozen=True)
@@ -70,29 +71,23 @@ class _Dequantize(Derivation):
         schemes = [scheme for scheme in SCHEMES if method in scheme.methods]
         if not schemes:
             raise Unsupported(f"{refusal}: quant_method = {method!r} is not supported")
-        groups, counts = [], Counter[str]()
-        taken: set[Variable] = set()
         is_packed = is_quantized(checkpoint.variables)
-        for scheme in schemes if method or is_packed else ():
-            for variable in [v for v in checkpoint if v.name.endswith(scheme.markers)]:
-                if variable.role != "optimizer" and variable not in taken:
-                    marker = next(filter(variable.name.endswith, scheme.markers))
-                    layer = Layer(checkpoint, variable.name.removesuffix(marker), config)
-                    groups.append((_weight(scheme, layer), [variable, *layer.parts]))
-                    taken.update(groups[-1][1])
-                    counts[scheme.label] += 1
+        found = _layers(checkpoint, schemes if method or is_packed else (), config)
+        taken = {part for layer in found.values() for part in layer.parts}
         left = [variable for variable in checkpoint if variable not in taken]
-        if is_packed and is_quantized(left):
-            name = next(v.name for v in left if v.name.endswith(_MARKERS))
-            cause = (
-                f"is not of {method}" if method else "needs the config.json that gives its scheme"
-            )
-            raise Unsupported(f"{refusal}: {name} {cause}")
-        if clash := {made.name for made, _ in groups} & {variable.name for variable in left}:
+        # A config can outlive the quantisation, so it alone proves nothing.
+        if (is_packed and is_quantized(left)) or (method and not found):
+            cause = f"is not of {method}" if method else "needs the config.json with its scheme"
+            odd = [v.name for v in left if _is_narrow(v) or ".quant_state." in v.name]
+            if odd:
+                raise Unsupported(f"{refusal}: {odd[0]} {cause}")
+        if clash := found.keys() & {variable.name for variable in left}:
             raise Unsupported(f"{refusal}: it holds {min(clash)} both plain and quantised")
+        counts = Counter(layer.label for layer in found.values())
         notes = [
             f"Dequantised {words.count(n, 'weight')} from {label}." for label, n in counts.items()
         ]
+        groups = ((layer.weight, layer.parts) for layer in found.values())
         plain = reparametrized.folded(substituted(checkpoint.variables, groups))
         return Outcome(plain.variables, [*notes, *[_AWQ_CAVEAT] * ("AWQ" in counts), *plain.notes])
 
@@ -108,6 +103,31 @@ class _Dequantize(Derivation):
                     method = config.get("quant_method")
                     return (None if method is None else str(method).lower()), config
         return None, {}
+
+
+class _Found(NamedTuple):
+    label: str
+    weight: Variable
+    parts: list[Variable]
+
+
+def _layers(
+    checkpoint: Checkpoint, schemes: Sequence[Scheme], config: dict[str, Any]
+) -> dict[str, _Found]:
+    """By the weight's name."""
+    found: dict[str, _Found] = {}
+    for scheme in schemes:
+        for variable in [v for v in checkpoint if v.name.endswith(scheme.markers)]:
+            stem = variable.name.removesuffix(next(filter(variable.name.endswith, scheme.markers)))
+            # A parameter such as `layer_scales` is not the `scales` of a module.
+            if variable.role == "optimizer" or (scheme.leaf and stem[-1:] not in "./"):
+                continue
+            name = stem + scheme.leaf
+            if name not in found:
+                layer = Layer(checkpoint, stem, config)
+                found[name] = _Found(scheme.label, _weight(scheme, layer), layer.parts)
+            found[name].parts.append(variable)
+    return found
 
 
 def _weight(scheme: Scheme, layer: Layer) -> Variable:

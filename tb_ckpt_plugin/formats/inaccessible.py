@@ -1,11 +1,10 @@
 """Stands for a save that a listing names but that cannot be looked at, so that none is missed."""
 
-import re
-from tb_ckpt_plugin.errors import Incomplete
 import os
+import re
 from collections.abc import Iterator
 
-from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone
+from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone, Incomplete
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.storage import files

@@ -41,8 +41,10 @@ def test_a_librarys_own_file_gives_its_values(name, assert_reads):
 @pytest.mark.parametrize("scheme", PACKED_HERE)
 def test_a_scheme_gives_the_weight_that_was_packed(scheme, tmp_path, assert_reads):
     tensors, config, weight = PACKED_HERE[scheme]()
-    plain = open_checkpoint(save(tmp_path, {**tensors, "norm": normal(4)}, config)).dequantized()
-    assert [variable.name for variable in plain] == ["fc.weight", "norm"]
+    plain = open_checkpoint(
+        save(tmp_path, {**tensors, "norm_scales": normal(4)}, config)
+    ).dequantized()
+    assert [variable.name for variable in plain] == ["fc.weight", "norm_scales"]
     assert plain.derivation[0].startswith("Dequantised 1 weight from")
     assert_reads(pickle.loads(pickle.dumps(plain))["fc.weight"], weight)
 
@@ -103,6 +105,12 @@ def test_damage_is_confined_to_its_layer(tmp_path):
     for name, cause in (("lost.weight", "lacks lost.scales"), ("astray.weight", "g_idx")):
         with pytest.raises(CheckpointError, match=cause):
             plain[name][...]
+
+
+def test_packed_values_in_an_unknown_layout_are_refused(tmp_path):
+    config = {"quantization_config": {"quant_method": "mxfp4"}}
+    with pytest.raises(CheckpointError, match=r"fc\.codes is not of mxfp4"):
+        open_checkpoint(save(tmp_path, {"fc.codes": np.ones((2, 2), "u1")}, config)).dequantized()
 
 
 def test_a_plain_model_is_left_as_it_is(tmp_path):

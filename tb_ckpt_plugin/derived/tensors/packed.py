@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tb_ckpt_plugin.derived.tensors.tiled import FLOAT32, Tiled
+from tb_ckpt_plugin.derived.tensors.tiled import FLOAT32, TILE_ELEMENTS, Tiled
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
@@ -14,7 +14,7 @@ from tb_ckpt_plugin.model.tensor import Tensor
 
 #: `take` widens its indices to 64 bits, and this many stay in the CPU's cache.
 _LOOKUPS = 1 << 15
-_AWQ_ROWS = 1024
+_AWQ_ROWS = 512
 
 
 class Code(NamedTuple):
@@ -135,7 +135,8 @@ class AwqIntegers(Tiled):
 
     def block_shape(self) -> Shape:
         # A scan by a few rows would fetch a few bytes from every row of the file.
-        return min(self.shape[0], _AWQ_ROWS), 1
+        has_short_rows = _AWQ_ROWS * self.shape[1] <= TILE_ELEMENTS
+        return min(self.shape[0], _AWQ_ROWS if has_short_rows else 2 * _AWQ_ROWS), 1
 
     def held(self, box: Box) -> int:
         return boxes.size_of(box) * box[0].step
