@@ -22,6 +22,8 @@ from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 
+_FAULTS = {None: "", "damaged": "damaged", "non_finite": "holds NaN or Inf"}
+
 
 def run(arguments: Namespace) -> int:
     path = files.normalize(arguments.path)
@@ -143,7 +145,7 @@ def _print_table(listing: RunList, answers: dict[str, Scalars], asked: str | Non
             terminal.size(checkpoint.bytes),
             f"{datetime.fromtimestamp(checkpoint.modified):%Y-%m-%d %H:%M}",
             checkpoint.format,
-            checkpoint.problem.message if checkpoint.problem else "",
+            checkpoint.problem.message if checkpoint.problem else _FAULTS[checkpoint.fault],
         )
         for run in listing.runs
         for cells in [_scalar_cells(run, answers.get(run.name))]

@@ -13,10 +13,11 @@ from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.history.table import HistoryTable, Progress, read_table
 from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.saves import Track, saves_of, tracks_of
-from tb_ckpt_plugin.errors import TooLarge, Unsupported
+from tb_ckpt_plugin.errors import Damaged, TooLarge, Unsupported
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions.common import Filter, Publish
 from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.run_scalars import RunScalars
 
@@ -66,7 +67,13 @@ def examine(run: Run, how: Examination, scanner: Scanner, publish: Publish[RunRe
             states[checkpoint] = _verified(progress, how, part, is_anew=is_anew)
             tables[position] = progress.table
             publish(partial(report, tables.copy(), states.copy()))
-    return report(tables, states)
+    final = report(tables, states)
+    for checkpoint, state in states.items() if final.is_complete else ():
+        if isinstance(state.cause, Damaged):
+            known_faults.remember(checkpoint, "damaged", scanner)
+        elif checkpoint in final.evidence.non_finite:
+            known_faults.remember(checkpoint, "non_finite", scanner)
+    return final
 
 
 def _loss(run: Run) -> Loss | None:

@@ -79,6 +79,7 @@ class History(Record, frozen=True):
     findings: list[Finding]
     resume: CheckedRun
     non_finite: list[str]
+    damaged: list[str]
     parting: str | None = None
 
 
@@ -191,6 +192,7 @@ def describe(
         findings=health.findings,
         resume=health.runs[0],
         non_finite=[each.checkpoint for each in health.checkpoints if each.non_finite],
+        damaged=[name for f in health.findings if f.kind == "damaged" for name in f.checkpoints],
         parting=_parting(table, rows, request, against) if request.metric == "run" else None,
     )
 

@@ -8,6 +8,7 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions.common import Problem, Publish, unwatched
 from tb_ckpt_plugin.workspace.catalog import Catalog, Progress, Run
+from tb_ckpt_plugin.workspace.known_faults import Fault
 
 #: Checkpoints of one model in one format differ in size by at most this factor.
 _SAME_SIZE = 1.25
@@ -28,7 +29,8 @@ class DerivedRef(CheckpointRef, frozen=True):
 
 
 class CheckpointInfo(Record, frozen=True):
-    """`modified` is in Unix seconds, and `version` differs whenever the files do."""
+    """`modified` is in Unix seconds, and `version` differs whenever the files do.
+    `fault` is what an earlier reading of its values found."""
 
     name: str
     series: str
@@ -39,6 +41,7 @@ class CheckpointInfo(Record, frozen=True):
     modified: float
     version: str
     problem: Problem | None = None
+    fault: Fault | None = None
 
 
 class RunInfo(Record, frozen=True):
@@ -96,6 +99,7 @@ def _run_info(run: Run) -> RunInfo:
         CheckpointInfo(
             *(c.name, c.series, c.step, c.epoch, c.source.format.name),
             *(c.nbytes, c.modified, c.version, Problem.of(run.problem_of(c))),
+            run.faults.get(c.name),
         )
         for c in run.checkpoints
     ]

@@ -22,6 +22,7 @@ from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.headers import ByVersion, Headers
 
@@ -51,6 +52,8 @@ class Run(NamedTuple):
     #: By checkpoint name.
     stored: Mapping[str, ordering.StoredStep] = {}
     logdir: Logdir = Logdir()
+    #: By checkpoint name.
+    faults: Mapping[str, known_faults.Fault] = {}
 
     @classmethod
     def of(cls, name: str, checkpoints: list[Checkpoint], cache: DiskCache) -> Run:
@@ -73,7 +76,7 @@ class Catalog:
         self.warnings: list[str] = []
         #: Set as soon as a scan meets any checkpoint.
         self.has_checkpoints = threading.Event()
-        self._headers = Headers(cache)
+        self._cache, self._headers = cache, Headers(cache)
         self._found: dict[str, dict[str, LocatedCheckpoint]] = {}
         self._logdir = Logdir()
         self._last_read: dict[str, Run] = {}
@@ -150,7 +153,8 @@ class Catalog:
         checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
         problems = _problems(checkpoints, headers)
         left = [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)]
-        return Run(run, left, problems, _stored(left, headers), self._logdir)
+        faults = known_faults.recall(left, self._cache)
+        return Run(run, left, problems, _stored(left, headers), self._logdir, faults)
 
     def run(self, run: str) -> Run:
         """The run's listed checkpoints, with their files as they are now."""

@@ -25,7 +25,7 @@ def test_damage_is_named_and_hides_nothing_else(tab, known):
     expect(dialog).to_contain_text("The newest whole checkpoint is model-1.")
     expect(dialog.get_by_role("row", name="model-2")).to_contain_text("damagedfirst:")
     assert tab.serious_violations() == []
-    dialog.get_by_role("link", name="model-1").click()
+    dialog.get_by_role("link", name="model-1").first.click()
     expect(tab.checkpoint("damaged", 1)).to_have_attribute("aria-current", "true")
     expect(tab.checkpoint("damaged", 2)).to_contain_text("step 2damaged")
     tab.allow_refusals()

@@ -70,6 +70,7 @@ export interface RunInfo {
 }
 /**
  * `modified` is in Unix seconds, and `version` differs whenever the files do.
+ * `fault` is what an earlier reading of its values found.
  */
 export interface CheckpointInfo {
   name: string;
@@ -81,6 +82,7 @@ export interface CheckpointInfo {
   modified: number;
   version: string;
   problem?: Problem | null;
+  fault?: ("damaged" | "non_finite") | null;
 }
 export interface Problem {
   code:
@@ -329,6 +331,7 @@ export interface History {
   findings: Finding[];
   resume: CheckedRun;
   non_finite: string[];
+  damaged: string[];
   parting?: string | null;
 }
 /**

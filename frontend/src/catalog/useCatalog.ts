@@ -7,7 +7,7 @@ import { createStore, useStore } from "../lib/store";
 
 const RESCAN_PAUSE_MS = 3000;
 
-const newScan = () => Math.random().toString(36).slice(2);
+export const newScan = () => Math.random().toString(36).slice(2);
 const scans = createStore(newScan());
 
 /** Starts a scan unless one is running, so that frequent reloads cannot keep it from ending. */
@@ -22,8 +22,9 @@ function rescan() {
 export function reload() {
   rescan();
   retryFailed();
-  // Scalars are refetched because their cache key holds no file version.
+  // These also depend on event files and on Verify, which their cache keys do not cover.
   void queryClient.invalidateQueries({ queryKey: ["scalars"] });
+  void queryClient.invalidateQueries({ queryKey: ["history"] });
 }
 
 let pause: { isAskedAgain: boolean } | null = null;

@@ -26,4 +26,5 @@ export function useRecordVerdict(verdict: Verdict, run: string, names: readonly 
 }
 
 export const useVerdict = (verdict: Verdict, run: string, checkpoint: CheckpointInfo) =>
-  useStore(seen, (keys) => keys.has(keyOf(verdict, run, checkpoint)));
+  useStore(seen, (keys) => keys.has(keyOf(verdict, run, checkpoint))) ||
+  checkpoint.fault === verdict;

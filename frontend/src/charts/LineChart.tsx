@@ -5,6 +5,7 @@ import { themeValue, useDark } from "../host/host";
 import { formatNumber } from "../lib/format";
 import { useSize, useStable } from "../lib/hooks";
 import { sharedEndings } from "../lib/names";
+import { Badge } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { type AxisTransform, axisTransformFor } from "./scales";
 import "uplot/dist/uPlot.min.css";
@@ -17,6 +18,8 @@ export interface Line {
   /** Ascending. */
   x: number[];
   y: (number | null)[];
+  /** The values of `x` at which there is NaN or Inf. */
+  alarms?: number[];
 }
 
 interface Props {
@@ -43,6 +46,26 @@ function axis({ back }: AxisTransform, extra: uPlot.Axis): uPlot.Axis {
     values: (_, splits) => splits.map((split) => formatNumber(back(split), 6)),
     ...extra,
   };
+}
+
+/** A cross in the line's colour along the top edge, on a red band. */
+function drawAlarms(chart: uPlot, lines: Line[], across: AxisTransform) {
+  const { ctx, bbox } = chart;
+  const size = 4 * devicePixelRatio;
+  ctx.save();
+  ctx.setLineDash([]);
+  ctx.lineWidth = size / 2;
+  lines.forEach(({ alarms = [], colour }, position) => {
+    const y = bbox.top + size * (1 + 3 * position);
+    for (const x of alarms.map((at) => chart.valToPos(across.to(at), "x", true))) {
+      ctx.fillStyle = themeValue("error-fill");
+      ctx.fillRect(x - 1.5 * size, y - 1.5 * size, 3 * size, 3 * size);
+      ctx.strokeStyle = themeValue(colour);
+      const d = `M${x - size} ${y - size}l${2 * size} ${2 * size}m0 ${-2 * size}l${-2 * size} ${2 * size}`;
+      ctx.stroke(new Path2D(d));
+    }
+  });
+  ctx.restore();
 }
 
 export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props }: Props) {
@@ -91,7 +114,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
         axis(up, { size: 60, space: 24, ...(logarithmic && { incrs: WHOLE_STEPS }) }),
       ],
       series: [{}, ...series],
-      hooks: { setCursor: [point] },
+      hooks: { setCursor: [point], draw: [(chart) => drawAlarms(chart, lines, across)] },
     };
     const chart = new uPlot(options, uPlot.join(warped), container.current);
     return () => chart.destroy();
@@ -120,6 +143,9 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
               />
             </svg>
             <Name text={line.label} sharedEnd={endings.get(line.label)} />
+            {line.alarms?.[0] !== undefined && (
+              <Badge tone="error">NaN or Inf from {formatNumber(line.alarms[0], 9)}</Badge>
+            )}
             {ys[position] != null && <b>{formatNumber(ys[position])}</b>}
           </span>
         ))}

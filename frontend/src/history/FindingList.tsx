@@ -5,6 +5,7 @@ import { plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect, showElement } from "../state/moves";
 import type { Change } from "../state/settings";
+import { ResumeAdvice } from "./ResumeAdvice";
 import "./findings.css";
 
 const SHOWN_AT_FIRST = 4;
@@ -27,7 +28,33 @@ function evidence(
   return index ? { ...place, ...showElement(index) } : place;
 }
 
-export function FindingList({ run, answer }: { run: string; answer: Answer<History> }) {
+interface ItemProps {
+  finding: Finding;
+  onFollow?(): void;
+}
+
+export function FindingItem({ finding: { run, severity, phrases }, onFollow }: ItemProps) {
+  return (
+    <li class={severity}>
+      <span class="sign" role="img" aria-label={SIGNS[severity][1]}>
+        {SIGNS[severity][0]}
+      </span>
+      <p>
+        {phrases.map(({ text, link }, position) =>
+          link ? (
+            <Link key={position} to={evidence(run, link)} onFollow={onFollow}>
+              {text}
+            </Link>
+          ) : (
+            text
+          ),
+        )}
+      </p>
+    </li>
+  );
+}
+
+export function FindingList({ answer }: { answer: Answer<History> }) {
   const [showsAll, setShowsAll] = useState(false);
   if (answer.error) {
     return (
@@ -40,39 +67,29 @@ export function FindingList({ run, answer }: { run: string; answer: Answer<Histo
     );
   }
   const findings = answer.result?.findings ?? [];
+  const report = answer.done ? answer.result : null;
+  const hasAlarm = report?.outcome !== "passed" || findings.some((f) => f.severity !== "info");
+  const isClear = report !== null && !hasAlarm;
   const hidden = showsAll ? 0 : Math.max(0, findings.length - SHOWN_AT_FIRST);
   return (
     <ul class="findings" aria-label="Findings" aria-busy={!answer.done}>
-      {findings.slice(0, findings.length - hidden).map(({ severity, message, phrases }) => (
-        <li key={message} class={severity}>
-          <span class="sign" role="img" aria-label={SIGNS[severity][1]}>
-            {SIGNS[severity][0]}
-          </span>
-          <p>
-            {phrases.map(({ text, link }, position) =>
-              link ? (
-                <Link key={position} to={evidence(run, link)}>
-                  {text}
-                </Link>
-              ) : (
-                text
-              ),
-            )}
-          </p>
-        </li>
+      {findings.slice(0, findings.length - hidden).map((finding) => (
+        <FindingItem key={finding.message} finding={finding} />
       ))}
-      {findings.length === 0 && (
-        <li class={answer.done ? "good" : undefined}>
-          <span class="sign" aria-hidden="true">
-            {answer.done ? "✓" : "…"}
-          </span>
-          <p>
-            {answer.done
-              ? "Nothing unusual was found, and no NaN in the weights or the optimizer's state."
-              : "Reading the checkpoints…"}
-          </p>
-        </li>
-      )}
+      <li class={isClear ? "good" : undefined}>
+        <span class="sign" aria-hidden="true">
+          {isClear ? "✓" : report ? "→" : "…"}
+        </span>
+        {report ? (
+          <div>
+            {!hasAlarm && "Nothing unusual was found. "}
+            <span class="muted">{report.verdict}</span>
+            {(report.columns.length > 1 || hasAlarm) && <ResumeAdvice run={report.resume} />}
+          </div>
+        ) : (
+          <p>Reading the checkpoints…</p>
+        )}
+      </li>
       {hidden > 0 && (
         <li class="more">
           <button type="button" class="link" onClick={() => setShowsAll(true)}>

@@ -3,7 +3,7 @@ import { useAnswer, useHeld } from "../api/queries";
 import type { SeriesRef } from "../api/routes";
 import type { History } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import { checkpointsOf, inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
 import { scalarRequest } from "../catalog/scalars";
 import { rescanSoon } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
@@ -38,7 +38,15 @@ function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
 const firstCheckpointWith = ({ columns }: History, position: number) =>
   columns.find(({ values, marks, problem }) => values && !problem && marks[position] !== "absent");
 
-export function SeriesHistory({ series }: { series: SeriesRef }) {
+interface Props {
+  series: SeriesRef;
+  /** The number of checkpoints on the map. */
+  count: number;
+  /** The map's series and length differ from the listing's when `best` or `last` joins it. */
+  onMapped(mapped: { series: string; count: number }): void;
+}
+
+export function SeriesHistory({ series, count, onMapped }: Props) {
   const runs = useRuns();
   const settings = useSettings("metric", "against", "role", "search", "variable");
   const { run } = series;
@@ -51,7 +59,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
     others.find((other) => other.run === relative?.run && other.series === relative.series) ??
     others[0];
   const metrics: Metric[] = [
-    ...(seriesCheckpoints(runs, series).length > 1 ? (["previous", "first"] as const) : []),
+    ...(count > 1 ? (["previous", "first"] as const) : []),
     "norm",
     "zeros",
     ...(against ? (["run"] as const) : []),
@@ -75,17 +83,24 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
 
   // A trainer adds and deletes saves while History is open. The listing follows when another map is
   // asked for, or when the server's map has other checkpoints than the listing.
-  const mapped = fresh.result?.columns.map(({ checkpoint }) => checkpoint).join("\n");
-  const listed = seriesCheckpoints(runs, series)
-    .map(({ name }) => name)
-    .join("\n");
+  const map = fresh.result;
+  const mapped = useStable(map?.columns.map(({ checkpoint }) => checkpoint));
   useEffect(rescanSoon, [metric, role]);
   useEffect(() => {
-    if (mapped !== undefined && mapped !== listed) rescanSoon();
+    if (!map || !mapped) return;
+    onMapped({ series: map.series, count: mapped.length });
+    const onMap = new Set(mapped);
+    const listed = checkpointsOf(runs, run).filter(
+      (c) => onMap.has(c.name) || c.series === series.series,
+    );
+    if (listed.length !== mapped.length || listed.some(({ name }) => !onMap.has(name)))
+      rescanSoon();
   }, [mapped]);
 
   const findings = useHeld(fresh);
-  useRecordVerdict("non_finite", run, findings.done ? (findings.result?.non_finite ?? []) : []);
+  const report = findings.done ? findings.result : null;
+  useRecordVerdict("non_finite", run, report?.non_finite ?? []);
+  useRecordVerdict("damaged", run, report?.damaged ?? []);
 
   const names = useStable(measured?.history.variables);
   const variables = useMemo(
@@ -99,7 +114,7 @@ export function SeriesHistory({ series }: { series: SeriesRef }) {
   return (
     <div class="view history">
       <Progress label="Reading the checkpoints" of={[fresh]} />
-      <FindingList run={run} answer={findings} />
+      <FindingList answer={findings} />
       <MapControls {...{ metrics, metric, role, others, against, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>

@@ -14,6 +14,9 @@ export const STATISTICS: Record<Statistic, string> = {
   zeros: "share of zeros",
 };
 
+/** NaN, or Inf other than a mask's: the statistics of the finite part would look healthy. */
+const isBroken = ({ nans, infs }: Summary, first: Summary) => nans > 0 || infs > first.infs;
+
 function statisticOf(summary: Summary, statistic: Statistic): number | null {
   if (summary.min === null) return null;
   return statistic === "zeros" ? summary.zeros / summary.size : finite(summary[statistic]);
@@ -23,7 +26,9 @@ function statisticOf(summary: Summary, statistic: Statistic): number | null {
 export function traceLine(points: TracePoint[], statistic: Statistic, byStep: boolean) {
   const placed = points.flatMap(({ step, summary }, position) => {
     const x = byStep ? step : position + 1;
-    return x === null ? [] : { x, y: statisticOf(summary, statistic) };
+    const broken = isBroken(summary, points[0]?.summary ?? summary);
+    return x === null ? [] : { x, broken, y: broken ? null : statisticOf(summary, statistic) };
   });
-  return { x: placed.map(({ x }) => x), y: placed.map(({ y }) => y) };
+  const alarms = placed.filter(({ broken }) => broken).map(({ x }) => x);
+  return { x: placed.map(({ x }) => x), y: placed.map(({ y }) => y), alarms };
 }

@@ -1,9 +1,12 @@
-import { useAnswer } from "../api/queries";
+import { useQuery } from "@tanstack/preact-query";
+import { useEffect, useState } from "preact/hooks";
+import { routeQuery, toAnswer } from "../api/queries";
 import type { Check, CheckedCheckpoint } from "../api/types";
+import { newScan, reload } from "../catalog/useCatalog";
 import { useRecordVerdict } from "../catalog/verdicts";
+import { FindingItem } from "../history/FindingList";
+import { ResumeAdvice } from "../history/ResumeAdvice";
 import { formatInteger, plural } from "../lib/format";
-import { Link } from "../state/Link";
-import { inspect } from "../state/moves";
 import { Badge, ProblemBadge } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
 import { Name } from "../ui/Name";
@@ -11,11 +14,14 @@ import { Pending } from "../ui/Notice";
 
 const LISTED_VARIABLES = 10;
 
-function Outcome({ whole, problem, damaged, checksummed, variables }: CheckedCheckpoint) {
+function Outcome(props: CheckedCheckpoint) {
+  const { whole, non_finite, problem, damaged, checksummed, variables } = props;
   const state = problem ? (
     <ProblemBadge problem={problem} />
   ) : (
-    <Badge tone={whole ? "good" : "error"}>{whole ? "whole" : "damaged"}</Badge>
+    <Badge tone={whole && !non_finite ? "good" : "error"}>
+      {!whole ? "damaged" : non_finite ? "NaN" : "whole"}
+    </Badge>
   );
   const unchecked = variables - checksummed;
   return (
@@ -47,44 +53,52 @@ interface Props {
   onClose(): void;
 }
 
-function Conclusion({ run, onClose, checkpoints, runs, findings }: Props & Check) {
-  const resume = runs[0]?.resume_checkpoint ?? null;
-  if (resume === null) {
-    const isUnread = checkpoints.some(({ problem }) => problem?.code === "unsupported");
-    return (
-      <h3>No checkpoint of this run {isUnread ? "could be verified" : "is fit to resume from"}.</h3>
-    );
-  }
-  if (checkpoints.every(({ whole }) => whole) && findings[0]?.severity !== "error") {
-    return checkpoints.every(({ checksummed, variables }) => checksummed === variables) ? (
-      <h3>Every checkpoint is whole.</h3>
-    ) : (
-      <h3>No damage was found, but values without a checksum could hide some.</h3>
-    );
-  }
+function Conclusion({ check, onClose }: { check: Check; onClose(): void }) {
+  const alarms = check.findings.filter(({ severity }) => severity !== "info");
   return (
-    <h3>
-      The newest {findings[0]?.kind === "non_finite" ? "clean" : "whole"} checkpoint is{" "}
-      <Link to={inspect({ run, checkpoint: resume }, null)} onFollow={onClose}>
-        {resume}
-      </Link>
-      .
-    </h3>
+    <>
+      <h3>{check.verdict}</h3>
+      {check.runs.map((run) => (
+        <ResumeAdvice key={run.name} run={run} onFollow={onClose} />
+      ))}
+      <ul class="findings">
+        {alarms.map((finding) => (
+          <FindingItem key={finding.message} finding={finding} onFollow={onClose} />
+        ))}
+      </ul>
+      {check.coverage.unlisted.map((reason) => (
+        <p key={reason} class="banner">
+          Not searched: {reason}
+        </p>
+      ))}
+    </>
   );
 }
 
 export function VerifyDialog({ run, onClose }: Props) {
-  const answer = useAnswer("verify", { run });
+  // Each opening is a request of its own, which reads what is on disk now.
+  const [scan] = useState(newScan);
+  const answer = toAnswer(useQuery(routeQuery("verify", { run, scan }, new Map())));
   const checkpoints = answer.result?.checkpoints ?? [];
+  const names = (has: (one: CheckedCheckpoint) => boolean) =>
+    checkpoints.filter(has).map(({ checkpoint }) => checkpoint);
   useRecordVerdict(
     "damaged",
     run,
-    checkpoints.filter(({ damaged }) => damaged.length > 0).map(({ checkpoint }) => checkpoint),
+    names(({ damaged }) => damaged.length > 0),
   );
+  useRecordVerdict(
+    "non_finite",
+    run,
+    names(({ non_finite }) => answer.done && non_finite),
+  );
+  useEffect(() => {
+    if (answer.done && answer.result) reload();
+  }, [answer.done]);
   return (
     <Dialog title={`Verify ${run}`} onClose={onClose}>
       {answer.done && answer.result ? (
-        <Conclusion {...{ run, onClose }} {...answer.result} />
+        <Conclusion check={answer.result} onClose={onClose} />
       ) : (
         <Pending answer={answer} doing="Reading every file" />
       )}

@@ -70,7 +70,8 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   useRecordVerdict(
     "non_finite",
     tensor.run,
-    fresh.result?.summary.first_non_finite ? [tensor.checkpoint] : [],
+    // Only History can tell an Inf that is a fault from a mask.
+    fresh.result?.summary.nans ? [tensor.checkpoint] : [],
   );
   const extreme = (target: "min" | "max") => {
     const text = formatValue(summary?.[target], dtype);

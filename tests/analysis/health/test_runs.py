@@ -77,10 +77,12 @@ def test_a_healthy_run_resumes_from_its_newest_model(split, capsys):
     assert capsys.readouterr().out == f"{split / 'model_50.npz'}\n"
 
 
-def test_nan_in_an_optimizers_file_spoils_its_save(split):
+def test_nan_in_an_optimizers_file_spoils_its_save(split, capsys):
     write(split / "optimizer_50.npz", with_nan(moments(50)))
     assert judged(split) == ([("non_finite", "error", 50)], "model_40.npz")
     assert history(split / "model_10.npz").findings[0].kind == "non_finite"
+    assert main(["runs", str(split)]) == 0
+    assert "holds NaN or Inf" in capsys.readouterr().out.splitlines()[-2]
     [passed] = check(split).runs[0].passed_over
     assert (passed.checkpoint, passed.reason) == (
         "model_50.npz",
