@@ -150,7 +150,8 @@ def test_listing_reads_only_metadata_and_a_window_only_its_chunk(opened_files):
 def test_a_changed_byte_of_any_chunk_or_object_fails_verification(copy, place):
     folder = copy(place)
     whole = verify(open_checkpoint(folder), lambda done: None)
-    assert (whole.whole, whole.checksummed) == (True, sum(v.size > 0 for v in whole.checkpoint))
+    assert whole.whole
+    assert all(v.tensor.is_checksummed() for v in whole.checkpoint if v.size)
     listed = metadata.read(files.look_up(str(folder / ".metadata")))
     for key, locations in listed.locations.items():
         origin, (name, offset, size, transform) = next(iter(locations.items()))

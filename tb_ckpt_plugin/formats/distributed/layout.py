@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.formats.distributed import rank_safetensors
-from tb_ckpt_plugin.formats.distributed.chunks import Archive, Chunk
+from tb_ckpt_plugin.formats.distributed.archive import Archive
+from tb_ckpt_plugin.formats.distributed.chunks import Chunk
 from tb_ckpt_plugin.formats.distributed.metadata import Metadata, StoredTensor
 from tb_ckpt_plugin.formats.distributed.records import Location
 from tb_ckpt_plugin.formats.pytorch import storages

@@ -14,7 +14,7 @@ from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.formats.distributed import metadata, naming
-from tb_ckpt_plugin.formats.distributed.chunks import Archive
+from tb_ckpt_plugin.formats.distributed.archive import Archive
 from tb_ckpt_plugin.formats.distributed.format import (
     BACKENDS,
     COMMON,
@@ -31,7 +31,6 @@ from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files, read_ahead
 from tb_ckpt_plugin.storage.files import File
-from tb_ckpt_plugin.storage.ranges import ByteRange
 
 _RANK = re.compile(r"__(\d{1,9})[._]")
 #: An optimizer's lists of names, and the object that Megatron saves for each layer's module.
@@ -184,7 +183,7 @@ class Save:
         keys.sort(key=lambda key: "param_groups" in key)
         values |= self._common.details
         first = self._archives(keys[: limits.DETAILS])
-        with read_ahead.holding(ByteRange(*archive[:3]) for archive in first if archive.is_small):
+        with read_ahead.holding(archive.byte_range for archive in first if archive.is_small):
             for key in keys:
                 values |= self._values(key) if len(values) < limits.DETAILS else {key: None}
         return details.shown(values)
