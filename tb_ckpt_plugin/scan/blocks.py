@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tb_ckpt_plugin.model import boxes
@@ -48,8 +49,12 @@ def tiles(box: Box, block: Shape) -> Iterator[Box]:
 
 def row_major_tiles(box: Box, elements: int) -> list[Box]:
     """Consecutive runs of up to `elements` of the box's elements, in row-major order."""
-    order = tuple(reversed(range(len(box))))
-    return list(tiles(box, grow((1,) * len(box), boxes.shape_of(box), [order], elements)))
+    return list(tiles(box, _row_major_block(boxes.shape_of(box), elements)))
+
+
+@lru_cache(256)
+def _row_major_block(shape: Shape, elements: int) -> Shape:
+    return grow((1,) * len(shape), shape, [tuple(reversed(range(len(shape))))], elements)
 
 
 def _block_elements(tensors: Sequence[Tensor], sizes: Sizes) -> int:

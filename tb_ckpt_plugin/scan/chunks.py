@@ -52,12 +52,14 @@ class BlockReader:
             # Reading a chunk at a time lets the kernel find the values in the CPU's cache.
             file, offset = place
             ranges.require_within(file, offset, boxes.size_of(self._box) * tensor.dtype.itemsize)
+            shapes = list(map(boxes.shape_of, parts))
+            arrays = {s: scratch(("chunk", side), s, tensor.dtype) for s in dict.fromkeys(shapes)}
+            rows = {shape: array.reshape(1, -1).view(np.uint8) for shape, array in arrays.items()}
             with ranges.reading(file) as reader:
-                for part in parts:
-                    values = scratch(("chunk", side), boxes.shape_of(part), tensor.dtype)
-                    reader.fill([offset], values.reshape(1, -1).view(np.uint8))
-                    offset += values.nbytes
-                    yield values
+                for shape in shapes:
+                    reader.fill((offset,), rows[shape])
+                    offset += rows[shape].size
+                    yield arrays[shape]
             return
         block = self._block(tensor)
         for part in parts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
@@ -50,6 +51,10 @@ class Measure(ABC, Generic[R]):
     @abstractmethod
     def measure(self, box: Box, values: Sequence[Array]) -> R:
         """`values` holds each tensor's part. It must not be changed or kept."""
+
+    def measure_chunks(self, chunks: Iterable[tuple[Box, Sequence[Array]]]) -> R:
+        # Every chunk pushes Python's own data out of the CPU's cache, so merging waits for the end.
+        return reduce(self.merge, [self.measure(box, values) for box, values in chunks])
 
     @abstractmethod
     def merge(self, first: R, second: R) -> R:

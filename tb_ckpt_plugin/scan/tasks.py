@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +60,6 @@ def _measure_chunks(block: Block, sizes: Sizes) -> Iterator[Any]:
         elements = 2 * boxes.size_of(block.box) if measure.takes_blocks else sizes.chunk_elements
         try:
             with closing(reader.chunks(measure.tensors, elements)) as chunks:
-                yield reduce(measure.merge, (measure.measure(*chunk) for chunk in chunks))
+                yield measure.measure_chunks(chunks)
         except CheckpointError as error:
             yield without_traceback(error)

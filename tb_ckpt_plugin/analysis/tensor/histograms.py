@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -46,7 +46,13 @@ class Count(Measure[list[int]]):
         return [a + b for a, b in zip(first, second, strict=True)]
 
     def measure(self, box: Box, values: Sequence[Array]) -> list[int]:
-        return list(kernels.count_bins(real_values(values[0]).reshape(-1), self.edges).tolist())
+        return self.measure_chunks([(box, values)])
+
+    def measure_chunks(self, chunks: Iterable[tuple[Box, Sequence[Array]]]) -> list[int]:
+        counts = np.zeros(len(self.edges) - 1, np.int64)
+        for _, [values] in chunks:
+            counts += kernels.count_bins(real_values(values).reshape(-1), self.edges)
+        return list(counts.tolist())
 
 
 def _edges(summary: Summary, bins: int, *, single: bool) -> Array:

@@ -155,8 +155,8 @@ static PyObject *py_count_bins(PyObject *module, PyObject *args) {
     job.bins = count_records(&edges, sizeof(double)) - 1;
     job.edges = edges.buf;
     job.out = out.buf;
-    int is_valid = job.width >= 0 && job.bins > 0 && job.bins < INT32_MAX / COPIES - 2 &&
-                   count_records(&out, COPIES * sizeof(int64_t)) == job.bins + 2;
+    int is_valid = job.width >= 0 && job.bins > 0 && job.bins < INT32_MAX - 2 &&
+                   count_records(&out, sizeof(int64_t)) == job.bins + 2;
     PyObject *result = run_if_valid(is_valid, set, &job);
     PyBuffer_Release(&values);
     PyBuffer_Release(&edges);
@@ -207,8 +207,7 @@ static struct PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntMacro(module, COPIES) < 0 ||
-                   PyModule_AddIntMacro(module, SOURCE_DIGEST) < 0))
+    if (module && PyModule_AddIntMacro(module, SOURCE_DIGEST) < 0)
         Py_CLEAR(module);
     return module;
 }

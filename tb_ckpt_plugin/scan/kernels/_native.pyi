@@ -4,8 +4,6 @@ returns how many rows it declined."""
 
 from tb_ckpt_plugin.model.dtypes import Array
 
-#: How many copies of each slot `count_bins` counts in.
-COPIES: int
 #: A checksum of the C source that this was built from.
 SOURCE_DIGEST: int
 

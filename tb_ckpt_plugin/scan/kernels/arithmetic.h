@@ -9,11 +9,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#define TILE 1024
-#define LANES 8
-/* GCC would unroll so short a loop, and then fail to vectorise it. */
+#define TILE 2048
+#define LANES 16
+/* GCC would unroll the whole loop first, and then fail to vectorise it. */
 #if defined(__GNUC__) && !defined(__clang__)
-#define EACH_LANE _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++)
+#define EACH_LANE _Pragma("GCC unroll 8") for (int lane = 0; lane < LANES; lane++)
 #else
 #define EACH_LANE for (int lane = 0; lane < LANES; lane++)
 #endif
@@ -88,11 +88,9 @@ static inline int decode(const Source *source, ptrdiff_t start, ptrdiff_t stop,
     return count;
 }
 
-/* Fills the tile up to a whole number of lanes, and returns how many values that added. */
-static inline int pad(double *tile, int count, double value) {
-    int added = 0;
-    for (; (count + added) % LANES; added++) tile[count + added] = value;
-    return added;
+/* Fills the tile up to a whole number of lanes. */
+static inline void pad(double *tile, int count, double value) {
+    for (; count % LANES; count++) tile[count] = value;
 }
 
 static inline double larger(double a, double b) { return a > b ? a : b; }
@@ -105,35 +103,53 @@ static inline int is_safe(const Source *source, double magnitude) {
 
 /* ---- Moments */
 
-/* The sums are of the differences from the first value, which keeps the variance accurate. */
+/* All but `min` and `max` are of the values' differences from a pivot. */
 typedef struct {
-    double min, max, sum, squares, zeros;
+    double min, max, sum, squares, least_square;
 } TileSums;
 
-static inline TileSums sum_tile(double *tile, int count) {
-    double pivot = tile[0], low[LANES], high[LANES];
-    double sum[LANES] = {0}, squares[LANES] = {0}, zeros[LANES] = {0};
-    int added = pad(tile, count, pivot);
-    EACH_LANE low[lane] = high[lane] = pivot;
-    for (const double *x = tile; x < tile + count; x += LANES) {
+static inline TileSums merge_sums(TileSums a, TileSums b) {
+    TileSums both = {smaller(a.min, b.min), larger(a.max, b.max), a.sum + b.sum,
+                     a.squares + b.squares, smaller(a.least_square, b.least_square)};
+    return both;
+}
+
+static inline TileSums sum_tile(const double *tile, int count, double pivot) {
+    TileSums total = {INFINITY, -INFINITY, 0, 0, INFINITY};
+    const double *x = tile;
+    if (count >= LANES) {
+        double low[LANES], high[LANES], least[LANES], sum[LANES] = {0}, squares[LANES] = {0};
         EACH_LANE {
-            double offset = x[lane] - pivot;
-            low[lane] = smaller(low[lane], x[lane]);
-            high[lane] = larger(high[lane], x[lane]);
-            sum[lane] += offset;
-            squares[lane] += offset * offset;
-            zeros[lane] += x[lane] == 0 ? 1.0 : 0.0;
+            low[lane] = least[lane] = INFINITY;
+            high[lane] = -INFINITY;
+        }
+        for (; x <= tile + (count - LANES); x += LANES) {
+            EACH_LANE {
+                double offset = x[lane] - pivot, square = offset * offset;
+                low[lane] = smaller(low[lane], x[lane]);
+                high[lane] = larger(high[lane], x[lane]);
+                sum[lane] += offset;
+                squares[lane] += square;
+                least[lane] = smaller(least[lane], square);
+            }
+        }
+        EACH_LANE {
+            TileSums one = {low[lane], high[lane], sum[lane], squares[lane], least[lane]};
+            total = merge_sums(total, one);
         }
     }
-    TileSums total = {pivot, pivot, 0, 0, pivot == 0 ? -added : 0};
-    EACH_LANE {
-        total.min = smaller(total.min, low[lane]);
-        total.max = larger(total.max, high[lane]);
-        total.sum += sum[lane];
-        total.squares += squares[lane];
-        total.zeros += zeros[lane];
+    for (; x < tile + count; x++) {
+        double offset = *x - pivot;
+        TileSums one = {*x, *x, offset, offset * offset, offset * offset};
+        total = merge_sums(total, one);
     }
     return total;
+}
+
+static inline int64_t count_zeros(const double *tile, int count) {
+    int64_t zeros = 0;
+    for (int i = 0; i < count; i++) zeros += tile[i] == 0;
+    return zeros;
 }
 
 /* Counts and removes NaN and Inf, and returns how many values are left. */
@@ -157,20 +173,22 @@ static inline Moments moments(const Source *source, ptrdiff_t start, ptrdiff_t s
     double tile[TILE], seen = 0, spread = 0, squares = 0;
     for (ptrdiff_t at = start; at < stop; at += TILE) {
         int count = decode(source, at, stop, tile);
-        TileSums sums = sum_tile(tile, count);
+        TileSums sums = sum_tile(tile, count, 0);
         if (!isfinite(sums.sum)) {
             if (!(count = drop_non_finite(tile, count, at - start, &out))) continue;
-            sums = sum_tile(tile, count);
+            sums = sum_tile(tile, count, 0);
         }
+        if (sums.least_square == 0) out.zeros += count_zeros(tile, count);
+        squares += sums.squares;
+        /* Values that lie far from zero are summed again, or their variance would cancel. */
+        double pivot = sums.sum * sums.sum > 0.999 * count * sums.squares ? tile[0] : 0;
+        if (pivot != 0) sums = sum_tile(tile, count, pivot);
         /* Chan's formula merges the tile's mean and squared deviations with those so far. */
-        double pivot = tile[0], share = count / (seen + count);
-        double shift = (pivot - out.mean) + sums.sum / count;
+        double share = count / (seen + count), shift = (pivot - out.mean) + sums.sum / count;
         spread += sums.squares - sums.sum * sums.sum / count + shift * shift * seen * share;
-        squares += sums.squares + pivot * (2 * sums.sum + count * pivot);
         out.mean += shift * share;
         out.min = smaller(out.min, sums.min);
         out.max = larger(out.max, sums.max);
-        out.zeros += (int64_t)sums.zeros;
         seen += count;
     }
     if (seen > 0) {
@@ -281,30 +299,69 @@ static inline Differences differences(const Source *source_a, const Source *sour
 
 /* ---- Histograms */
 
-/* It never decreases as `value` grows. NaN gives 0. */
-static inline int32_t nearest_edge(double value, double low, double scale, double bins) {
-    return (int32_t)smaller(larger((value - low) * scale + 0.5, 0), bins);
+/* Each bin is cut into 2**shift slices, and each edge lies in the middle of a slice. A value in
+ * any other slice is binned by arithmetic alone, which is exact because `slice_of` never decreases
+ * as a value grows. */
+typedef struct {
+    double low, scale, last;
+    int shift;
+} Slices;
+
+static inline int32_t slice_of(const Slices *slices, double value) {
+    return (int32_t)smaller(larger((value - slices->low) * slices->scale + 0.5, 0), slices->last);
 }
 
-/* Adds to `slots`, which are the values below the first edge, the bins, and the values from the
- * last edge on. Neighbours use different copies of each slot, so that they do not wait for each
- * other. Returns 0 for edges that are too close for arithmetic to tell apart. */
-#define COPIES 4
+/* Finds the finest slices that suit the edges as they were rounded, or returns 0. */
+static inline int choose_slices(const double *edges, int32_t bins, Slices *slices) {
+    for (int shift = 16; shift >= 0; shift -= 2) {
+        if (bins > INT32_MAX >> shift) continue;
+        Slices tried = {edges[0], (bins << shift) / (edges[bins] - edges[0]), bins << shift, shift};
+        int32_t edge = 0;
+        while (edge <= bins && slice_of(&tried, edges[edge]) == edge << shift) edge++;
+        *slices = tried;
+        if (edge > bins) return 1;
+    }
+    return 0;
+}
+
+/* For each value, how many edges are no greater. NaN gets 0. */
+static inline void find_slots(const double *tile, int count, const double *edges, Slices slices,
+                              int32_t *restrict slots) {
+    int32_t mask = (1 << slices.shift) - 1, closest = mask;
+    for (int i = 0; i < count; i++) {
+        int32_t slice = slice_of(&slices, tile[i]);
+        closest = (slice & mask) < closest ? slice & mask : closest;
+        slots[i] = (slice >> slices.shift) + 1;
+    }
+    if (closest == 0)
+        for (int i = 0; i < count; i++) slots[i] -= !(tile[i] >= edges[slots[i] - 1]);
+}
+
+/* Incrementing is the slow part. With up to this many slots, two values share one increment. */
+#define PAIRED_SLOTS 66
+
+/* Adds to `counts`, which are for the values below the first edge, the bins, and the values from
+ * the last edge on. Returns 0 for edges that are too close for arithmetic to tell apart. */
 static inline int count_bins(const Source *source, ptrdiff_t size, const double *edges,
-                             int32_t bins, int64_t *restrict slots) {
-    double tile[TILE], low = edges[0], scale = bins / (edges[bins] - low);
-    int32_t nearest[TILE];
-    /* If this holds, a value lies between the neighbours of its nearest edge. */
-    for (int32_t edge = 0; edge <= bins; edge++)
-        if (nearest_edge(edges[edge], low, scale, bins) != edge) return 0;
+                             int32_t bins, int64_t *restrict counts) {
+    double tile[TILE];
+    int32_t slots[TILE], width = bins + 2;
+    int64_t pairs[PAIRED_SLOTS * PAIRED_SLOTS] = {0};
+    Slices slices;
+    if (!choose_slices(edges, bins, &slices)) return 0;
     for (ptrdiff_t at = 0; at < size; at += TILE) {
         int count = decode(source, at, size, tile);
-        count += pad(tile, count, NAN);
-        for (int i = 0; i < count; i++) nearest[i] = nearest_edge(tile[i], low, scale, bins);
-        for (int i = 0; i < count; i++)
-            nearest[i] = (nearest[i] + (tile[i] >= edges[nearest[i]])) * COPIES;
-        for (int i = 0; i < count; i += COPIES)
-            for (int copy = 0; copy < COPIES; copy++) slots[nearest[i + copy] + copy]++;
+        find_slots(tile, count, edges, slices, slots);
+        if (width <= PAIRED_SLOTS && count == TILE) {
+            for (int i = 0; i < TILE / 2; i++) slots[i] = slots[i] * width + slots[i + TILE / 2];
+            for (int i = 0; i < TILE / 2; i++) pairs[slots[i]]++;
+        } else {
+            for (int i = 0; i < count; i++) counts[slots[i]]++;
+        }
+    }
+    for (int first = 0; first < width && width <= PAIRED_SLOTS; first++) {
+        for (int second = 0; second < width; second++)
+            counts[second] += pairs[first * width + second] + pairs[second * width + first];
     }
     return 1;
 }

@@ -1,5 +1,6 @@
 """The kernels in C. What they decline, such as complex or huge numbers, goes to `plain`."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -62,12 +63,12 @@ def _with_rows(out: Array, places: Array, rows: Array) -> Array:
 
 def count_bins(values: Array, edges: Array, instruction_set: int = _BEST) -> Array:
     bounds = edges.astype(float)
-    bounds[-1] = np.nextafter(bounds[-1], np.inf)  # The last bin includes its upper edge.
-    slots = np.zeros((len(edges) + 1, _native.COPIES), np.int64)
+    bounds[-1] = math.nextafter(bounds[-1], math.inf)  # The last bin includes its upper edge.
+    slots = np.zeros(len(edges) + 1, np.int64)
     encoding = _encoding(values.dtype)
     if not encoding or _native.count_bins(instruction_set, values, *encoding, bounds, slots):
         return plain.count_bins(values, edges)
-    return np.asarray(slots[1:-1].sum(axis=1))
+    return slots[1:-1]
 
 
 def copy(values: Array, out: Array) -> None:
