@@ -30,7 +30,7 @@ class Tolerance(NamedTuple):
 EXACT = Tolerance()
 
 
-class Difference(Record, frozen=True):
+class Difference(Record, frozen=True, gc=False):
     """Counts are over every position, with NaN equal to NaN. The other metrics are over the
     positions that are finite on both sides, and `max_abs` is None if there are none."""
 
@@ -93,9 +93,9 @@ class Differ(Stackable[Difference]):
             counts = np.count_nonzero(a != b, axis=1).tolist()
             return [replace(NO_VALUES, size=size, changed=n, beyond=n) for n in counts]
         are_integers = {dtypes.kind(a.dtype), dtypes.kind(b.dtype)} <= {"int", "bool"}
-        differences = []
-        for row in kernels.differences(a, b, *self._tolerance).tolist():
-            changed, beyond, non_finite, l2_a, l2_b, l2_delta, cosine, largest, in_a, in_b, at = row
+        found, differences = kernels.differences(a, b, *self._tolerance), []
+        for row, index in zip(found.tolist(), _indices_in(box, found["position"]), strict=True):
+            changed, beyond, non_finite, l2_a, l2_b, l2_delta, cosine, largest, in_a, in_b, _ = row
             differences.append(
                 Difference(
                     size,
@@ -109,7 +109,7 @@ class Differ(Stackable[Difference]):
                     None if non_finite == size else int(largest) if are_integers else largest,
                     bool(in_a),
                     bool(in_b),
-                    boxes.index_in(box, at) if largest else None,
+                    index if largest else None,
                 )
             )
         return differences
@@ -143,5 +143,12 @@ def _merged(first: Difference, second: Difference) -> Difference:
     )
 
 
+def _indices_in(box: Box, positions: Array) -> Iterable[Shape]:
+    if len(positions) == 1 or not box:
+        return [boxes.index_in(box, position) for position in positions.tolist()]
+    offsets = zip(np.unravel_index(positions, boxes.shape_of(box)), box, strict=True)
+    return zip(*[(offset + axis.start).tolist() for offset, axis in offsets], strict=True)
+
+
 def _clipped(cosine: float) -> float:
-    return max(-1.0, min(1.0, cosine))
+    return 1.0 if cosine > 1 else -1.0 if cosine < -1 else cosine

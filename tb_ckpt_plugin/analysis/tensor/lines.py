@@ -35,7 +35,7 @@ def has_lines(tensor: Tensor) -> bool:
     return is_matrix and dtypes.kind(tensor.dtype) == "float"
 
 
-class UnchangedLines(Record, frozen=True):
+class UnchangedLines(Record, frozen=True, gc=False):
     """How many rows, and how many columns, hold the very same values on both sides."""
 
     rows: int
@@ -48,6 +48,9 @@ class VanishingRows(Record, frozen=True):
     count: int
     #: The first twenty runs of them, each as a start and an exclusive stop.
     ranges: list[list[int]]
+
+
+_NONE_VANISH = VanishingRows(0, [])
 
 
 class CountUnchanged(Stackable[Any]):
@@ -114,15 +117,15 @@ class FindVanishing(Stackable[Any]):
         return first
 
     def finish(self, merged: dict[int, int]) -> VanishingRows:
-        top = max([exponent for exponent in merged if exponent != _NON_FINITE], default=None)
-        if top is None:
-            return VanishingRows(0, [])
         vanishing = (1 << self.tensors[0].shape[0]) - 1
+        if merged == {0: vanishing} or merged.keys() <= {_NON_FINITE}:
+            return _NONE_VANISH
+        top = max(merged.keys() - {_NON_FINITE})
         for exponent, rows in merged.items():
             if exponent > top - VANISHING_BITS:
                 vanishing &= ~rows
         if not vanishing:
-            return VanishingRows(0, [])
+            return _NONE_VANISH
         runs = itertools.islice(re.finditer("1+", f"{vanishing:b}"[::-1]), _LISTED_RANGES)
         return VanishingRows(vanishing.bit_count(), [list(run.span()) for run in runs])
 

@@ -70,7 +70,7 @@ class _Plan:
         measures: list[Measure[Any]] = []
         self._saves, self._measures, self._ledger = saves, measures, ledger
         #: For each save, the positions of its results. Position -1 holds None.
-        self._places: list[tuple[int, list[int], int, int, int]] = []
+        self._places: list[tuple[int, ...]] = []
         for tensor, baselines in saves:
             summary, differences, in_lines, in_rows, crcs = len(measures), [], -1, -1, -1
             measures.append(Summarize(tensor))
@@ -91,7 +91,7 @@ class _Plan:
                     measures.append(lines.CountUnchanged(other, tensor))
                 differences.append(len(measures))
                 measures.append(Differ(other, tensor))
-            self._places.append((summary, differences, in_lines, in_rows, crcs))
+            self._places.append((summary, in_lines, in_rows, crcs, *differences))
 
     def groups(self, sizes: blocks.Sizes) -> list[Group]:
         """One group, unless going from save to save would decode a huge chunk again and again."""
@@ -106,7 +106,7 @@ class _Plan:
         results.append(None)
         stats = []
         for save, places in zip(self._saves, self._places, strict=True):
-            summary, differences, in_lines, in_rows, crcs = places
+            summary, in_lines, in_rows, crcs, *differences = places
             own, unchanged, vanishing = results[summary], results[in_lines], results[in_rows]
             if isinstance(results[crcs], CheckpointError):
                 own = results[crcs]  # It was just read, and the summary may be from the cache.

@@ -20,7 +20,7 @@ from tb_ckpt_plugin.scan.measures import Stackable
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 
-class Summary(Record, frozen=True):
+class Summary(Record, frozen=True, gc=False):
     """`min`, `max`, `mean`, `std` and `l2` are over the finite values; the first four are None
     when there are none. `min` and `max` of integers are exact. Complex numbers count by magnitude.
     """
