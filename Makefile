@@ -48,7 +48,7 @@ format: .venv/has-test frontend/node_modules/.bin/biome
 	cd frontend && npm run format
 
 bench: .venv/has-bench kernel frontend browser
-	$(BIN)/python -m benchmarks $(BENCH_DIR)
+	$(BIN)/python -m benchmarks $(BENCH_DIR) $(if $(ONLY),--only $(ONLY))
 
 kernel: .venv/has-test
 	$(BIN)/python setup.py --quiet build_ext --inplace

@@ -4,17 +4,24 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.data import require
 from tests.browser.chromium import HOW_TO_INSTALL, launch
 from tests.support.tensorboard import serve
 
 ROUNDS = 3
+#: The data that each row needs.
+ROWS = {
+    "gpt2": ("gpt2", "tenfold"),
+    "many-runs": ("many_runs",),
+    "many-variables": ("many_variables",),
+}
 _TENSORS = (
     "wte.weight",
     "h.0.attn.bias",
@@ -96,16 +103,20 @@ def _pans(server: Any, frame: Any) -> list[float]:
     page.mouse.down()
     before = frame.evaluate("look()")
     for step in range(60):
-        if step % 20 == 0:
+        # The scan of 10 GiB lasts about as long as the drag, so the drag ends with it.
+        if step % 5 == 0:
             status = server.raw("summary", run="tenfold/.", checkpoint="a", variable="w")[0]
-            assert status == 202, "the scan must still be running"
+            if status != 202:
+                assert step >= 10, "the scan must run during the drag"
+                break
         page.mouse.move(x, y - 6 * step)
     page.mouse.up()
     assert frame.evaluate("look()") != before, "the picture must have moved"
     return list(frame.evaluate("delays"))
 
 
-def rows(root: Path) -> Iterator[str]:
+def rows(root: Path, names: Collection[str] = ROWS) -> Iterator[str]:
+    require(root, [folder for name in names for folder in ROWS[name]])
     figures: dict[str, list[float]] = {}
 
     def note(title: str, *milliseconds: float) -> None:
@@ -115,17 +126,20 @@ def rows(root: Path) -> Iterator[str]:
         browser = launch(playwright)
         if browser is None:
             raise SystemExit(HOW_TO_INSTALL)
-        for _ in range(ROUNDS):
+        for _ in range(ROUNDS if "gpt2" in names else 0):
             (root / "gpt2/gpt2/model.safetensors").read_bytes()  # The scans may have evicted it.
             with _opened(browser, root / "gpt2", root / "tenfold") as (server, frame, listed):
                 note("Variable list of GPT-2, from the click on the tab", listed)
                 for name in reversed(_TENSORS):
                     note("First picture of a GPT-2 tensor", _first_picture(frame, name))
                 note("Panning its embedding while a scan runs", *_pans(server, frame))
-            with _opened(browser, root / "many_runs") as (_, _, listed):
-                note("Variable list among 200 runs x 50 checkpoints", listed)
-            with _opened(browser, root / "many_variables") as (_, _, listed):
-                note("Variable list of 100,000 variables", listed)
+        for name, title in (
+            ("many-runs", "Variable list among 200 runs x 50 checkpoints"),
+            ("many-variables", "Variable list of 100,000 variables"),
+        ):
+            for _ in range(ROUNDS if name in names else 0):
+                with _opened(browser, root / ROWS[name][0]) as (_, _, listed):
+                    note(title, listed)
     yield "\n| In the browser | Median | Slowest |\n|---|---|---|"
     for title, times in figures.items():
         yield f"| {title} | {statistics.median(times):,.0f} ms | {max(times):,.0f} ms |"

@@ -1,14 +1,16 @@
 """Writes what the benchmarks read, with the real frameworks. What exists already is kept."""
 
+import os
 import shutil
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-import tensorflow as tf
 from safetensors.numpy import save_file
 
 SIDE = 16384  # A square of float32 with this side is 1 GiB.
@@ -20,6 +22,8 @@ def normal(shape: tuple[int, ...], seed: int) -> Any:
 
 
 def save(prefix: Path, tensors: dict[str, Any]) -> None:
+    import tensorflow as tf
+
     prefix.parent.mkdir(parents=True, exist_ok=True)
     tf.raw_ops.SaveV2(
         prefix=str(prefix),
@@ -29,26 +33,53 @@ def save(prefix: Path, tensors: dict[str, Any]) -> None:
     )
 
 
-def _large(folder: Path) -> None:
+@cache
+def _pair() -> dict[str, Any]:
     a = normal((SIDE, SIDE), 0)
-    save(folder / "a", {"w": a})
-    save(folder / "tall", {"w": a.reshape(-1, 1024)})
-    save(folder / "half", {"w": a.astype(ml_dtypes.bfloat16)})
-    b = a + normal((SIDE, SIDE), 1) / 10
-    save(folder / "b", {"w": b})
-    save(folder / "transposed", {"weight": b.T})
-    for name, values in (("a", a), ("b", b)):
-        layers = {
-            f"layer.{i}.weight": part for i, part in enumerate(values.reshape(64, 2048, 2048))
-        }
-        save_file(layers, folder / f"{name}.safetensors")
-        small = values.reshape(-1, 32, 32)[:20_000]
-        save(folder / f"small_{name}", {f"layer_{i}/kernel": part for i, part in enumerate(small)})
+    return {"a": a, "b": a + normal((SIDE, SIDE), 1) / 10}
+
+
+def _large(folder: Path) -> None:
+    for name, values in _pair().items():
+        save(folder / name, {"w": values})
+    save(folder / "tall", {"w": _pair()["a"].reshape(-1, 1024)})
+    save(folder / "transposed", {"weight": _pair()["b"].T})
+
+
+def _half(folder: Path) -> None:
+    for name, values in _pair().items():
+        save(folder / name, {"w": values.astype(ml_dtypes.bfloat16)})
+
+
+def _safetensors(folder: Path) -> None:
+    for name, values in _pair().items():
+        parts = enumerate(values.reshape(64, 2048, 2048))
+        save_file({f"layer.{i}.weight": part for i, part in parts}, folder / f"{name}.safetensors")
+
+
+def _small(folder: Path) -> None:
+    for name, values in _pair().items():
+        parts = enumerate(values.reshape(-1, 32, 32)[:20_000])
+        save(folder / name, {f"layer_{i}/kernel": part for i, part in parts})
+
+
+def _runs(folder: Path) -> None:
+    """Two runs of six saves of 80 MiB, with tensors larger and smaller than a block."""
+    shapes: dict[str, tuple[int, ...]] = {"embedding": (8192, 1024)}
+    for layer in range(12):
+        shapes |= {f"layer_{layer}/kernel": (1024, 1024), f"layer_{layer}/bias": (1024,)}
+    for run, rate in (("a", 0.01), ("b", 0.02)):
+        weights = {name: normal(shape, seed) for seed, (name, shape) in enumerate(shapes.items())}
+        for step in range(1, 7):
+            weights = {name: w + rate * normal(w.shape, 100 + step) for name, w in weights.items()}
+            save(folder / run / f"ckpt-{step}", weights)
 
 
 def _tenfold(folder: Path) -> None:
     """One tensor of 10 GiB, written in ten slices of the same values."""
-    part = tf.constant(normal((SIDE, SIDE), 0))
+    import tensorflow as tf
+
+    part = tf.constant(_pair()["a"])
     tf.raw_ops.SaveV2(
         prefix=str(folder / "a"),
         tensor_names=["w"] * 10,
@@ -58,7 +89,7 @@ def _tenfold(folder: Path) -> None:
 
 
 def _many_variables(folder: Path) -> None:
-    values = tf.constant(normal((4, 4), 0))
+    values = normal((4, 4), 0)
     save(folder / "a", {f"block_{i // 100}/layer_{i % 100}/kernel": values for i in range(100_000)})
 
 
@@ -77,6 +108,8 @@ def _long_run(folder: Path) -> None:
 
 
 def _events(folder: Path) -> None:
+    import tensorflow as tf
+
     with tf.compat.v1.Graph().as_default(), tf.compat.v1.summary.FileWriter(str(folder)) as writer:
         for step, loss in enumerate(normal((100_000,), 0)):
             value = tf.compat.v1.Summary.Value(tag="loss", simple_value=loss)
@@ -91,20 +124,38 @@ def _gpt2(folder: Path) -> None:
 
 WRITERS: dict[str, Callable[[Path], None]] = {
     writer.__name__[1:]: writer
-    for writer in (_large, _tenfold, _many_variables, _many_runs, _long_run, _events, _gpt2)
+    for writer in (
+        _large,
+        _half,
+        _safetensors,
+        _small,
+        _runs,
+        _tenfold,
+        _many_variables,
+        _many_runs,
+        _long_run,
+        _events,
+        _gpt2,
+    )
 }
 
 
-def write(root: Path) -> None:
-    for name, writer in WRITERS.items():
-        if not (root / name).exists():
-            print(f"Writing {root / name}", file=sys.stderr)
-            staging = root / "unfinished"
-            shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir(parents=True)
-            writer(staging)
-            staging.rename(root / name)
+def require(root: Path, names: Iterable[str]) -> None:
+    """Write the folders that are missing, in a process that takes TensorFlow away as it ends."""
+    if missing := [name for name in dict.fromkeys(names) if not (root / name).exists()]:
+        subprocess.run([sys.executable, "-m", "benchmarks.data", root, *missing], check=True)
+        os.sync()  # Writing back in the background would slow the first rows.
+
+
+def _write(root: Path, names: Iterable[str]) -> None:
+    for name in names:
+        print(f"Writing {root / name}", file=sys.stderr)
+        staging = root / "unfinished"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        WRITERS[name](staging)
+        staging.rename(root / name)
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    _write(Path(sys.argv[1]), sys.argv[2:])

@@ -2,9 +2,11 @@
 
     python -m benchmarks.jobs JOB PATH...
 
-and prints its seconds, its peak memory above idle and its answer.
+and prints its seconds, its CPU time, its peak memory above idle and its answer.
 """
 
+import contextlib
+import io
 import json
 import re
 import sys
@@ -65,17 +67,13 @@ def our_statistics(prefix: str) -> Answer:
     return [*numbers, *ours.histogram(variable, 64)[0].tolist()]
 
 
-def peer_statistics(prefix: str, *, tuned: bool = False) -> Answer:
+def peer_statistics(prefix: str) -> Answer:
+    """The deviation comes from a dot product, which spares the copy that `x.std()` makes."""
     x = _load(prefix)
     mean = x.mean(dtype=float)
-    std = np.sqrt(_dot(x, x) / x.size - mean**2) if tuned else x.std()
+    std = np.sqrt(_dot(x, x) / x.size - mean**2)
     numbers = [x.min(), x.max(), mean, std, (x == 0).sum(), np.isnan(x).sum(), np.isinf(x).sum()]
     return [float(number) for number in (*numbers, *np.histogram(x, 64)[0])]
-
-
-def peer_tuned_statistics(prefix: str) -> Answer:
-    """Spares the copy of the tensor that `std` makes."""
-    return peer_statistics(prefix, tuned=True)
 
 
 def our_comparison(a: str, b: str) -> Answer:
@@ -141,6 +139,32 @@ def peer_scalars(path: str) -> Answer:
     return [len(points), sum(point.value for point in points)]
 
 
+def peer_history(run: str) -> Answer:
+    """The norm of each variable, and its change from the save before."""
+    total, before = 0.0, dict[str, Any]()
+    for step in range(1, len(list(Path(run).glob("*.index"))) + 1):
+        reader = sys.modules["tensorflow"].train.load_checkpoint(f"{run}/ckpt-{step}")
+        for key in reader.get_variable_to_shape_map():
+            x = reader.get_tensor(key)
+            total += np.sqrt(_dot(x, x))
+            if key in before:
+                delta = x - before[key]
+                _dot(delta, delta)
+            before[key] = x
+    return [total]
+
+
+def our_command(*arguments: str) -> Answer:
+    """The bytes that a command reads, as Linux counts them."""
+    from tb_ckpt_plugin.cli.main import main
+
+    before = _counter("io", "rchar")
+    with contextlib.redirect_stdout(io.StringIO()):
+        if main([*arguments, "--json"]) > 1:
+            raise SystemExit(f"tb-ckpt {' '.join(arguments)} failed")
+    return [_counter("io", "rchar") - before]
+
+
 def just_read(*prefixes: str) -> Answer:
     """The floor for any scan: its bytes into one reused buffer, on one thread."""
     buffer, total = new_buffer(1 << 20).data, 0
@@ -151,9 +175,8 @@ def just_read(*prefixes: str) -> Answer:
     return [total]
 
 
-def _memory(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(found[1]) / 1024 if found else float("nan")
+def _counter(file: str, field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self", file).read_text())[0])
 
 
 def main(name: str, *paths: str) -> None:
@@ -163,14 +186,15 @@ def main(name: str, *paths: str) -> None:
     for module in (
         "ml_dtypes",
         "tb_ckpt_plugin.formats.tensorflow.bundle_index",
-        "tb_ckpt_plugin.analysis.compare.comparison",
+        "tb_ckpt_plugin.api",
     ):
         import_module(module)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    idle, start = _memory("VmRSS"), time.perf_counter()
+    idle, start, cpu_start = _counter("status", "VmRSS"), time.perf_counter(), time.process_time()
     answer = job(*paths)
-    seconds = time.perf_counter() - start
-    print(json.dumps({"seconds": seconds, "mebibytes": _memory("VmHWM") - idle, "answer": answer}))
+    times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+    mebibytes = (_counter("status", "VmHWM") - idle) / 1024
+    print(json.dumps({**times, "mebibytes": mebibytes, "answer": answer}))
 
 
 if __name__ == "__main__":
