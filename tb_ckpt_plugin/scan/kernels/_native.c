@@ -15,7 +15,7 @@ typedef struct {
 } Job;
 
 /* Returns how many rows were declined. */
-static inline ptrdiff_t run(const Job *job) {
+INLINE ptrdiff_t run(const Job *job) {
     ptrdiff_t declined = 0, width = job->width;
     if (job->kernel == COUNT_BINS)
         return !count_bins(&job->a, width, job->edges, (int32_t)job->bins, job->out);
@@ -33,17 +33,19 @@ static inline ptrdiff_t run(const Job *job) {
     return declined;
 }
 
-/* ---- Instruction sets, from the oldest. `flatten` compiles all that `run` calls for the set. */
+/* ---- Instruction sets, from the oldest */
 
 static const char *const set_names[] = {"baseline", "AVX2", "AVX-512"};
 
+static ptrdiff_t run_baseline(const Job *job) { return run(job); }
+
 #if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
-#define COMPILED_FOR(features) static __attribute__((flatten, target(features)))
+#define COMPILED_FOR(features) static __attribute__((target(features)))
 COMPILED_FOR("avx2") ptrdiff_t run_avx2(const Job *job) { return run(job); }
 COMPILED_FOR("avx512f,avx512bw,avx512dq,avx512vl") ptrdiff_t run_avx512(const Job *job) {
     return run(job);
 }
-static ptrdiff_t (*const runners[])(const Job *) = {run, run_avx2, run_avx512};
+static ptrdiff_t (*const runners[])(const Job *) = {run_baseline, run_avx2, run_avx512};
 
 static int supported_sets(void) {
     if (!__builtin_cpu_supports("avx2")) return 1;
@@ -51,7 +53,7 @@ static int supported_sets(void) {
                 __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 }
 #else
-static ptrdiff_t (*const runners[])(const Job *) = {run};
+static ptrdiff_t (*const runners[])(const Job *) = {run_baseline};
 static int supported_sets(void) { return 1; }
 #endif
 

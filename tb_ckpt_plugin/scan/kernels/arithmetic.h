@@ -9,6 +9,13 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Inlining lets a caller compile all of this for the instruction set that it targets. */
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
+
 #define TILE 2048
 #define LANES 16
 /* GCC would unroll the whole loop first, and then fail to vectorise it. */
@@ -42,13 +49,13 @@ typedef struct {
     int64_t a_has_non_finite, b_has_non_finite, position;
 } Differences;
 
-static inline float float_from_bits(uint32_t bits) {
+INLINE float float_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
 
-static inline float float_from_half(uint32_t half) {
+INLINE float float_from_half(uint32_t half) {
     /* Selecting with masks vectorises, and avoids arithmetic on subnormals, which is slow. */
     uint32_t magnitude = half & 0x7fff, small;
     uint32_t is_small = 0u - (magnitude < 0x0400), is_special = 0u - (magnitude >= 0x7c00);
@@ -68,8 +75,8 @@ static inline float float_from_half(uint32_t half) {
     break
 
 /* Decodes the tile that begins at `start` and ends by `stop`, and returns its length. */
-static inline int decode(const Source *source, ptrdiff_t start, ptrdiff_t stop,
-                         double *restrict tile) {
+INLINE int decode(const Source *source, ptrdiff_t start, ptrdiff_t stop,
+                  double *restrict tile) {
     const char *data = source->data;
     int count = stop - start < TILE ? (int)(stop - start) : TILE;
     switch (source->code) {
@@ -89,14 +96,14 @@ static inline int decode(const Source *source, ptrdiff_t start, ptrdiff_t stop,
 }
 
 /* Fills the tile up to a whole number of lanes. */
-static inline void pad(double *tile, int count, double value) {
+INLINE void pad(double *tile, int count, double value) {
     for (; count % LANES; count++) tile[count] = value;
 }
 
-static inline double larger(double a, double b) { return a > b ? a : b; }
-static inline double smaller(double a, double b) { return a < b ? a : b; }
+INLINE double larger(double a, double b) { return a > b ? a : b; }
+INLINE double smaller(double a, double b) { return a < b ? a : b; }
 
-static inline int is_safe(const Source *source, double magnitude) {
+INLINE int is_safe(const Source *source, double magnitude) {
     int is_integer = source->code == 'q' || source->code == 'Q';
     return magnitude > TINY && magnitude < (is_integer ? HUGE_INTEGER : HUGE_FLOAT);
 }
@@ -108,13 +115,13 @@ typedef struct {
     double min, max, sum, squares, least_square;
 } TileSums;
 
-static inline TileSums merge_sums(TileSums a, TileSums b) {
+INLINE TileSums merge_sums(TileSums a, TileSums b) {
     TileSums both = {smaller(a.min, b.min), larger(a.max, b.max), a.sum + b.sum,
                      a.squares + b.squares, smaller(a.least_square, b.least_square)};
     return both;
 }
 
-static inline TileSums sum_tile(const double *tile, int count, double pivot) {
+INLINE TileSums sum_tile(const double *tile, int count, double pivot) {
     TileSums total = {INFINITY, -INFINITY, 0, 0, INFINITY};
     const double *x = tile;
     if (count >= LANES) {
@@ -146,14 +153,14 @@ static inline TileSums sum_tile(const double *tile, int count, double pivot) {
     return total;
 }
 
-static inline int64_t count_zeros(const double *tile, int count) {
+INLINE int64_t count_zeros(const double *tile, int count) {
     int64_t zeros = 0;
     for (int i = 0; i < count; i++) zeros += tile[i] == 0;
     return zeros;
 }
 
 /* Counts and removes NaN and Inf, and returns how many values are left. */
-static inline int drop_non_finite(double *tile, int count, ptrdiff_t position, Moments *out) {
+INLINE int drop_non_finite(double *tile, int count, ptrdiff_t position, Moments *out) {
     int kept = 0;
     for (int i = 0; i < count; i++) {
         if (isfinite(tile[i])) {
@@ -168,7 +175,7 @@ static inline int drop_non_finite(double *tile, int count, ptrdiff_t position, M
 }
 
 /* Declines values that are too large or too small, by giving NaN as `l2`. */
-static inline Moments moments(const Source *source, ptrdiff_t start, ptrdiff_t stop) {
+INLINE Moments moments(const Source *source, ptrdiff_t start, ptrdiff_t stop) {
     Moments out = {INFINITY, -INFINITY, 0, 0, 0, 0, 0, 0, 0};
     double tile[TILE], seen = 0, spread = 0, squares = 0;
     for (ptrdiff_t at = start; at < stop; at += TILE) {
@@ -205,7 +212,7 @@ typedef struct {
     double aa, bb, ab, dd, largest, changed;
 } TileProducts;
 
-static inline TileProducts multiply_tiles(const double *a, const double *b, int count) {
+INLINE TileProducts multiply_tiles(const double *a, const double *b, int count) {
     double aa[LANES] = {0}, bb[LANES] = {0}, ab[LANES] = {0}, dd[LANES] = {0};
     double largest[LANES] = {0}, changed[LANES] = {0};
     for (const double *x = a, *y = b; x < a + count; x += LANES, y += LANES) {
@@ -232,7 +239,7 @@ static inline TileProducts multiply_tiles(const double *a, const double *b, int 
 }
 
 /* Counts the positions at which either side is NaN or Inf, and sets both sides to zero there. */
-static inline void clear_non_finite(double *a, double *b, int count, Differences *out) {
+INLINE void clear_non_finite(double *a, double *b, int count, Differences *out) {
     for (int i = 0; i < count; i++) {
         if (isfinite(a[i]) && isfinite(b[i])) continue;
         int nan_a = isnan(a[i]) != 0, nan_b = isnan(b[i]) != 0, unequal = a[i] != b[i];
@@ -246,21 +253,21 @@ static inline void clear_non_finite(double *a, double *b, int count, Differences
     }
 }
 
-static inline int64_t count_beyond(const double *a, const double *b, int count, double rtol,
-                                   double atol) {
+INLINE int64_t count_beyond(const double *a, const double *b, int count, double rtol,
+                            double atol) {
     int64_t beyond = 0;
     for (int i = 0; i < count; i++) beyond += fabs(b[i] - a[i]) > atol + rtol * fabs(a[i]);
     return beyond;
 }
 
 /* A norm of zero is exact, unless the squares of tiny doubles vanished. */
-static inline int is_safe_norm(const Source *source, double norm) {
+INLINE int is_safe_norm(const Source *source, double norm) {
     return is_safe(source, norm) || (norm == 0 && source->code != 'd');
 }
 
 /* Declines values that are too large or too small, by giving NaN as `l2_a`. */
-static inline Differences differences(const Source *source_a, const Source *source_b,
-                                      ptrdiff_t start, ptrdiff_t stop, double rtol, double atol) {
+INLINE Differences differences(const Source *source_a, const Source *source_b,
+                               ptrdiff_t start, ptrdiff_t stop, double rtol, double atol) {
     Differences out = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     double a[TILE], b[TILE], aa = 0, bb = 0, ab = 0, dd = 0;
     for (ptrdiff_t at = start; at < stop; at += TILE) {
@@ -307,12 +314,12 @@ typedef struct {
     int shift;
 } Slices;
 
-static inline int32_t slice_of(const Slices *slices, double value) {
+INLINE int32_t slice_of(const Slices *slices, double value) {
     return (int32_t)smaller(larger((value - slices->low) * slices->scale + 0.5, 0), slices->last);
 }
 
 /* Finds the finest slices that suit the edges as they were rounded, or returns 0. */
-static inline int choose_slices(const double *edges, int32_t bins, Slices *slices) {
+INLINE int choose_slices(const double *edges, int32_t bins, Slices *slices) {
     for (int shift = 16; shift >= 0; shift -= 2) {
         if (bins > INT32_MAX >> shift) continue;
         Slices tried = {edges[0], (bins << shift) / (edges[bins] - edges[0]), bins << shift, shift};
@@ -325,8 +332,8 @@ static inline int choose_slices(const double *edges, int32_t bins, Slices *slice
 }
 
 /* For each value, how many edges are no greater. NaN gets 0. */
-static inline void find_slots(const double *tile, int count, const double *edges, Slices slices,
-                              int32_t *restrict slots) {
+INLINE void find_slots(const double *tile, int count, const double *edges, Slices slices,
+                       int32_t *restrict slots) {
     int32_t mask = (1 << slices.shift) - 1, closest = mask;
     for (int i = 0; i < count; i++) {
         int32_t slice = slice_of(&slices, tile[i]);
@@ -342,8 +349,8 @@ static inline void find_slots(const double *tile, int count, const double *edges
 
 /* Adds to `counts`, which are for the values below the first edge, the bins, and the values from
  * the last edge on. Returns 0 for edges that are too close for arithmetic to tell apart. */
-static inline int count_bins(const Source *source, ptrdiff_t size, const double *edges,
-                             int32_t bins, int64_t *restrict counts) {
+INLINE int count_bins(const Source *source, ptrdiff_t size, const double *edges,
+                      int32_t bins, int64_t *restrict counts) {
     double tile[TILE];
     int32_t slots[TILE], width = bins + 2;
     int64_t pairs[PAIRED_SLOTS * PAIRED_SLOTS] = {0};
@@ -377,9 +384,9 @@ static inline int count_bins(const Source *source, ptrdiff_t size, const double 
     break
 
 /* Small squares keep the cache lines of both matrices in use until they are done with. */
-static inline void copy_matrix(const char *restrict in, ptrdiff_t rows, ptrdiff_t columns,
-                               ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t itemsize,
-                               char *restrict out) {
+INLINE void copy_matrix(const char *restrict in, ptrdiff_t rows, ptrdiff_t columns,
+                        ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t itemsize,
+                        char *restrict out) {
     for (ptrdiff_t left = 0; left < columns; left += SQUARE) {
         ptrdiff_t right = left + SQUARE < columns ? left + SQUARE : columns;
         for (ptrdiff_t top = 0; top < rows; top += SQUARE) {
