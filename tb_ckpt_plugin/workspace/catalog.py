@@ -78,7 +78,7 @@ class Catalog:
         self.has_checkpoints = threading.Event()
         self._cache, self._headers = cache, Headers(cache)
         self._found: dict[str, dict[str, LocatedCheckpoint]] = {}
-        self._logdir = Logdir()
+        self.logdir = Logdir()
         self._last_read: dict[str, Run] = {}
         self._scan_lock = threading.Lock()
         self._scan_began = -1.0
@@ -119,7 +119,7 @@ class Catalog:
                 for run, members in self._found.items():
                     lost = members.keys() - found.get(run, {}).keys()
                     self._deleted.update(((run, name), True) for name in lost)
-                self._logdir = Logdir(list(found), event_folders)
+                self.logdir = Logdir(list(found), event_folders)
                 self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
 
     def outline(self) -> Iterator[Run]:
@@ -154,7 +154,7 @@ class Catalog:
         problems = _problems(checkpoints, headers)
         left = [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)]
         faults = known_faults.recall(left, self._cache)
-        return Run(run, left, problems, _stored(left, headers), self._logdir, faults)
+        return Run(run, left, problems, _stored(left, headers), self.logdir, faults)
 
     def run(self, run: str) -> Run:
         """The run's listed checkpoints, with their files as they are now."""

@@ -7,8 +7,10 @@ from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
 from tb_ckpt_plugin.questions.common import Publish
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
+from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
+from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.jobs import Job, Slow
 
 
@@ -110,4 +112,8 @@ def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
 
 
 def scalars(services: Services, ref: ScalarsRef) -> placing.Scalars:
-    return placing.scalars(services.catalog.run(ref.run), ref)
+    names, folders, _ = services.catalog.logdir
+    # The sidebar asks about every run in sight, and reading a run's headers may take long.
+    is_unlogged = ref.run in names and not sources_for(ref.run, names, folders).names
+    run = Run(ref.run, [], {}) if is_unlogged else services.catalog.run(ref.run)
+    return placing.scalars(run, ref)
