@@ -99,3 +99,8 @@ def test_a_run_of_dora_adapters_gives_the_change_to_its_base(logdir):
     assert (change.step, len(change.variables)) == (1, 4)
     for v in change:
         np.testing.assert_allclose(v[...], merged[v.name] - base[v.name][...], 0, 1e-5)
+
+
+def test_whole_weights_never_pass_for_a_change(logdir):
+    [plain] = serve(logdir)[0].run("tiny", json.dumps({"merge": "change"})).checkpoints
+    assert "is not an adapter" in str(plain.problem())

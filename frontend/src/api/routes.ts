@@ -11,5 +11,5 @@ export type Slow<T> = Omit<Api.SlowPictureHeader, "result"> & { result: T | null
 
 export type Role = Api.VariableInfo["role"];
 export type Status = NonNullable<Api.PairRow["status"]>;
-export type VariableRef = Pick<Api.TensorRef, "run" | "checkpoint" | "variable">;
+export type VariableRef = Pick<Api.TensorRef, "run" | "checkpoint" | "variable" | "derive">;
 export type SeriesRef = Pick<Api.Relative, "run" | "series">;

@@ -655,7 +655,7 @@ export interface ComparisonFileRef {
   checkpoint: string;
   version?: string | null;
   derive?: string | null;
-  derive_b?: string | null;
+  derive_b?: string[];
   compared: [string, string, string][];
   column?: number;
   format: "csv" | "json";

@@ -5,6 +5,9 @@ import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
+import { DerivedBar } from "../derived/DerivedBar";
+import { isDequantized } from "../derived/recipes";
+import { useDerived } from "../derived/useDerived";
 import { Link } from "../state/Link";
 import { currentSettings, useSettings } from "../state/location";
 import { RoleFilter } from "../table/RoleFilter";
@@ -30,7 +33,9 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const options = useSettings("role", ...OPTION_KEYS);
   const [showsOptions, setShowsOptions] = useState(false);
   const column = activeColumn(wanted, settings.column);
-  const { lineup, lines, results, answers } = useLines(wanted, column, options);
+  const derived = useDerived(wanted);
+  const sides = derived.refs ?? [];
+  const { lineup, lines, results, answers } = useLines(sides, column, options);
   const [answer, comparison] = [answers[column], results[column]];
   const isMeasured = Boolean(comparison?.verdict);
 
@@ -52,7 +57,8 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       .slice(1)
       .map((ref) => [ref.run, ref.checkpoint, findCheckpoint(runs, ref)?.version ?? ""]);
     const request = {
-      ...wanted[0],
+      ...sides[0],
+      derive_b: sides.slice(1).map(({ derive }) => derive ?? ""),
       ...requestOptions(options),
       compared,
       column,
@@ -89,6 +95,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       {results.some(Boolean) ? (
         <PairTable
           {...{ lines, results, column, selected }}
+          showsNoise={sides.some(isDequantized)}
           titles={columnTitles(runs, lineup.slice(1))}
           failures={answers.map(({ error }) => error?.message ?? null)}
         />
@@ -127,14 +134,17 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       <ViewBar>
         <LineupBar lineup={wanted} column={column} />
       </ViewBar>
-      <div class="view">
+      <DerivedBar derived={derived} />
+      <div class="view" aria-busy={!derived.refs}>
         <Progress label="Comparing" of={answers} />
         {table ? (
           <Split left={table} right={detail()} />
         ) : (
-          <Notice title="It takes two checkpoints to compare">
-            <p>Choose another on the left, or reload once training has saved the next.</p>
-          </Notice>
+          derived.refs && (
+            <Notice title="It takes two checkpoints to compare">
+              <p>Choose another on the left, or reload once training has saved the next.</p>
+            </Notice>
+          )
         )}
       </div>
       {showsOptions && (

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useAnswer, useHeld } from "../api/queries";
 import type { PairRow } from "../api/types";
 import { HistogramChart } from "../charts/HistogramChart";
+import { formatDecibels, isDequantized } from "../derived/recipes";
 import { formatIndex, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { Link } from "../state/Link";
 import { showElement } from "../state/moves";
@@ -45,6 +46,9 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
       formatPercent(difference?.size ? (difference.changed ?? 0) / difference.size : null),
     ],
   ];
+  if ([tensor, { derive: tensor.derive_b }].some(isDequantized)) {
+    figures.splice(1, 0, ["SNR", formatDecibels(Number(difference?.rel_l2))]);
+  }
   if (difference?.non_finite) {
     figures.push([
       "NaN / Inf",

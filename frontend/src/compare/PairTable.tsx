@@ -40,6 +40,8 @@ interface Props {
   titles: string[];
   /** Why a column has no comparison. */
   failures: (string | null)[];
+  /** Whether a side is dequantised, so that the change is also shown in dB. */
+  showsNoise: boolean;
   column: number;
   selected: Line | null;
 }
@@ -51,8 +53,8 @@ export function PairTable({ lines, results, column, selected, ...props }: Props)
   const titles = useStable(props.titles);
   const failures = useStable(props.failures);
   const columns = useMemo(
-    () => columnsFor(titles, results, failures, column),
-    [titles, results, failures, column],
+    () => columnsFor(titles, results, failures, column, props.showsNoise),
+    [titles, results, failures, column, props.showsNoise],
   );
   const choices = useMemo(
     () =>

@@ -1,5 +1,6 @@
 import { format } from "d3-format";
 import type { ComparisonTable, Figures, Num } from "../api/types";
+import { formatDecibels } from "../derived/recipes";
 import { formatNumber } from "../lib/format";
 import { sharedEndings } from "../lib/names";
 import { amend } from "../state/location";
@@ -59,8 +60,12 @@ const changeColumn = (table: Table, column: number): Column<Line> => ({
     rankOfChange(rowsIn(lines, column), figuresOf(table, column, lines, scope)),
 });
 
-const pairColumns = (table: Table) => [
+const noiseColumn = (table: Table) =>
+  figureColumn(table, { id: "snr", title: "SNR" }, "rel_l2", formatDecibels);
+
+const pairColumns = (table: Table, showsNoise: boolean) => [
   changeColumn(table, 0),
+  ...(showsNoise ? [noiseColumn(table)] : []),
   figureColumn(table, { id: "max", title: "Max |Δ|", dropOrder: 1 }, "max_abs", (value) =>
     formatNumber(value, 3),
   ),
@@ -73,8 +78,9 @@ export function columnsFor(
   tables: Table[],
   failures: (string | null)[],
   active: number,
+  showsNoise: boolean,
 ): Column<Line>[] {
-  if (titles.length === 1) return pairColumns(tables[0]);
+  if (titles.length === 1) return pairColumns(tables[0], showsNoise);
   const endings = sharedEndings(titles);
   return titles.map((title, column) => ({
     ...changeColumn(tables[column], column),

@@ -21,7 +21,7 @@ function withAt(lineup: CheckpointRef[], position: number, ref: CheckpointRef): 
   return lineUp(traded.toSpliced(position, 1, ref));
 }
 
-type Sided = Pick<Settings, "pairs" | "renames" | "renamed_side" | "named_in">;
+type Sided = Pick<Settings, "pairs" | "renames" | "renamed_side" | "named_in" | "scopes">;
 
 const otherSide = (side: "a" | "b") => (side === "a" ? "b" : "a");
 
@@ -34,6 +34,7 @@ export function withA(lineup: CheckpointRef[], ref: CheckpointRef, settings: Sid
     pairs: settings.pairs.map(([first, second]) => [second, first]),
     renamed_side: settings.renames.length > 0 ? otherSide(settings.renamed_side) : "a",
     named_in: otherSide(settings.named_in),
+    scopes: settings.scopes && [settings.scopes[1], settings.scopes[0]],
   };
 }
 

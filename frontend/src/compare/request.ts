@@ -1,4 +1,5 @@
-import type { CheckpointRef, CompareRef, PairRow, TensorRef } from "../api/types";
+import type { CompareRef, PairRow, TensorRef } from "../api/types";
+import type { DerivedRef } from "../derived/recipes";
 import type { Settings } from "../state/settings";
 import { ROLES } from "../table/RoleFilter";
 
@@ -21,14 +22,11 @@ export const requestOptions = ({ role, ...options }: Options) => ({
   lenient: true,
 });
 
-export const compareRequest = (
-  a: CheckpointRef,
-  b: CheckpointRef,
-  options: Options,
-): CompareRef => ({
+export const compareRequest = (a: DerivedRef, b: DerivedRef, options: Options): CompareRef => ({
   ...a,
   run_b: b.run,
   checkpoint_b: b.checkpoint,
+  derive_b: b.derive,
   ...requestOptions(options),
 });
 
@@ -37,13 +35,14 @@ export const pythonReplacement = (typed: string) =>
   typed.replace(/\$(?:(\d+)|\{(\w+)\}|<(\w+)>)/g, (_, ...groups) => `\\g<${groups.find(Boolean)}>`);
 
 /** Null unless the row has both sides. */
-export function pairTensor(a: CheckpointRef, b: CheckpointRef, row: PairRow): TensorRef | null {
+export function pairTensor(a: DerivedRef, b: DerivedRef, row: PairRow): TensorRef | null {
   if (!row.a || !row.b) return null;
   return {
     ...a,
     variable: row.a.name,
     run_b: b.run,
     checkpoint_b: b.checkpoint,
+    derive_b: b.derive,
     variable_b: row.b.name,
     view_a: row.view_a?.text,
     view_b: row.view_b?.text,

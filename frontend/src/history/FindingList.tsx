@@ -25,7 +25,8 @@ function evidence(
     against == null
       ? inspect(at, variable ?? null)
       : compare({ run, checkpoint: against }, at, variable ?? null);
-  return index ? { ...place, ...showElement(index) } : place;
+  // Findings name stored variables.
+  return { ...place, ...(index && showElement(index)), derive: "auto" };
 }
 
 interface ItemProps {

@@ -8,6 +8,8 @@ import { scalarRequest } from "../catalog/scalars";
 import { rescanSoon } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
 import { useRecordVerdict } from "../catalog/verdicts";
+import { DerivedBar } from "../derived/DerivedBar";
+import { useDerived } from "../derived/useDerived";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
@@ -69,12 +71,15 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
 
   const request = { ...scalarRequest(run, useSettings("scalar", "placement")), ...series };
   const scalars = useHeld(useAnswer("scalars", request)).result;
-  const fresh = useAnswer("history", {
+  const derived = useDerived(last && role === "weight" ? [{ run, checkpoint: last.name }] : []);
+  const derive = derived.refs?.[0]?.derive ?? undefined;
+  const asked = {
     ...series,
     metric,
     role,
     ...(metric === "run" && { run_b: against?.run, series_b: against?.series, lenient: true }),
-  });
+  };
+  const fresh = useAnswer("history", { ...asked, derive });
   // The old result is dropped when the metric changes, or it would be drawn as the new one.
   const measured = useHeld({
     ...fresh,
@@ -97,7 +102,8 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
       rescanSoon();
   }, [mapped]);
 
-  const findings = useHeld(fresh);
+  // Findings are about the stored run, with its optimizer, whatever the map shows.
+  const findings = useHeld(useAnswer("history", { ...asked, derive: undefined }));
   const report = findings.done ? findings.result : null;
   useRecordVerdict("non_finite", run, report?.non_finite ?? []);
   useRecordVerdict("damaged", run, report?.damaged ?? []);
@@ -109,11 +115,16 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   );
   const { found, error } = useSearch(variables, settings.search);
   const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
-  const holder = measured && selected && firstCheckpointWith(measured.history, selected.position);
+  const holder =
+    measured &&
+    (fresh.result || !derived.offer?.sides[0]?.kind) &&
+    selected &&
+    firstCheckpointWith(measured.history, selected.position);
 
   return (
     <div class="view history">
       <Progress label="Reading the checkpoints" of={[fresh]} />
+      <DerivedBar derived={derived} />
       <FindingList answer={findings} />
       <MapControls {...{ metrics, metric, role, others, against, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />
@@ -129,7 +140,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
         <Boundary key={selected.name}>
           <VariableHistory
             series={series}
-            variable={{ run, checkpoint: holder.checkpoint, variable: selected.name }}
+            variable={{ run, checkpoint: holder.checkpoint, variable: selected.name, derive }}
           />
         </Boundary>
       )}

@@ -4,6 +4,8 @@ import type { CheckpointRef, Listing, VariableInfo } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
+import { DerivedBar } from "../derived/DerivedBar";
+import { useDerived } from "../derived/useDerived";
 import { formatCount } from "../lib/format";
 import { useSettings } from "../state/location";
 import { Name } from "../ui/Name";
@@ -12,15 +14,15 @@ import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
 import { VariablePanel } from "../viewer/VariablePanel";
 import { DetailsDialog } from "./DetailsDialog";
-import { countValues, defaultVariable, withRole } from "./inventory";
+import { defaultVariable, withRole } from "./inventory";
 import { VariableList } from "./VariableList";
 import "./inspect.css";
 
 const NO_VARIABLES: VariableInfo[] = [];
 
 /** Keeps the previous step's listing while the next one loads, so the slider stays mounted. */
-function useListing(at: CheckpointRef) {
-  const answer = useAnswer("variables", at);
+function useListing(at: CheckpointRef, isNamed: boolean) {
+  const answer = useAnswer("variables", at, isNamed);
   const held = useRef<{ at: CheckpointRef; listing: Listing } | null>(null);
   if (answer.done || held.current?.at.run !== at.run) {
     held.current = answer.result && { at, listing: answer.result };
@@ -31,12 +33,13 @@ function useListing(at: CheckpointRef) {
 export function InspectView({ at }: { at: CheckpointRef }) {
   const settings = useSettings("variable", "role", "checkpoint");
   const [showsDetails, setShowsDetails] = useState(false);
-  const { answer, shown } = useListing(at);
+  const derived = useDerived([at]);
+  const { answer, shown } = useListing(derived.refs?.[0] ?? at, derived.refs !== null);
   const checkpoint = findCheckpoint(useRuns(), at);
   const variables = shown?.listing.variables ?? NO_VARIABLES;
 
   const weights = useMemo(() => withRole(variables, "weight"), [variables]);
-  const parameters = useMemo(() => countValues(weights), [weights]);
+  const { count = null, note = null } = shown?.listing.parameters ?? {};
   const role = settings.role === "weight" && weights.length === 0 ? "all" : settings.role;
   const named = useMemo(
     () =>
@@ -98,15 +101,17 @@ export function InspectView({ at }: { at: CheckpointRef }) {
           <>
             {" "}
             ·{" "}
-            <span>
-              {parameters === 1 ? "1 parameter" : `${formatCount(parameters)} parameters`}
+            <span title={note ?? undefined}>
+              {count === null
+                ? "quantised"
+                : `${formatCount(count)} parameter${count === 1 ? "" : "s"}`}
             </span>
             <button type="button" class="button" onClick={() => setShowsDetails(true)}>
               Details
             </button>
             {showsDetails && (
               <DetailsDialog
-                at={shown.at}
+                at={at}
                 checkpoint={checkpoint}
                 listing={shown.listing}
                 onClose={() => setShowsDetails(false)}
@@ -115,6 +120,7 @@ export function InspectView({ at }: { at: CheckpointRef }) {
           </>
         )}
       </ViewBar>
+      <DerivedBar derived={derived} />
       <div class="view">
         {shown && <Progress label="Reading the list of variables" of={[answer]} />}
         {content()}

@@ -24,7 +24,7 @@ function send() {
   const stillWanted = wishes.filter(({ signal }) => !signal.aborted);
   wishes = [];
   const byCheckpoint = group(stillWanted, ({ ref }) =>
-    JSON.stringify([ref.run, ref.checkpoint, ref.version]),
+    JSON.stringify([ref.run, ref.checkpoint, ref.version, ref.derive]),
   );
   for (const waiting of byCheckpoint.values()) {
     while (waiting[0]) {

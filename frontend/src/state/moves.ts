@@ -36,7 +36,7 @@ export const inspect = (ref: CheckpointRef, variable: string | null): Change => 
 /** `variable` is named as it is in `b`. */
 export const compare = (a: CheckpointRef, b: CheckpointRef, variable: string | null): Change => ({
   ...showVariable(variable),
-  ...reset("search", "status", "column", "pairs", "renames", "renamed_side"),
+  ...reset("search", "status", "column", "pairs", "renames", "renamed_side", "scopes"),
   view: "compare",
   compare: [toPair(a), toPair(b)],
   named_in: "b",

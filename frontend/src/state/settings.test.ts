@@ -12,6 +12,9 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   run_filter: ["/lr=0.1/", "/lr=0.1/"],
   run: ["实验 a+b&c", "实验 a+b&c"],
   checkpoint: ["ckpt-600", "ckpt-600"],
+  derive: ["off", "off"],
+  base: ['["a","b"]', ["a", "b"]],
+  scopes: ['["","ema"]', ["", "ema"]],
   variable: ["hidden/kernel", "hidden/kernel"],
   role: ["optimizer", "optimizer"],
   search: ["50%", "50%"],
@@ -71,6 +74,7 @@ test("a link without a key relies on its default", () => {
   const set = Object.entries(readHash("")).filter(([, value]) => String(value || "") !== "");
   expect(Object.fromEntries(set)).toEqual({
     view: "inspect",
+    derive: "auto",
     role: "weight",
     mode: "picture",
     named_in: "a",

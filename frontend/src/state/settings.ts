@@ -24,6 +24,10 @@ const CODECS = {
   run: name,
   checkpoint: name,
 
+  derive: oneOf("auto", "on", "off"),
+  base: textPair,
+  scopes: textPair,
+
   variable: name,
   role: oneOf("weight", "optimizer", "other", "all"),
   search: text,

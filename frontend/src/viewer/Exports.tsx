@@ -5,6 +5,7 @@ import type { VariableRef } from "../api/routes";
 import type { Layout, TensorRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import type { Runs } from "../catalog/runs";
+import { pythonCalls, recipeOf } from "../derived/recipes";
 import { copyText } from "../lib/clipboard";
 import { currentSettings, useSettings } from "../state/location";
 import { Action } from "../ui/Action";
@@ -14,10 +15,14 @@ import { viewOf } from "./scene";
 import { isPair, onSide, SIDE_LABELS, type Side } from "./sides";
 
 async function sourceOf(ref: VariableRef, view: string | undefined, runs: Runs): Promise<Source> {
-  const { run, checkpoint, variable } = ref;
-  const { path } = await fetchResult("variables", { run, checkpoint }, runs);
-  const { shape } = await fetchResult("layout", { run, checkpoint, variable, view_a: view }, runs);
-  return { path, name: variable, view, shape };
+  const { run, checkpoint, variable, derive } = ref;
+  const pathOf = async (run: string, checkpoint: string) =>
+    (await fetchResult("variables", { run, checkpoint }, runs)).path;
+  const recipe = recipeOf(derive);
+  const calls = pythonCalls(recipe, recipe.base && (await pathOf(...recipe.base)));
+  const request = { run, checkpoint, variable, derive, view_a: view };
+  const { shape } = await fetchResult("layout", request, runs);
+  return { path: await pathOf(run, checkpoint), calls, name: variable, view, shape };
 }
 
 /**
@@ -53,7 +58,8 @@ export function Exports({ tensor, layout, sides }: Props) {
   const copy = async () => {
     const exported = await exportedView(tensor, runs, allSlices);
     const hasB = run != null && checkpoint != null && variable != null;
-    const b = hasB ? await sourceOf({ run, checkpoint, variable }, view_b, runs) : null;
+    const derive = tensor.derive_b;
+    const b = hasB ? await sourceOf({ run, checkpoint, variable, derive }, view_b, runs) : null;
     await copyText(pythonFor(await sourceOf(tensor, view_a, runs), b, exported.layout, sides));
   };
   const stem = isPair(tensor)

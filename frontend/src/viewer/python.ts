@@ -5,6 +5,8 @@ import type { Side } from "./sides";
 
 export interface Source {
   path: string;
+  /** The method calls that derive the checkpoint from the stored one. */
+  calls?: string;
   name: string;
   /** How it is lined up with the other side, such as `[:16].T`, and its shape after that. */
   view?: string | undefined;
@@ -20,7 +22,7 @@ export const pythonString = (text: string) =>
 
 function reading(source: Source, common: number[], layout: Layout): string {
   const named = (name: string) =>
-    `open_checkpoint(${pythonString(source.path)})[${pythonString(name)}]`;
+    `open_checkpoint(${pythonString(source.path)})${source.calls ?? ""}[${pythonString(name)}]`;
   // A view may end by adding another variable.
   const [, view, addend] = source.view?.match(/^(.*?)(?: \+ (.+))?$/s) ?? [];
   const variable = addend

@@ -44,7 +44,8 @@ class ComparisonFileRef(exporting.ExportRequest, frozen=True, kw_only=True):
     checkpoint: str
     version: str | None = None
     derive: str | None = None
-    derive_b: str | None = None
+    #: For each column, or for none.
+    derive_b: tuple[str, ...] = ()
     compared: tuple[tuple[str, str, str], ...]
     #: The active column.
     column: int = 0
@@ -85,10 +86,10 @@ def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
 
     baseline = exporting.Side(ref.run, a.name, steps(ref.run).get(a.name))
 
-    def column(run: str, name: str, version: str) -> exporting.Column:
+    def column(run: str, name: str, version: str, derive: str) -> exporting.Column:
         side = exporting.Side(run, name, None)
         try:
-            b = services.checkpoint(run, name, version or None, ref.derive_b)
+            b = services.checkpoint(run, name, version or None, derive)
             side = exporting.Side(run, b.name, steps(run).get(b.name))
             return exporting.Column(baseline, side, services.finish(*_comparison(a, b, ref)))
         except Changed:
@@ -96,7 +97,8 @@ def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
         except CheckpointError as error:
             return exporting.Column(baseline, side, Comparison([]), str(error))
 
-    columns = [column(*named) for named in ref.compared]
+    recipes = iter(ref.derive_b)
+    columns = [column(*named, next(recipes, "")) for named in ref.compared]
     if ref.format == "csv":
         return Download(exporting.as_csv(columns, ref).encode(), "comparison", "csv")
     active = min(ref.column, len(columns) - 1)

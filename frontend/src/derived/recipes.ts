@@ -1,0 +1,36 @@
+/** What the `derive` of a request says. The server writes it, in `derived/recipes.py`. */
+import type { CheckpointRef } from "../api/types";
+import { pythonString } from "../viewer/python";
+
+export type DerivedRef = CheckpointRef & { derive?: string | null | undefined };
+
+interface Recipe {
+  merge?: "base" | "change";
+  base?: [run: string, checkpoint: string];
+  dequantize?: boolean;
+  fold?: boolean;
+  scope?: string;
+}
+
+export const recipeOf = (derive: DerivedRef["derive"]): Recipe => JSON.parse(derive ?? "{}");
+
+export const isDequantized = ({ derive }: Pick<DerivedRef, "derive">) =>
+  Boolean(recipeOf(derive).dequantize);
+
+/** The method calls that derive the same checkpoint in Python. */
+export function pythonCalls({ merge, dequantize, fold, scope }: Recipe, basePath?: string): string {
+  if (merge === "change") throw new Error("Python gives the merged weights. Export the change.");
+  return [
+    merge && `.merged(${basePath === undefined ? "" : pythonString(basePath)})`,
+    (dequantize || fold) && ".dequantized()",
+    scope !== undefined && `.scope(${pythonString(scope)})`,
+  ]
+    .filter(Boolean)
+    .join("");
+}
+
+/** A relative error as a signal-to-noise ratio. */
+export const formatDecibels = (relative: number) =>
+  relative > 0 && Number.isFinite(relative)
+    ? `${(-20 * Math.log10(relative)).toFixed(1).replace("-", "−")} dB`
+    : "–";
