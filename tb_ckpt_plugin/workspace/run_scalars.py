@@ -61,7 +61,7 @@ class RunScalars:
             label = next((one for one in labels if one.number is not None), Label(""))
             stored = self._run.stored.get(checkpoint.name, StoredStep())
             counters = None if label.is_time else label.number, stored.step, stored.epoch
-            is_whole = self._run.problem_of(checkpoint) is None
+            is_whole = not (self._run.problem_of(checkpoint) or checkpoint.name in self._run.faults)
             saves.append(Save(checkpoint, *counters, label.is_step, is_whole))
         return saves
 

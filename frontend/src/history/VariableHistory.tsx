@@ -100,9 +100,9 @@ export function VariableHistory({ series, variable }: Props) {
             onChange={(option) => navigate({ statistic: option })}
           />
           <span class="muted clip">
-            {logarithmic && "log scale"}
+            {logarithmic && "log scale. "}
             {others.length < candidates.length &&
-              ` looked in ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter to choose`}
+              `Looked in ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter to choose`}
           </span>
         </figcaption>
         <LineChart

@@ -61,7 +61,7 @@ def train(kind, folder, seed):
     keras.utils.set_random_seed(seed)
     random, model = np.random.default_rng(seed), _model(kind)
     rate = 3e-4 if kind == "bfloat16" else 3e-3
-    if kind in ("momentum", "thawed", "zero head"):
+    if kind in ("momentum", "thawed", "zero head", "bfloat16"):
         optimizer = keras.optimizers.SGD(rate, momentum=0.9)
     else:
         optimizer = keras.optimizers.AdamW(rate, weight_decay=0.1 if kind == "weight decay" else 0)
@@ -82,7 +82,7 @@ def train(kind, folder, seed):
     saves = {1, 2, 4, 9, 40, 41, 100, STEPS} if kind == "uneven saves" else range(0, STEPS + 1, 20)
     truth = random.normal(size=(16, 4)).astype("f4") / 2
     for step in range(STEPS + 1):
-        if step in saves:
+        if step in saves and (step or kind != "dead"):  # Its norms would jump from the start.
             path = saver.write(str(folder / f"ckpt-{step}"))
         if kind == "resumed" and step == 70:
             saver.read(path)
