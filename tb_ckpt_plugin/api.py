@@ -1,10 +1,13 @@
 """The public functions that ask a question."""
 
+import os
 from collections.abc import Mapping
-from typing import get_args
+from typing import Any, get_args
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.formats.in_memory import checkpoint_of
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import check as checking
 from tb_ckpt_plugin.questions import compare as comparing
@@ -14,10 +17,26 @@ from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.paths import Path, run_around
 
+#: A checkpoint, its path, or a mapping of arrays such as a live model's `state_dict()`.
+Model = Checkpoint | Path | Mapping[Any, Any]
+
+
+def _opened(model: Model) -> Checkpoint:
+    if isinstance(model, Checkpoint):
+        return model
+    if isinstance(model, Mapping):
+        return checkpoint_of(model)
+    if isinstance(model, str | os.PathLike):
+        return open_checkpoint(model)
+    raise BadRequest(
+        f"cannot compare a {type(model).__name__}: give a checkpoint, a path, or a mapping of"
+        " arrays such as `model.state_dict()`"
+    )
+
 
 def compare(
-    a: Checkpoint,
-    b: Checkpoint,
+    a: Model,
+    b: Model,
     *,
     rtol: float = 0.0,
     atol: float = 0.0,
@@ -41,7 +60,7 @@ def compare(
         atol=atol,
         overlap=overlap,
     )
-    return comparing.compare(*comparable(a, b, request), request, Scanner())
+    return comparing.compare(*comparable(_opened(a), _opened(b), request), request, Scanner())
 
 
 def check(path: Path, since: int | None = None) -> checking.Check:

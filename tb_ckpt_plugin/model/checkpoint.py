@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
-from tb_ckpt_plugin.model import names, validation
+from tb_ckpt_plugin.model import names, tables, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, HasOtherChecks
 from tb_ckpt_plugin.model.tensor import Check
@@ -89,6 +89,10 @@ class Checkpoint:
 
     def __repr__(self) -> str:
         return f"<Checkpoint {self.path} step={self.step}>"
+
+    def _repr_html_(self) -> str:
+        step = "" if self.step is None else f", step {self.step}"
+        return tables.html_of(f"{self.path} ({self.source.format.name}{step})", self.variables)
 
     def shapes(self) -> dict[str, Shape]:
         """The shape of every variable, by key."""

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from tb_ckpt_plugin.errors import CheckpointError, TooLarge
-from tb_ckpt_plugin.model import boxes, dtypes, names, selection
+from tb_ckpt_plugin.model import boxes, dtypes, names, selection, tables
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
 from tb_ckpt_plugin.model.tensor import Tensor
@@ -30,6 +30,7 @@ class Original(NamedTuple):
     interleaved_heads: int | None = None
 
 
+@tables.tabular("name", "shape", "dtype", "role", "size", "nbytes", "key")
 class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     """One tensor of a checkpoint. Index it like a NumPy array to read values.
 
@@ -95,6 +96,9 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
 
     def __repr__(self) -> str:
         return f"<Variable {self.name} {self.type_name} {boxes.describe(self.shape)}>"
+
+    def _repr_html_(self) -> str:
+        return tables.html_of("", [self])
 
     def __getitem__(self, index: Any) -> Array:
         """NumPy basic indexing, reading only what is selected. Always gives an array."""

@@ -8,6 +8,7 @@ from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.health.resume import PassedOver
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions.common import Problem, Publish, unwatched
 from tb_ckpt_plugin.questions.examining import Examination, examine
@@ -34,6 +35,7 @@ class DamagedVariable(Record, frozen=True):
     message: str
 
 
+@tables.tabular("run", "checkpoint", "whole", "non_finite", "checksummed", "variables")
 class CheckedCheckpoint(Record, frozen=True):
     """`checksummed` says how many of the `variables` have a stored checksum."""
 
@@ -57,6 +59,7 @@ class Coverage(Record, frozen=True):
     unlisted: list[str]
 
 
+@tables.tabular("name", "resume_from", "advice")
 class CheckedRun(Record, frozen=True):
     """`resume_from` is a path, and `resume_checkpoint` the name of that checkpoint in the run.
     `passed_over` has the later saves, newest first. `advice` says all this in a sentence."""
@@ -75,6 +78,12 @@ class Check(Record, frozen=True):
     findings: list[Finding]
     runs: list[CheckedRun]
     checkpoints: list[CheckedCheckpoint]
+
+    def __repr__(self) -> str:
+        return f"<Check {self.outcome}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        return tables.html_of(self.verdict, self.findings) + tables.html_of("", self.runs)
 
 
 def check(

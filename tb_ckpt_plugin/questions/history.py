@@ -20,6 +20,7 @@ from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.saves import Track, saves_of, tracks_of
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError, NotFound
+from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.text import Num, Record
@@ -81,6 +82,19 @@ class History(Record, frozen=True):
     non_finite: list[str]
     damaged: list[str]
     parting: str | None = None
+
+    def __repr__(self) -> str:
+        size = f"{len(self.variables):,} variables x {len(self.columns):,} checkpoints"
+        return f"<History {self.metric}, {size}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        header = ["", *(c.checkpoint if c.step is None else c.step for c in self.columns)]
+        rows = (
+            [name, *(c.marks.get(row) or (c.values and c.values[row]) for c in self.columns)]
+            for row, name in enumerate(self.variables)
+        )
+        values = tables.html_table(self.metric, header, rows, len(self.variables))
+        return tables.html_of(self.verdict, self.findings) + values
 
 
 class TracePoint(Record, frozen=True):

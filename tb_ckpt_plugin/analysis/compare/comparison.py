@@ -14,7 +14,7 @@ from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.compare.rows import Row, Status
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance, combined
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
-from tb_ckpt_plugin.model import dtypes, names
+from tb_ckpt_plugin.model import dtypes, names, tables
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import ROLES
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -24,7 +24,7 @@ _NEAR_NAME_WORK = 1_000_000
 _BYTES_PER_ROW = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     #: Weights first.
     rows: list[Row]
@@ -44,6 +44,12 @@ class Comparison:
     def verdict(self) -> str:
         """The outcome in a sentence, with its assumptions, and then whatever stands out."""
         return verdicts.verdict(self.rows, self.left_out)
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.rows):,} rows: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        return tables.html_of(self.verdict, self.rows)
 
     def by_scope(self) -> dict[str, Difference]:
         """The figures of each scope of several variables, as if those were one vector."""

@@ -10,6 +10,7 @@ import msgspec
 from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.tensor.differences import Difference
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -31,6 +32,9 @@ class Outside(NamedTuple):
     non_finite: int
 
 
+@tables.tabular(
+    "name", "partner", "status", "rel_l2", "max_abs", "cosine", "changed", "inferred", "reason"
+)
 class Row(msgspec.Struct, frozen=True):
     """A pair, or a variable of one side. A figure is None where it has no meaning."""
 
@@ -82,6 +86,11 @@ class Row(msgspec.Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.pair.name_a or self.pair.name_b
+
+    @property
+    def partner(self) -> str | None:
+        """B's name, in a pair."""
+        return self.b.name if self.a and self.b else None
 
     @property
     def max_abs(self) -> float | None:

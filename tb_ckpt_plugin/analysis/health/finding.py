@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
@@ -29,6 +30,7 @@ class Phrase(Record, frozen=True):
     link: Evidence | None = None
 
 
+@tables.tabular("run", "checkpoint", "step", "severity", "kind", "variable", "message")
 class Finding(Record, frozen=True):
     """`phrases` is `message` in parts. `variable` and `checkpoint` are the first of all
     the `variables` and `checkpoints` concerned."""
@@ -44,6 +46,9 @@ class Finding(Record, frozen=True):
     variables: list[str]
     checkpoints: list[str]
     phrases: list[Phrase]
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.severity}: {self.message}>"
 
 
 def finding(
