@@ -18,6 +18,7 @@ RUNS = {
     "keras": with_heads(SEPARATE, 4) | LAYERS,
     "half": {name: x.astype("float16") for name, x in LAYERS.items()},
     "single": LAYERS,
+    "grown": LAYERS | {"fc1/bias": np.append(LAYERS["fc1/bias"], np.float32("nan"))},
 }
 
 
@@ -67,6 +68,12 @@ def test_a_pair_by_hand_with_a_view(tab, ports):
 def test_a_cast_is_called_one(tab, ports):
     compared(tab, ports, "single", "half")
     expect(tab.role("heading", re.compile("^Equal after the cast to float16"))).to_be_visible()
+
+
+def test_the_overlap_tells_of_nan_outside_it(tab, ports):
+    compared(tab, ports, "single", "grown", variable="fc1/bias")
+    tab.press("Compare the overlap")
+    expect(tab.role("heading", re.compile("B has 1 value, 1 of them NaN or Inf"))).to_be_visible()
 
 
 def test_a_guessed_slot_says_so(tab, ports):

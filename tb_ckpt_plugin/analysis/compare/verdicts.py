@@ -77,8 +77,10 @@ def _outcome(rows: Sequence[Row]) -> str:
     sentence = words.listed(parts, most=len(parts))
     if same:
         scopes = whole_scopes(same, (row.name for row in rows))
-        subject = words.listed(scopes) if len(scopes) <= 3 else f"{len(same):,}"
-        sentence += f"; {subject} {'is' if len(scopes) == 1 else 'are'} identical"
+        # The scopes of a `Sequential` are bare numbers, which would read as counts.
+        is_named = len(scopes) <= 3 and not any(map(str.isdigit, scopes))
+        subject = words.listed(scopes) if is_named else f"{len(same):,}"
+        sentence += f"; {subject} {'are' if (scopes if is_named else same)[1:] else 'is'} identical"
     return sentence
 
 
