@@ -29,6 +29,8 @@ def undo_shift(pool: PairingState) -> None:
         for side in (pool.a, pool.b)
     )
     by_name = {parts: variable for variable, parts in b.items()}
+    if all(parts in by_name for parts in a.values()) and len(a) == len(b):
+        return
     by_order = {parts: variable for variable, parts in renumbered(b).items()}
     in_order = [(v, by_order[parts]) for v, parts in renumbered(a).items() if parts in by_order]
     shifted = [(one, other) for one, other in in_order if a[one] != b[other]]
@@ -64,16 +66,14 @@ def infer(pool: PairingState) -> None:
     plain = a | b
     paired = set(pool.pairs)
     usual_a, usual_b = usual(a), usual(b)
-    spellings = [
-        (a, b),
-        (usual_a, usual_b),
-        (renumbered(usual_a, usual_b), renumbered(usual_b, usual_a)),
-    ]
-    for side_a, side_b in spellings:
+    for side_a, side_b in ((a, b), (usual_a, usual_b)):
         pool.take_unique(_keyed(side_a), _keyed(side_b), "")
-    # Renumbered names go first: behind different prefixes, an equal number is a coincidence.
-    for side_a, side_b in reversed(spellings[1:]):
-        pair_across_prefixes(pool, side_a, side_b)
+    if pool.a and pool.b:
+        by_order = renumbered(usual_a, usual_b), renumbered(usual_b, usual_a)
+        pool.take_unique(_keyed(by_order[0]), _keyed(by_order[1]), "")
+        # Renumbered names go first: behind different prefixes, an equal number is a coincidence.
+        pair_across_prefixes(pool, *by_order)
+        pair_across_prefixes(pool, usual_a, usual_b)
     for name, pair in pool.pairs.items():
         if name not in paired and pair.a and pair.b:
             pair.reason = "; ".join(differences(pair.a, pair.b, plain[pair.a], plain[pair.b]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -94,9 +95,16 @@ def _roles(siblings: set[str]) -> dict[str, str]:
 def _scopes(parts: Parts) -> Iterator[tuple[tuple[Parts, str], int]]:
     """Each scope as its family, which is its parent and its name without a number, and number."""
     for depth, part in enumerate(parts[:-1]):
-        match = _COUNTED.fullmatch(part)
-        stem, number = match.groups() if match else (part, None)
-        yield (parts[:depth], stem), -1 if number is None else int(number)
+        stem, number = _counted(part)
+        yield (parts[:depth], stem), number
+
+
+@lru_cache(maxsize=1 << 12)
+def _counted(part: str) -> tuple[str, int]:
+    """`dense_3` as its stem and its number, which is -1 if it has none."""
+    match = _COUNTED.fullmatch(part)
+    stem, number = match.groups() if match else (part, None)
+    return stem, -1 if number is None else int(number)
 
 
 def renumbered(spelling: Spelling, beside: Spelling | None = None) -> Spelling:
@@ -126,7 +134,7 @@ def differences(a: Variable, b: Variable, parts_a: Parts, parts_b: Parts) -> Ite
     """How the names of a pair differ, in words."""
 
     def stem(part: str) -> str:
-        return re.sub(r"_[0-9]+$", "", part)
+        return _counted(part)[0]
 
     def are_synonyms(one: str, other: str) -> bool:
         is_projection = one in PROJECTIONS and PROJECTIONS[one] == PROJECTIONS.get(other)
