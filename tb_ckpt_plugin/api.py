@@ -14,8 +14,9 @@ from tb_ckpt_plugin.questions import compare as comparing
 from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions.derivations import comparable
 from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.paths import Path, run_around
+from tb_ckpt_plugin.workspace.paths import Path, run_around, run_with_events
 
 #: A checkpoint, its path, or a mapping of arrays such as a live model's `state_dict()`.
 Model = Checkpoint | Path | Mapping[Any, Any]
@@ -60,7 +61,9 @@ def compare(
         atol=atol,
         overlap=overlap,
     )
-    return comparing.compare(*comparable(_opened(a), _opened(b), request), request, Scanner())
+    a, b = _opened(a), _opened(b)
+    runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
+    return comparing.compare(*comparable(a, b, request), request, Scanner(), runs=runs)
 
 
 def check(path: Path, since: int | None = None) -> checking.Check:

@@ -51,7 +51,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         compared = server.get(
             "compare", run="run", checkpoint="c-1", run_b="run", checkpoint_b="c-2"
         )
-        assert compared["verdict"] == "The one weight changed."
+        assert compared["verdict"].endswith("The one weight changed.")
 
 
 def test_without_a_compiler_the_build_succeeds_and_uses_numpy(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 _ROLES = ("weight", "optimizer", "other")
 _METRICS = ("previous", "first", "norm", "zeros")
+_ORDERS = ("rel_l2", "max_abs", "cosine", "changed", "name", "position")
 _CHECKPOINT = "a checkpoint: its prefix, any of its files, or a folder (its newest)"
 
 
@@ -21,6 +22,12 @@ def _step(text: str) -> int:
     if not (digits.isascii() and digits.isdigit()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a step")
     return int(digits)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, zero or more")
+    return int(text)
 
 
 def _steps(text: str) -> tuple[int | None, ...]:
@@ -153,6 +160,20 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument(
         "--overlap", action="store_true", help="measure differing shapes where they overlap"
     )
+    diff.add_argument(
+        "--layers", action="store_true", help="show the change by component and layer"
+    )
+    diff.add_argument(
+        "--sort",
+        nargs="?",
+        choices=_ORDERS,
+        const=_ORDERS[0],
+        help="by a figure, the most changed first (default: rel_l2), or by name or position",
+    )
+    diff.add_argument(
+        "--top", type=_count, metavar="N", help="only the first N rows (12 in a table); 0 for all"
+    )
+    diff.add_argument("--csv", action="store_true", help="print the rows as CSV")
     diff.add_argument("--all", action="store_true", help="compare the optimizer's state too")
     for side in "ab":
         diff.add_argument(
@@ -174,6 +195,13 @@ def _parser() -> argparse.ArgumentParser:
         help="change since the previous (default) or first checkpoint, L2 norm, or share of zeros",
     )
     metric.add_argument("--against", metavar="RUN", help="distance from another run, step by step")
+    metric.add_argument("--base", metavar="CHECKPOINT", help="distance from one fixed checkpoint")
+    history.add_argument(
+        "--by",
+        choices=("variable", "scope", "component"),
+        default="variable",
+        help="a row for each variable (default), each layer and scope, or each repeated component",
+    )
     history.add_argument(
         "--steps",
         metavar="FROM:TO",

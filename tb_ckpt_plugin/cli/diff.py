@@ -1,18 +1,29 @@
 """`tb-ckpt diff`."""
 
+import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
-from tb_ckpt_plugin.analysis.compare.rows import Row
-from tb_ckpt_plugin.cli import common, deriving, terminal
+import msgspec
+
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.compare.rows import Order, Row, in_order
+from tb_ckpt_plugin.cli import common, deriving, diff_tables, terminal
 from tb_ckpt_plugin.errors import BadRequest
-from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.variable import ROLES
-from tb_ckpt_plugin.questions import compare, derivations
+from tb_ckpt_plugin.questions import compare, derivations, whole_model
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.paths import run_with_events
 
 _STATUSES = {"same": 0, "different": 1, "unknown": 2}
+#: With the verdict, this many rows and settings fit a screen of 24 lines.
+_ROWS, _SETTINGS = 12, 4
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.csv and (arguments.json or arguments.layers):
+        raise BadRequest("--csv prints the rows alone, and goes with neither --json nor --layers")
     a, b = deriving.open_pair(arguments)
     request = compare.CompareRequest(
         **common.filters(arguments, ROLES if arguments.all else ("weight", "other")),
@@ -25,8 +36,12 @@ def run(arguments: Namespace) -> int:
         max_rel=arguments.max_rel,
     )
     a, b = derivations.comparable(a, b, request)
+    runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
     with common.scanning(arguments, "Comparing") as scanner:
-        result = compare.compare(a, b, request, scanner)
+        result = compare.compare(a, b, request, scanner, runs=runs)
+        layers = None
+        if arguments.layers:
+            layers = whole_model.of_change(result, None, scanner, consent=True).describe()
     if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
         raise BadRequest(
             "there is no variable to compare: check the filters, or add --all for an"
@@ -34,13 +49,20 @@ def run(arguments: Namespace) -> int:
         )
     outcome = compare.outcome(result, strict=arguments.strict)
     if arguments.json:
-        terminal.write_json(compare.table(result))
+        table = msgspec.to_builtins(compare.table(result))
+        every = dict(zip(map(id, result.rows), table["rows"], strict=True))
+        table["rows"] = [every[id(row)] for row in _asked_for(result.rows, arguments)]
+        terminal.write_json(table | ({"layers": layers} if layers else {}))
+    elif arguments.csv:
+        chosen = Comparison(_asked_for(result.rows, arguments))
+        sys.stdout.write(text.to_csv(compare.csv_lines(chosen)))
     else:
         deriving.say_of_pair(a, b)
-        if shown := [row for row in result.rows if row.status != "identical" or row.reason]:
-            header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
-            cells = (_cells(row, with_error=arguments.dequantize) for row in shown)
-            terminal.table(header, cells, "<<>>>><")
+        if layers:
+            diff_tables.print_layers(layers)
+        if not layers or arguments.sort or arguments.top is not None:
+            _print_rows(result.rows, arguments)
+        diff_tables.print_settings(result.settings, None if arguments.top == 0 else _SETTINGS)
         terminal.say(result.verdict)
         has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
         if has_state and not (arguments.role or arguments.all):
@@ -48,6 +70,23 @@ def run(arguments: Namespace) -> int:
         if outcome != compare.outcome(result):
             terminal.say("--strict accepts no assumption; state each with --rename or --pair.")
     return _STATUSES[outcome]
+
+
+def _asked_for(rows: Sequence[Row], arguments: Namespace) -> list[Row]:
+    """A program gets every row in the model's order, unless it asks otherwise."""
+    order: Order = arguments.sort or ("rel_l2" if arguments.top else "position")
+    return in_order(rows, order)[: arguments.top or None]
+
+
+def _print_rows(rows: Sequence[Row], arguments: Namespace) -> None:
+    notable = [row for row in rows if row.status != "identical" or row.reason]
+    most = _ROWS if arguments.top is None else arguments.top
+    if shown := in_order(notable, arguments.sort or "rel_l2")[: most or None]:
+        header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
+        cells = (_cells(row, with_error=arguments.dequantize) for row in shown)
+        terminal.table(header, cells, "<<>>>><")
+    if hidden := len(notable) - len(shown):
+        terminal.say(f"and {hidden:,} more; --top 0 lists them, and --layers gives an overview.")
 
 
 def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:

@@ -6,8 +6,10 @@ from argparse import Namespace
 
 from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.cli.check import print_advice
+from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.questions.history import HistoryColumn, HistoryRequest, history
+from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.paths import run_around
 
@@ -19,6 +21,7 @@ _TITLES = {
     "norm": "L2 norm",
     "zeros": "Share of zeros",
     "run": "Relative distance from the other run at the same step",
+    "base": "Relative distance from the base",
 }
 
 
@@ -30,9 +33,14 @@ def run(arguments: Namespace) -> int:
     other, series_b = (
         run_around(arguments.against, DiskCache()) if arguments.against else (None, None)
     )
+    base = open_checkpoint(arguments.base) if arguments.base else None
+    if base:
+        other = Run.of(arguments.base, [base], DiskCache())
     request = HistoryRequest(
         **common.filters(arguments),
-        metric="run" if arguments.against else arguments.metric,
+        metric="base" if base else "run" if arguments.against else arguments.metric,
+        checkpoint_b=base.name if base else None,
+        by=arguments.by,
         role=role,
         series=series if arguments.series is None else arguments.series,
         series_b=series_b if arguments.series is None else arguments.series,
@@ -69,6 +77,7 @@ def _print(names: list[str], columns: list[HistoryColumn]) -> None:
     shown = columns[-room:]
     header = ["variable", *(c.checkpoint if c.step is None else str(c.step) for c in shown)]
     rows = ([name, *(_cell(column, row) for column in shown)] for row, name in enumerate(names))
-    terminal.table(header, rows, "<" + ">" * len(shown))
+    whole = (_MARKS[c.whole_mark] if c.whole_mark else terminal.number(c.whole) for c in shown)
+    terminal.table(header, [*rows, ["(whole model)", *whole]], "<" + ">" * len(shown))
     if len(shown) < len(columns):
         terminal.say(f"The last {len(shown)} of {len(columns)} checkpoints; a pipe gets them all.")

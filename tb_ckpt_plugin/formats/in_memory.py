@@ -49,6 +49,9 @@ class _InMemory:
     def read(self, source: CheckpointFiles) -> Parsed:
         return self.contents
 
+    def settings_beside(self, source: CheckpointFiles) -> dict[str, str]:
+        return {}
+
     def audit(self, source: CheckpointFiles) -> Audit:
         return Audit()
 

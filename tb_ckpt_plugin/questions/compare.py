@@ -5,11 +5,12 @@ from typing import Literal
 
 import msgspec
 
-from tb_ckpt_plugin.analysis.compare import comparison, coverage, explanations, verdicts
+from tb_ckpt_plugin.analysis.compare import comparison, coverage, explanations, settings, verdicts
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.compare.coverage import Coverage
 from tb_ckpt_plugin.analysis.compare.pairing import Pair, Rules, by_hand, pair_up, renames
 from tb_ckpt_plugin.analysis.compare.rows import Row, Status
+from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.compare.views import View
 from tb_ckpt_plugin.analysis.tensor.differences import Difference, Tolerance
 from tb_ckpt_plugin.errors import BadRequest, Unsupported
@@ -19,7 +20,9 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions.common import Filter, Publish, VariableInfo, unwatched
+from tb_ckpt_plugin.questions.settings import settings_of
 from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.catalog import Run
 
 Outcome = Literal["same", "different", "unknown"]
 
@@ -81,11 +84,15 @@ class PairRow(Figures, frozen=True):
 
 
 class ComparisonTable(Record, frozen=True):
-    """`verdict` and `coverage` are null, and `scopes` empty, until every row is measured."""
+    """`verdict`, `rel_l2` and `coverage` are null, and `scopes` empty, until every row is measured.
+    `rel_l2` is of all paired weights. `settings` are those that differ, of `settings_compared`."""
 
     verdict: str | None
     rows: list[PairRow]
     scopes: dict[str, Figures]
+    rel_l2: Num | None
+    settings: list[SettingChange]
+    settings_compared: int
     paired_by_rule: tuple[int, ...] = ()
     set_aside: tuple[str, ...] = ()
     coverage: Coverage | None = None
@@ -97,7 +104,10 @@ def compare(
     request: CompareRequest,
     scanner: Scanner,
     publish: Publish[Comparison] = unwatched,
+    *,
+    runs: tuple[Run | None, Run | None] = (None, None),
 ) -> Comparison:
+    """The `runs` of A and B add the hparams that they logged to the settings."""
     tolerance = Tolerance(request.rtol, request.atol)
     if not all(0 <= value < math.inf for value in tolerance):
         raise BadRequest("rtol and atol must be finite, and zero or more")
@@ -112,9 +122,11 @@ def compare(
         (kept if request.keeps(pair.a, pair.b) else dropped).append(pair)
     rows, left_out = comparison.rows_of(kept), coverage.left_out(a, b, kept, dropped, request.roles)
     counts = _paired_by_rule(rows, request)
+    in_a, in_b = map(settings_of, (a, b), runs)
+    of_settings = settings.changes(in_a, in_b), len(in_a | in_b)
 
     def snapshot(*, is_finished: bool = False) -> Comparison:
-        return Comparison(rows.copy(), counts, set_aside, left_out, is_finished)
+        return Comparison(rows.copy(), counts, set_aside, left_out, is_finished, *of_settings)
 
     publish(snapshot)
     measured = comparison.measure(
@@ -176,12 +188,15 @@ def table(result: Comparison) -> ComparisonTable:
         )
         for row in result.rows
     ]
+    of_settings = list(result.settings), result.settings_compared
     of_rules = result.paired_by_rule, result.set_aside
     if not result.is_finished:
-        return ComparisonTable(None, rows, {}, *of_rules)
+        return ComparisonTable(None, rows, {}, None, *of_settings, *of_rules)
     scopes = {scope: figures(found) for scope, found in result.by_scope().items()}
     covered = coverage.coverage(result.rows, result.left_out)
-    return ComparisonTable(result.verdict, rows, scopes, *of_rules, covered)
+    return ComparisonTable(
+        result.verdict, rows, scopes, result.rel_l2, *of_settings, *of_rules, covered
+    )
 
 
 def _side_view(variable: Variable | None, view: View) -> SideView | None:

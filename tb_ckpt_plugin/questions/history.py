@@ -14,6 +14,8 @@ from tb_ckpt_plugin.analysis.compare.views import WHOLE
 from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
+from tb_ckpt_plugin.analysis.history import roll_ups
+from tb_ckpt_plugin.analysis.history.roll_ups import Grouping
 from tb_ckpt_plugin.analysis.history.table import Column, HistoryTable
 from tb_ckpt_plugin.analysis.tensor.distributions import Histogram, distribution
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
@@ -32,7 +34,7 @@ from tb_ckpt_plugin.questions.runs import CheckpointRef
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
-Metric = Literal["previous", "first", "norm", "zeros", "run"]
+Metric = Literal["previous", "first", "norm", "zeros", "run", "base"]
 Mark = Literal["nan", "inf", "absent", "shape", "unreadable"]
 
 
@@ -42,9 +44,14 @@ class HistoryRequest(Filter, frozen=True):
     The metrics "previous", "first" and "run" are relative changes, and "zeros" is a share. A series
     is by default that of the run's newest checkpoint; `series_b` is the other run's. Runs
     that share no step are an error, unless `lenient`.
+
+    The metric "base" is the relative change from one fixed checkpoint, which the other run has
+    under the name `checkpoint_b`. With `by`, the map's rows are groups of variables.
     """
 
     metric: Metric = "previous"
+    by: Grouping = "variable"
+    checkpoint_b: str | None = None
     role: Role = "weight"
     series: str | None = None
     series_b: str | None = None
@@ -55,7 +62,8 @@ class HistoryRequest(Filter, frozen=True):
 
 class HistoryColumn(Record, frozen=True):
     """`against` is what a change is measured from. `values` is null until the checkpoint is read.
-    It and `marks` go by position in the map's `variables`."""
+    It and `marks` go by position in the map's `variables`. `whole` and `whole_mark` are those of
+    all the variables together."""
 
     checkpoint: str
     step: int | None
@@ -63,6 +71,8 @@ class HistoryColumn(Record, frozen=True):
     values: list[Num | None] | None
     marks: dict[int, Mark]
     problem: Problem | None = None
+    whole: Num | None = None
+    whole_mark: Mark | None = None
 
 
 class History(Record, frozen=True):
@@ -147,6 +157,8 @@ def read(
         if not twins and not request.lenient:
             raise BadRequest(f"{run.name} and {other.name} have no step in common")
         references = {c: twin for c, twin in twins.items() if not other.problem_of(twin)}
+    elif request.metric == "base":
+        references = dict.fromkeys(own, _base(other, request))
     elif request.metric == "first":
         steps = (c for c in own if c not in track.extras and not run.problem_of(c))
         first = next((checkpoint for checkpoint in steps if _holds(checkpoint, request.role)), None)
@@ -155,6 +167,17 @@ def read(
     is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
     how = Examination(selection, track._replace(checkpoints=own), is_narrowed, references)
     return examine(run, how, scanner, publish)
+
+
+def _base(other: Run | None, request: HistoryRequest) -> Checkpoint:
+    if other is None or request.checkpoint_b is None:
+        raise BadRequest("the metric 'base' needs a checkpoint to measure from")
+    base = next((c for c in other.checkpoints if c.name == request.checkpoint_b), None)
+    if base is None:
+        raise NotFound(f"{other.name} has no checkpoint {request.checkpoint_b!r}")
+    if problem := other.problem_of(base):
+        raise problem
+    return base
 
 
 def _is_within(checkpoint: Checkpoint, request: HistoryRequest) -> bool:
@@ -186,19 +209,29 @@ def describe(
     # Inf that is there on purpose, as in a mask, gets no mark.
     is_meant = ~arrays.non_finite.any(axis=0) & arrays.cells["infs"].any(axis=0)
     positions = {table.variables[row].name: position for position, row in enumerate(rows)}
-    columns = []
-    for column, cells in zip(table.columns, table.cells[:, rows], strict=True):
+    by_variable = table.cells[:, rows]
+    for column, cells in zip(table.columns, by_variable, strict=True):
         cells["infs"][is_meant] = 0
         damaged = evidence.states[column.checkpoint].damaged
         cells["unreadable"][[positions[name] for name in damaged if name in positions]] = True
-        columns.append(_column(column, cells, request.metric, against.name, digits))
+    infos = [table.variables[row] for row in rows]
+    labels, shown = [info.name for info in infos], by_variable
+    if request.by != "variable":
+        groups = roll_ups.grouped(infos, request.by)
+        labels, shown = list(groups), roll_ups.rolled_up(by_variable, list(groups.values()))
+    # The whole model goes through the same steps as a last row.
+    shown = np.hstack([shown, roll_ups.rolled_up(by_variable, [roll_ups.learned(infos)])])
+    columns = [
+        _column(column, cells, request.metric, against.name, digits)
+        for column, cells in zip(table.columns, shown, strict=True)
+    ]
     waiting = table.checkpoints[len(columns) :]
     columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in waiting]
     health = conclude([report], CheckRequest(), ())
     return History(
         metric=request.metric,
         series=table.name,
-        variables=[table.variables[row].name for row in rows],
+        variables=labels,
         columns=columns,
         verdict=health.verdict,
         outcome=health.outcome,
@@ -237,7 +270,7 @@ def _parting(
 def _column(
     column: Column, cells: Array, metric: Metric, run: str, digits: int | None
 ) -> HistoryColumn:
-    has_reference = metric in ("first", "run")
+    has_reference = metric in ("first", "run", "base")
     change = cells["reference" if has_reference else "previous"]
     against = column.reference if has_reference else column.previous
     marked: list[tuple[Mark, Array]] = [
@@ -254,14 +287,19 @@ def _column(
             scale = 10 ** (digits - 1 - np.floor(np.log10(values)))
             rounded = np.round(values * scale) / scale
         values = np.where(np.isfinite(rounded), rounded, values)
+    *values_of_rows, whole = np.where(np.isnan(values), np.array(None), values).tolist()
+    # Of several marks for one cell, the last wins.
+    marks = {int(row): mark for mark, chosen in marked for row in np.flatnonzero(chosen)}
+    whole_mark = marks.pop(len(values_of_rows), None)
     return HistoryColumn(
         column.checkpoint.name,
         column.checkpoint.step,
         CheckpointRef(run, against.name) if against else None,
-        np.where(np.isnan(values), np.array(None), values).tolist(),
-        # Of several marks for one cell, the last wins.
-        {int(row): mark for mark, chosen in marked for row in np.flatnonzero(chosen)},
+        values_of_rows,
+        marks,
         Problem.of(column.problem),
+        whole,
+        whole_mark,
     )
 
 

@@ -1,16 +1,21 @@
 """Runs by their paths, as the command and the Python API name them."""
 
 import os
+import re
+from contextlib import suppress
 
 from tb_ckpt_plugin.discovery import choosing, opening
 from tb_ckpt_plugin.discovery.places import SearchRoot
-from tb_ckpt_plugin.errors import Gone
+from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Logdir, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 
 Path = str | os.PathLike[str]
+
+_LOG_FOLDERS = ("train", "logs", "log", "runs", "tb", "tensorboard")
+_SAVE_FOLDER = re.compile(r"(?:checkpoints?|ckpts?|step|global_step|epoch|iter|)[-_=]?[0-9]*(?<=.)")
 
 
 def runs_at(path: Path, cache: DiskCache) -> tuple[list[Run], list[str]]:
@@ -30,6 +35,36 @@ def run_around(path: Path, cache: DiskCache) -> tuple[Run, str]:
     own = Run.of(os.fspath(path), checkpoints, cache)
     series = choosing.newest(named, own.problem_of).series
     return own._replace(logdir=_logdir_around(checkpoints[-1], path, cache)), series
+
+
+def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
+    """The checkpoint's run, if event files lie where trainers put them. Only then is the folder
+    known to be a run's, and worth a search."""
+    if not checkpoint.source.files:
+        return None
+    folder = files.split(checkpoint.path)[0]
+    with suppress(CheckpointError):
+        while not _has_events(folder):
+            folder, name = files.split(folder)
+            if not _SAVE_FOLDER.fullmatch(name):
+                return None
+        for run in _runs_below(folder, cache)[0]:
+            if any(own.path == checkpoint.path for own in run.checkpoints):
+                return run
+    return None
+
+
+def _has_events(path: str, depth: int = 2) -> bool:
+    names = files.list_folder(path).names
+    if any("tfevents" in name for name in names):
+        return True
+    # Below a folder of logs, the next level is usually named by a date.
+    inner = [name for name in names if name in _LOG_FOLDERS] if depth == 2 else names[:depth]
+    for name in inner:
+        with suppress(CheckpointError):
+            if _has_events(files.join(path, name), depth - 1):
+                return True
+    return False
 
 
 def _runs_below(folder: str, cache: DiskCache) -> tuple[list[Run], list[str]]:

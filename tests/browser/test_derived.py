@@ -46,6 +46,10 @@ def bar(tab):
     return tab.role("region", "Derived weights")
 
 
+def grid(tab):
+    return tab.role("grid", "layers.N by layer").get_by_role("gridcell")
+
+
 def run_copied(tab):
     names = {}
     exec(tab.copied_python(), names)
@@ -54,6 +58,8 @@ def run_copied(tab):
 
 def test_a_quantised_model_is_dequantised_against_a_plain_one(tab, models):
     tab.open(models, view="compare", compare=[BASE, QUANTISED])
+    expect(grid(tab)).to_have_text(["10"] * 6)
+    grid(tab).first.click()
     expect(bar(tab)).to_contain_text("B: Dequantised 6 weights from GPTQ.")
     expect(tab.row(FIRST)).to_contain_text(re.compile(r"10 %.*20\.0 dB"))
     expect(tab.figure("SNR")).to_have_text("20.0 dB")
@@ -73,7 +79,7 @@ def test_inspect_counts_packed_weights_once_they_are_unpacked(tab, models):
     tab.open(models, run="packed")
     tab.follow("Dequantise")
     expect(tab.text("18.4 k parameters")).to_be_visible()
-    expect(tab.title).to_have_text(FIRST)
+    expect(grid(tab)).to_have_text(["3.1k"] * 6)
 
 
 def test_an_adapters_run_leads_from_its_change_to_its_base(tab, models):
@@ -87,6 +93,22 @@ def test_an_adapters_run_leads_from_its_change_to_its_base(tab, models):
     np.testing.assert_allclose(run_copied(tab)["values"], WEIGHT + 6 * B @ A, 0, 1e-4)
     tab.frame.get_by_label("Base").select_option(label="packed · model.safetensors")
     expect(bar(tab)).to_contain_text("The base: Dequantised 6 weights")
+
+
+def test_an_adapters_run_is_measured_from_its_base_and_leads_to_the_grid(tab, models):
+    tab.open(models, view="history", run="lora", metric="base", since=BASE, by="component")
+    changes = [
+        100 * step * np.linalg.norm(2 * B @ A) / np.linalg.norm(WEIGHT) for step in (1, 2, 3)
+    ]
+    cells = tab.row("layers.N.q_proj.weight").locator(".map-cell")
+    expect(cells).to_have_count(3)
+    shown = [float(text.removesuffix(" %")) for text in cells.all_inner_texts()]
+    assert shown == pytest.approx(changes, rel=0.01)
+    cells.last.click()
+    expect(grid(tab).first).to_have_attribute(
+        "aria-description", f"q_proj, layer 0: {shown[-1]:g} %"
+    )
+    expect(grid(tab).last).to_have_text("0")
 
 
 def test_an_adapter_is_merged_against_its_base(tab, models):
@@ -108,12 +130,12 @@ def test_copies_count_once_and_are_compared_in_one_click(tab, models):
     expect(tab.text("18.4 k parameters")).to_be_visible()
     tab.follow("Compare ema with the model")
     expect(tab.text("All 6 weights changed")).to_be_visible()
-    expect(tab.figure("‖Δ‖ / ‖A‖")).to_have_text("25 %")
+    expect(grid(tab)).to_have_text(["25"] * 6)
     tab.press("Swap A and B")
-    expect(tab.figure("‖Δ‖ / ‖A‖")).to_have_text("20 %")
+    expect(grid(tab)).to_have_text(["20"] * 6)
 
 
 def test_a_pruned_layer_is_compared_with_its_mask(tab, models):
     tab.open(models, view="compare", compare=[BASE, ["pruned", "model.safetensors"]])
     expect(tab.text("1 of 6 weights changed")).to_be_visible()
-    expect(tab.title).to_have_text(FIRST)
+    expect(grid(tab)).to_have_text([re.compile("[1-9]"), *"00000"])

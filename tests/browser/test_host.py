@@ -49,7 +49,7 @@ def test_axe_finds_nothing_serious_in_either_theme(tab, demo):
             tab.settle()
             assert tab.serious_violations() == []
 
-    tab.open(demo, run="high_lr", checkpoint="ckpt-60")
+    tab.open(demo, run="high_lr", checkpoint="ckpt-60", variable="hidden/kernel")
     check_views()
     tab.switch_to_dark()
     expect(tab.frame.locator("body")).to_have_css("background-color", "rgb(48, 48, 48)")
@@ -137,7 +137,7 @@ def test_a_run_that_is_being_trained(tab, tmp_path):
 def test_one_click_tries_all_failed_requests_again(tab, known):
     failing = re.compile(r"/checkpoints/(summary|layout)\?")
     tab.page.route(failing, lambda route: route.abort())
-    tab.open(known, run="kinds", checkpoint="model-1")
+    tab.open(known, run="kinds", checkpoint="model-1", variable="dense/matrix")
     expect(tab.text("TensorBoard does not answer")).to_have_count(2)
     tab.page.unroute(failing)
     tab.press("Try again")

@@ -6,6 +6,7 @@ import time
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tb_ckpt_plugin.discovery.places import SearchRoot
@@ -26,6 +27,12 @@ def log(folder, points, began=1e9):
                 Event(wall_time=began + count, step=step, summary=summary).SerializeToString()
             )
     return path
+
+
+def log_hparams(folder, values):
+    summary = Summary.FromString(hparams_pb(values).SerializeToString())
+    with (folder / "events.out.tfevents.1.host").open("ab") as file:
+        RecordWriter(file).write(Event(wall_time=1, summary=summary).SerializeToString())
 
 
 def save_all(folder, names):

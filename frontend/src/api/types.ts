@@ -7,6 +7,8 @@ export const SLOW_ROUTES = [
   "history",
   "trace",
   "compare",
+  "model",
+  "model_change",
   "summary",
   "locate",
   "rows",
@@ -34,6 +36,8 @@ export interface Routes {
   sizes: SizesRoute;
   compare: CompareRoute;
   comparison_file: ComparisonFileRoute;
+  model: ModelRoute;
+  model_change: ModelChangeRoute;
   summary: SummaryRoute;
   layout: LayoutRoute;
   cells: CellsRoute;
@@ -304,7 +308,9 @@ export interface HistoryRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
   exclude?: string[];
-  metric?: "first" | "norm" | "previous" | "run" | "zeros";
+  metric?: "base" | "first" | "norm" | "previous" | "run" | "zeros";
+  by?: "component" | "scope" | "variable";
+  checkpoint_b?: string | null;
   role?: "optimizer" | "other" | "weight";
   series?: string | null;
   series_b?: string | null;
@@ -321,7 +327,7 @@ export interface HistoryRef {
  * For the metric "run", `parting` says where the two runs start to differ.
  */
 export interface History {
-  metric: "first" | "norm" | "previous" | "run" | "zeros";
+  metric: "base" | "first" | "norm" | "previous" | "run" | "zeros";
   series: string;
   variables: string[];
   columns: HistoryColumn[];
@@ -336,7 +342,8 @@ export interface History {
 }
 /**
  * `against` is what a change is measured from. `values` is null until the checkpoint is read.
- * It and `marks` go by position in the map's `variables`.
+ * It and `marks` go by position in the map's `variables`. `whole` and `whole_mark` are those of
+ * all the variables together.
  */
 export interface HistoryColumn {
   checkpoint: string;
@@ -347,6 +354,8 @@ export interface HistoryColumn {
     [k: string]: "absent" | "inf" | "nan" | "shape" | "unreadable";
   };
   problem?: Problem | null;
+  whole?: Num | null;
+  whole_mark?: ("absent" | "inf" | "nan" | "shape" | "unreadable") | null;
 }
 export interface TraceRoute {
   request: TraceRef;
@@ -548,7 +557,8 @@ export interface CompareRef {
   derive_b?: string | null;
 }
 /**
- * `verdict` and `coverage` are null, and `scopes` empty, until every row is measured.
+ * `verdict`, `rel_l2` and `coverage` are null, and `scopes` empty, until every row is measured.
+ * `rel_l2` is of all paired weights. `settings` are those that differ, of `settings_compared`.
  */
 export interface ComparisonTable {
   verdict: string | null;
@@ -556,6 +566,9 @@ export interface ComparisonTable {
   scopes: {
     [k: string]: Figures;
   };
+  rel_l2: Num | null;
+  settings: SettingChange[];
+  settings_compared: number;
   paired_by_rule?: number[];
   set_aside?: string[];
   coverage?: Coverage1 | null;
@@ -605,6 +618,14 @@ export interface Figures {
   size: number | null;
   changed: number | null;
   non_finite: number | null;
+}
+/**
+ * The two values as text, with null for a side that does not store the setting.
+ */
+export interface SettingChange {
+  name: string;
+  a: string | null;
+  b: string | null;
 }
 /**
  * Counts of rows. Those `read` had every value compared, some perhaps only `as_bytes`.
@@ -659,6 +680,124 @@ export interface ComparisonFileRef {
   compared: [string, string, string][];
   column?: number;
   format: "csv" | "json";
+}
+export interface ModelRoute {
+  request: ModelRef;
+  answer: WholeModel;
+}
+/**
+ * `layer` is the scope of a layer whose experts are wanted. `consent` allows a long read.
+ */
+export interface ModelRef {
+  run: string;
+  checkpoint: string;
+  derive?: string | null;
+  version?: string | null;
+  roles?: ("optimizer" | "other" | "weight")[];
+  figure?: string | null;
+  kind?: "matrices" | "vectors";
+  layer?: string | null;
+  consent?: boolean;
+}
+/**
+ * `overview` is null if the figure would read `scan_bytes` and nobody has consented.
+ * `experts` is the grid of the one layer that was asked for.
+ */
+export interface WholeModel {
+  figure: FigureChoice;
+  figures: FigureChoice[];
+  overview: Overview | null;
+  experts?: Grid | null;
+  scan_bytes?: number;
+}
+export interface FigureChoice {
+  key: string;
+  title: string;
+  unit: "cosine" | "count" | "number" | "share" | "size";
+}
+/**
+ * `grids` hold the repeated layers' variables of one `kind`, which is one of the `kinds` that
+ * they have. `scopes` hold all that lies outside those layers, and `total` everything.
+ */
+export interface Overview {
+  total: GridCell;
+  kind: "matrices" | "vectors";
+  kinds: ("matrices" | "vectors")[];
+  grids: Grid[];
+  scopes: ScopeLine[];
+}
+/**
+ * `count` variables as one vector. `value` covers those that could be measured, and `marks`
+ * counts those with a fault. `variable` is the one that the cell opens: the only one, or else the
+ * first with a fault. `selection` picks the layer from a variable that stacks many.
+ */
+export interface GridCell {
+  value: Num | null;
+  count: number;
+  marks?: {
+    [k: string]: number;
+  };
+  variable?: string | null;
+  selection?: string | null;
+}
+export interface Grid {
+  family: string;
+  columns: GridColumn[];
+  rows: GridRow[];
+}
+/**
+ * One layer or expert or, where there are very many, a range that starts at `scope`.
+ */
+export interface GridColumn {
+  label: string;
+  scope: string;
+  total: GridCell;
+}
+/**
+ * A cell is null where the layer has no such component.
+ */
+export interface GridRow {
+  component: string;
+  cells: (GridCell | null)[];
+  total: GridCell;
+  has_experts?: boolean;
+}
+export interface ScopeLine {
+  scope: string;
+  cell: GridCell;
+}
+export interface ModelChangeRoute {
+  request: ModelChangeRef;
+  answer: WholeModel;
+}
+/**
+ * The added fields are those of `ModelRef`.
+ */
+export interface ModelChangeRef {
+  roles?: ("optimizer" | "other" | "weight")[];
+  include?: string[];
+  exclude?: string[];
+  infer?: boolean;
+  pairs?: [string, string][];
+  renames?: [string, string][];
+  rtol?: number;
+  atol?: number;
+  overlap?: boolean;
+  renamed_side?: "a" | "b";
+  lenient?: boolean;
+  max_rel?: number | null;
+  run: string;
+  checkpoint: string;
+  run_b: string;
+  checkpoint_b: string;
+  version?: string | null;
+  version_b?: string | null;
+  derive?: string | null;
+  derive_b?: string | null;
+  figure?: string | null;
+  kind?: "matrices" | "vectors";
+  layer?: string | null;
+  consent?: boolean;
 }
 export interface SummaryRoute {
   request: TensorRef;

@@ -8,6 +8,9 @@ import { findCheckpoint } from "../catalog/runs";
 import { DerivedBar } from "../derived/DerivedBar";
 import { isDequantized } from "../derived/recipes";
 import { useDerived } from "../derived/useDerived";
+import { ModelPanel } from "../model/ModelPanel";
+import { useShowsModel } from "../model/ModelRow";
+import { SettingsTable } from "../model/SettingsTable";
 import { Link } from "../state/Link";
 import { currentSettings, useSettings } from "../state/location";
 import { RoleFilter } from "../table/RoleFilter";
@@ -23,7 +26,7 @@ import { NoComparison } from "./NoComparison";
 import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
 import { defaultPairRank, findLine, LINE_NAMING, type Line } from "./pairs";
-import { OPTION_KEYS, requestOptions } from "./request";
+import { compareRequest, OPTION_KEYS, requestOptions } from "./request";
 import { useLines } from "./useLines";
 import "./compare.css";
 
@@ -47,7 +50,8 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
     () => (isMeasured ? greatest(lines, ({ rows }: Line) => defaultPairRank(rows[column])) : null),
     [lines, column, isMeasured],
   );
-  const selected = named ?? fallback ?? null;
+  const showsModel = useShowsModel() && lines.length > 1;
+  const selected = showsModel ? null : (named ?? fallback ?? null);
 
   const { infer, overlap, rtol, atol, pairs, renames } = options;
   const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
@@ -68,11 +72,13 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
     return download("comparison_file", { ...request, format }, runs, `comparison.${format}`);
   };
 
+  const [, lead, rest] = comparison?.verdict?.match(/^(.*?\.)( .*)?$/s) ?? [];
   const table = answer && (
     <>
       <h2 class="verdict" aria-live="polite">
         {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
-        {comparison?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
+        {lead ?? (answer.error ? "No comparison" : "Comparing…")}
+        <span class="verdict-rest">{rest}</span>
       </h2>
       {isMeasured && lines.length > 0 && !comparison?.rows.some(({ a, b }) => a && b) && (
         <p class="banner">Nothing pairs up. Choose another A or B, or see Options.</p>
@@ -108,6 +114,17 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const detail = () => {
     if (!results.some(Boolean)) return null;
     if (answer && !comparison) return <NoComparison answer={answer} />;
+    const [a, b] = [lineup[0], lineup[column + 1]];
+    if (showsModel && a && b && comparison)
+      return (
+        <ModelPanel
+          route="model_change"
+          request={compareRequest(a, b, options)}
+          isReady={isMeasured}
+        >
+          <SettingsTable table={comparison} />
+        </ModelPanel>
+      );
     if (!selected)
       return (
         lines.length > 0 && <Notice title="Choose a variable to see A, B and their difference" />

@@ -1,9 +1,10 @@
 import { useMemo } from "preact/hooks";
 import type { ComparisonTable } from "../api/types";
-import { formatInteger } from "../lib/format";
+import { formatInteger, formatPercent } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { createStore } from "../lib/store";
+import { ModelRow } from "../model/ModelRow";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import { amend, navigate, useSettings } from "../state/location";
@@ -64,6 +65,7 @@ export function PairTable({ lines, results, column, selected, ...props }: Props)
       }),
     [lines, status],
   );
+  const relative = results[column]?.rel_l2;
   const changeColumn = (key: string) => {
     const move = COLUMN_KEYS[key];
     if (move) amend({ column: clamp(column + move, 0, titles.length - 1) });
@@ -81,6 +83,11 @@ export function PairTable({ lines, results, column, selected, ...props }: Props)
         {titles.length > 1 && <span class="muted">in any column</span>}
       </div>
       <SearchBox setting="search" label="Search variables" error={error} />
+      {lines.length > 1 && (
+        <ModelRow isChosen={selected === null}>
+          {relative != null && formatPercent(relative)}
+        </ModelRow>
+      )}
       <VariableTable
         {...{ items, columns, selected }}
         naming={LINE_NAMING}

@@ -1,17 +1,14 @@
 import { expect, test } from "vitest";
-import type { PairRow } from "../api/types";
+import type { ComparisonTable, PairRow } from "../api/types";
 import { findLine, mergeColumns, rankOfChange } from "./pairs";
 
 const row = (a: string | null, b: string | null, rest: Partial<PairRow> = {}) =>
   ({ a: a && { name: a }, b: b && { name: b }, ...rest }) as PairRow;
+const table = (rows: PairRow[]) => ({ rows }) as ComparisonTable;
 
 test("columns merge by A's names, and a name may stand for two lines", () => {
   const first = [row("x", "y"), row(null, "x")];
-  const lines = mergeColumns([
-    { verdict: "", scopes: {}, rows: first },
-    null,
-    { verdict: "", scopes: {}, rows: [row("x", "x")] },
-  ]);
+  const lines = mergeColumns([table(first), null, table([row("x", "x")])]);
   expect(lines.map(({ namedIn, rows }) => [namedIn, rows.length])).toEqual([
     ["a", 3],
     ["b", 1],

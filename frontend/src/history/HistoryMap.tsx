@@ -5,6 +5,7 @@ import { clamp } from "../lib/numbers";
 import { createStore } from "../lib/store";
 import { navigate } from "../state/location";
 import { compare, inspect, showVariable } from "../state/moves";
+import type { Settings } from "../state/settings";
 import type { Column } from "../table/columns";
 import { NoMatch } from "../table/NoMatch";
 import { BY_NAME } from "../table/tree";
@@ -14,6 +15,7 @@ import { MapFooter } from "./MapFooter";
 import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
 import { MapStrip, type Spot } from "./MapStrip";
 import { type Metric, scaleFor } from "./scale";
+import { WHOLE_PX } from "./WholeLine";
 import "./map.css";
 
 export interface MapVariable {
@@ -31,13 +33,14 @@ interface Props {
   run: string;
   history: History;
   metric: Metric;
+  by: Settings["by"];
   scalars: Scalars | null;
   items: MapVariable[];
   selected: MapVariable | null;
 }
 
 /** A heat map with a row for each variable and a column for each checkpoint. */
-export function HistoryMap({ run, history, metric, items, selected, scalars }: Props) {
+export function HistoryMap({ run, history, metric, by, items, selected, scalars }: Props) {
   const [cursor] = useState(() => createStore<Spot | null>(null));
   const scale = useMemo(() => scaleFor(history, metric), [history, metric]);
   const hasSteps = history.columns.every(({ step }) => step !== null);
@@ -45,7 +48,8 @@ export function HistoryMap({ run, history, metric, items, selected, scalars }: P
 
   const open = ({ variable, column }: Spot) => {
     const { checkpoint, against } = history.columns[column] ?? {};
-    const name = history.variables[variable] ?? null;
+    // A group's cell opens the whole model.
+    const name = by === "variable" ? (history.variables[variable] ?? null) : null;
     if (checkpoint === undefined) return;
     navigate(
       against ? compare(against, { run, checkpoint }, name) : inspect({ run, checkpoint }, name),
@@ -56,7 +60,14 @@ export function HistoryMap({ run, history, metric, items, selected, scalars }: P
     (): Column<MapVariable>[] => [
       {
         id: "map",
-        title: <MapHeader columns={history.columns} scalars={curve} colour={runColour(run)} />,
+        title: (
+          <MapHeader
+            columns={history.columns}
+            scalars={curve}
+            metric={metric}
+            colour={runColour(run)}
+          />
+        ),
         width: 560,
         grows: 5,
         cell: ({ position }) => (
@@ -69,7 +80,7 @@ export function HistoryMap({ run, history, metric, items, selected, scalars }: P
         ),
       },
     ],
-    [run, history, metric, scale, curve, cursor],
+    [run, history, metric, by, scale, curve, cursor],
   );
 
   // The up and down keys choose a variable, and the cursor stays in its column.
@@ -88,7 +99,8 @@ export function HistoryMap({ run, history, metric, items, selected, scalars }: P
     return true;
   };
 
-  const headerHeight = STEPS_PX + (curve ? CURVE_PX : 0);
+  const headerHeight =
+    STEPS_PX + (curve ? CURVE_PX : 0) + (history.columns.length > 1 ? WHOLE_PX : 0);
   return (
     <div
       class="history-map"

@@ -1,8 +1,11 @@
 import type { ComponentChildren } from "preact";
 import type { Role, SeriesRef } from "../api/routes";
-import type { Scalars } from "../api/types";
+import type { CheckpointRef, Scalars } from "../api/types";
+import { useRuns } from "../catalog/context";
+import { checkpointsOf } from "../catalog/runs";
 import { isChosenIn } from "../catalog/scalars";
-import { navigate } from "../state/location";
+import { navigate, useSettings } from "../state/location";
+import type { Settings } from "../state/settings";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { type Choice, Segmented } from "../ui/Segmented";
 import { Select } from "../ui/Select";
@@ -14,7 +17,10 @@ const METRICS: Choice<Metric>[] = [
   { value: "norm", label: "Norm" },
   { value: "zeros", label: "Zeros" },
   { value: "run", label: "Against another run" },
+  { value: "base", label: "From a base" },
 ];
+
+const GROUPINGS: Settings["by"][] = ["variable", "scope", "component"];
 
 export interface OtherSeries extends SeriesRef {
   label: string;
@@ -27,11 +33,40 @@ interface Props {
   role: Role;
   others: OtherSeries[];
   against: OtherSeries | undefined;
+  base: CheckpointRef | null;
   scalars: Scalars | null;
   children: ComponentChildren;
 }
 
-export function MapControls({ metrics, metric, role, others, against, scalars, children }: Props) {
+/** Chooses the fixed checkpoint: a run, and then one of its checkpoints if it has several. */
+function BasePicker({ base }: { base: CheckpointRef }) {
+  const runs = useRuns();
+  const checkpoints = checkpointsOf(runs, base.run);
+  return (
+    <>
+      <Select
+        label="base"
+        options={[...runs.values()].filter((run) => run.checkpoints.length > 0)}
+        describe={({ name }) => name}
+        isChosen={({ name }) => name === base.run}
+        onChange={({ name, newest }) => navigate({ since: [name, newest] })}
+      />
+      {checkpoints.length > 1 && (
+        <Select
+          label="at"
+          options={checkpoints}
+          describe={({ name }) => name}
+          isChosen={({ name }) => name === base.checkpoint}
+          onChange={({ name }) => navigate({ since: [base.run, name] })}
+        />
+      )}
+    </>
+  );
+}
+
+export function MapControls(props: Props) {
+  const { metrics, metric, role, others, against, base, scalars, children } = props;
+  const { by } = useSettings("by");
   return (
     <div class="toolbar">
       <Segmented
@@ -49,12 +84,20 @@ export function MapControls({ metrics, metric, role, others, against, scalars, c
           onChange={({ run, series }) => navigate({ against: [run, series] })}
         />
       )}
+      {metric === "base" && base && <BasePicker base={base} />}
       <Select
         label="of"
         options={ROLES}
         describe={(option) => ROLE_LABELS[option]}
         isChosen={(option) => option === role}
         onChange={(option) => navigate({ role: option })}
+      />
+      <Select
+        label="by"
+        options={GROUPINGS}
+        describe={String}
+        isChosen={(option) => option === by}
+        onChange={(option) => navigate({ by: option })}
       />
       {scalars?.chosen && (
         <Select

@@ -5,7 +5,9 @@ import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { finite } from "../lib/numbers";
 import { columnLabel } from "./cells";
+import type { Metric } from "./scale";
 import { positionOfStep } from "./stepAxis";
+import { WholeLine } from "./WholeLine";
 
 export const STEPS_PX = 26;
 export const CURVE_PX = 52;
@@ -75,8 +77,8 @@ function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; 
   );
 }
 
-/** The step of each column and, above them, a scalar such as the loss. */
-export function MapHeader({ columns, scalars, colour }: Props) {
+/** The step of each column and, above them, the whole model's line and a scalar such as the loss. */
+export function MapHeader({ columns, scalars, colour, metric }: Props & { metric: Metric }) {
   const [frame, { width }] = useSize();
   const labels = columns.map(columnLabel);
   const labelPx = Math.min(max(labels, ({ length }) => length) ?? 1, 16) * CHAR_PX + 12;
@@ -85,6 +87,7 @@ export function MapHeader({ columns, scalars, colour }: Props) {
   return (
     <div class="map-header" ref={frame}>
       {scalars && <Curve {...{ columns, scalars, colour, width }} />}
+      {columns.length > 1 && <WholeLine {...{ columns, metric, width }} />}
       <div class="map-steps" style={{ height: `${STEPS_PX}px` }}>
         {labels.map((label, position) => {
           const middle = position + 0.5;

@@ -1,9 +1,16 @@
 import { useEffect, useMemo } from "preact/hooks";
 import { useAnswer, useHeld } from "../api/queries";
 import type { SeriesRef } from "../api/routes";
-import type { History } from "../api/types";
+import type { CheckpointRef, History } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { checkpointsOf, inRun, type Runs, seriesCheckpoints, seriesNames } from "../catalog/runs";
+import {
+  checkpointsOf,
+  inRun,
+  newestRef,
+  type Runs,
+  seriesCheckpoints,
+  seriesNames,
+} from "../catalog/runs";
 import { scalarRequest } from "../catalog/scalars";
 import { rescanSoon } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
@@ -13,6 +20,7 @@ import { useDerived } from "../derived/useDerived";
 import { useStable } from "../lib/hooks";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
+import type { TextPair } from "../state/codecs";
 import { useSettings } from "../state/location";
 import { Boundary } from "../ui/Boundary";
 import { Pending } from "../ui/Notice";
@@ -36,6 +44,15 @@ function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
     .filter(({ run, series }) => run !== own.run || series !== own.series);
 }
 
+/** The checkpoint in the link, else a run of one save, as a pretrained model is, else the first. */
+function baseFor(runs: Runs, own: SeriesRef, linked: TextPair | null): CheckpointRef | null {
+  if (linked) return { run: linked[0], checkpoint: linked[1] };
+  const others = [...runs.values()].filter(({ name }) => name !== own.run);
+  const [first] = seriesCheckpoints(runs, own);
+  const single = newestRef(others.find(({ checkpoints }) => checkpoints.length === 1));
+  return single ?? (first ? { run: own.run, checkpoint: first.name } : null);
+}
+
 /** The first measured checkpoint that holds the variable. It is stable as results arrive. */
 const firstCheckpointWith = ({ columns }: History, position: number) =>
   columns.find(({ values, marks, problem }) => values && !problem && marks[position] !== "absent");
@@ -50,8 +67,9 @@ interface Props {
 
 export function SeriesHistory({ series, count, onMapped }: Props) {
   const runs = useRuns();
-  const settings = useSettings("metric", "against", "role", "search", "variable");
+  const settings = useSettings("metric", "against", "since", "by", "role", "search", "variable");
   const { run } = series;
+  const { by } = settings;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
   const last = seriesCheckpoints(runs, series).at(-1);
   const relative = useRelatives(last && { run, checkpoint: last.name })?.runs[0];
@@ -60,11 +78,13 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     others.find((other) => other.run === againstRun && other.series === againstSeries) ??
     others.find((other) => other.run === relative?.run && other.series === relative.series) ??
     others[0];
+  const base = baseFor(runs, series, settings.since);
   const metrics: Metric[] = [
     ...(count > 1 ? (["previous", "first"] as const) : []),
     "norm",
     "zeros",
     ...(against ? (["run"] as const) : []),
+    ...(base ? (["base"] as const) : []),
   ];
   const metric = metrics.find((one) => one === settings.metric) ?? metrics[0] ?? "norm";
   const role = settings.role === "all" ? "weight" : settings.role;
@@ -77,13 +97,15 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     ...series,
     metric,
     role,
+    by,
+    ...(metric === "base" && { run_b: base?.run, checkpoint_b: base?.checkpoint }),
     ...(metric === "run" && { run_b: against?.run, series_b: against?.series, lenient: true }),
   };
   const fresh = useAnswer("history", { ...asked, derive });
   // The old result is dropped when the metric changes, or it would be drawn as the new one.
   const measured = useHeld({
     ...fresh,
-    result: fresh.result && { history: fresh.result, metric },
+    result: fresh.result && { history: fresh.result, metric, by },
   }).result;
 
   // A trainer adds and deletes saves while History is open. The listing follows when another map is
@@ -116,7 +138,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   const { found, error } = useSearch(variables, settings.search);
   const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
   const holder =
-    measured &&
+    measured?.by === "variable" &&
     (fresh.result || !derived.offer?.sides[0]?.kind) &&
     selected &&
     firstCheckpointWith(measured.history, selected.position);
@@ -126,7 +148,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
       <Progress label="Reading the checkpoints" of={[fresh]} />
       <DerivedBar derived={derived} />
       <FindingList answer={findings} />
-      <MapControls {...{ metrics, metric, role, others, against, scalars }}>
+      <MapControls {...{ metrics, metric, role, others, against, base, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}

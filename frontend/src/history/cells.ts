@@ -18,7 +18,11 @@ export const MARK_TEXTS = {
 };
 
 export const zeroText = (metric: Metric) =>
-  metric === "run" ? "identical" : isChange(metric) ? "unchanged" : formatMetric(metric, 0);
+  metric === "run" || metric === "base"
+    ? "identical"
+    : isChange(metric)
+      ? "unchanged"
+      : formatMetric(metric, 0);
 
 /** What the map shows for the variable at `position` in one checkpoint. */
 export function cellOf(column: HistoryColumn, position: number, metric: Metric): MapCell {

@@ -7,7 +7,10 @@ import { findCheckpoint } from "../catalog/runs";
 import { DerivedBar } from "../derived/DerivedBar";
 import { useDerived } from "../derived/useDerived";
 import { formatCount } from "../lib/format";
+import { ModelPanel } from "../model/ModelPanel";
+import { useShowsModel } from "../model/ModelRow";
 import { useSettings } from "../state/location";
+import { ROLES } from "../table/RoleFilter";
 import { Name } from "../ui/Name";
 import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
@@ -52,6 +55,7 @@ export function InspectView({ at }: { at: CheckpointRef }) {
     [weights, variables],
   );
   const selected = named ?? fallback;
+  const showsModel = useShowsModel() && variables.length > 1;
 
   const content = () => {
     if (!shown) return <Pending answer={answer} doing="Reading the list of variables" />;
@@ -66,23 +70,35 @@ export function InspectView({ at }: { at: CheckpointRef }) {
               </p>
             )}
             {checkpoint?.problem && <p class="banner">{checkpoint.problem.message}</p>}
-            <VariableList at={shown.at} {...{ variables, role, selected }} />
+            <VariableList
+              at={shown.at}
+              {...{ variables, role }}
+              selected={showsModel ? null : selected}
+            />
           </>
         }
         right={
-          <VariablePanel
-            key={JSON.stringify([at.run, selected.name])}
-            tensor={{ ...shown.at, variable: selected.name }}
-            variable={selected}
-            identity={{ ...at, variable: selected.name }}
-            stepping={{ label: "step", at, moveTo: (ref) => ref }}
-          >
-            {!named && settings.variable !== null && (
-              <p class="banner">
-                This checkpoint has no variable named “{settings.variable}”, so this is its largest.
-              </p>
-            )}
-          </VariablePanel>
+          showsModel ? (
+            <ModelPanel
+              route="model"
+              request={{ ...shown.at, roles: role === "all" ? [...ROLES] : [role] }}
+            />
+          ) : (
+            <VariablePanel
+              key={JSON.stringify([at.run, selected.name])}
+              tensor={{ ...shown.at, variable: selected.name }}
+              variable={selected}
+              identity={{ ...at, variable: selected.name }}
+              stepping={{ label: "step", at, moveTo: (ref) => ref }}
+            >
+              {!named && settings.variable !== null && (
+                <p class="banner">
+                  This checkpoint has no variable named “{settings.variable}”, so this is its
+                  largest.
+                </p>
+              )}
+            </VariablePanel>
+          )
         }
       />
     );

@@ -3,6 +3,7 @@ import type { CheckpointRef, VariableInfo } from "../api/types";
 import { formatBytes } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { createStore } from "../lib/store";
+import { ModelRow } from "../model/ModelRow";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import { useSettings } from "../state/location";
@@ -44,6 +45,7 @@ export function VariableList({ variables, role, selected, ...props }: Props) {
       <div class="toolbar">
         <RoleFilter value={role} detail={(one) => bytes.get(one)} />
       </div>
+      {variables.length > 1 && <ModelRow isChosen={selected === null} />}
       <VariableTable
         {...{ items, naming, columns, selected }}
         tableState={tableState}

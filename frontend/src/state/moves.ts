@@ -9,8 +9,10 @@ export const RESET_VIEWER = { ...WHOLE_TENSOR, ...reset("scale", "delta_scale") 
 
 export const toPair = ({ run, checkpoint }: CheckpointRef): TextPair => [run, checkpoint];
 
+/** Null shows the whole model. */
 export const showVariable = (variable: string | null): Change => ({
   ...RESET_VIEWER,
+  ...(variable === null && reset("mode")),
   variable,
   named_in: "a",
 });

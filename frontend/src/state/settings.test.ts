@@ -18,6 +18,9 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   variable: ["hidden/kernel", "hidden/kernel"],
   role: ["optimizer", "optimizer"],
   search: ["50%", "50%"],
+  figure: ["cosine", "cosine"],
+  kind: ["vectors", "vectors"],
+  layer: ["model.layers.3", "model.layers.3"],
   mode: ["values", "values"],
   select: ["500:520, :8", "500:520, :8"],
   view_as: ["12, -1, 64", "12, -1, 64"],
@@ -48,6 +51,8 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   renamed_side: ["b", "b"],
   series: ["", ""],
   metric: ["run", "run"],
+  since: ['["base","model.safetensors"]', ["base", "model.safetensors"]],
+  by: ["scope", "scope"],
   against: ['["baseline","ckpt"]', ["baseline", "ckpt"]],
   scalar: ['["a/train","loss"]', ["a/train", "loss"]],
   placement: ['[["a","loss","50*epoch"]]', [["a", "loss", "50*epoch"]]],
@@ -84,6 +89,8 @@ test("a link without a key relies on its default", () => {
     infer: true,
     metric: "previous",
     statistic: "l2",
+    kind: "matrices",
+    by: "variable",
   });
 });
 

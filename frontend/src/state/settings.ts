@@ -32,6 +32,11 @@ const CODECS = {
   role: oneOf("weight", "optimizer", "other", "all"),
   search: text,
 
+  // The server knows the whole model's figures, and gives the first for any other name.
+  figure: name,
+  kind: oneOf("matrices", "vectors"),
+  layer: name,
+
   // The viewer knows its modes, and shows the first for a name that it does not know.
   mode: { ...text, initial: "picture" },
   select: text,
@@ -58,7 +63,9 @@ const CODECS = {
   renamed_side: oneOf("a", "b"),
 
   series: name,
-  metric: oneOf("previous", "first", "norm", "zeros", "run"),
+  metric: oneOf("previous", "first", "norm", "zeros", "run", "base"),
+  since: textPair,
+  by: oneOf("variable", "scope", "component"),
   against: textPair,
   scalar: textPair,
   placement: textTriples,

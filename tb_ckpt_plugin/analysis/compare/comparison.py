@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.analysis.compare import verdicts, views
+from tb_ckpt_plugin.analysis.compare import verdicts, views, whole_model
 from tb_ckpt_plugin.analysis.compare.coverage import NOTHING, LeftOut
 from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.compare.rows import Row, Status
+from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance, combined
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import dtypes, names, tables
@@ -35,6 +36,9 @@ class Comparison:
     left_out: LeftOut = NOTHING
     #: False while rows are being measured or explained.
     is_finished: bool = True
+    #: The settings that differ, and how many there are in all.
+    settings: Sequence[SettingChange] = ()
+    settings_compared: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -42,8 +46,13 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """The outcome in a sentence, with its assumptions, and then whatever stands out."""
-        return verdicts.verdict(self.rows, self.left_out)
+        """How far the model moved, the outcome with its assumptions, and whatever stands out."""
+        return verdicts.verdict(self.rows, self.left_out, self.settings)
+
+    @property
+    def rel_l2(self) -> float | None:
+        """|B - A| / |A| of all paired weights. NaN if they hold NaN or Inf; None if none pair."""
+        return whole_model.rel_l2(self.rows)
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.rows):,} rows: {self.verdict}>"

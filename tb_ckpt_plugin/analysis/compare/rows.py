@@ -10,7 +10,7 @@ import msgspec
 from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.tensor.differences import Difference
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.model import tables
+from tb_ckpt_plugin.model import names, tables
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -117,3 +117,26 @@ class Row(msgspec.Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"<Row {self.name} {self.status} rel_l2={self.rel_l2}>"
+
+
+Order = Literal["rel_l2", "max_abs", "cosine", "changed", "name", "position"]
+
+
+def in_order(rows: Sequence[Row], order: Order) -> list[Row]:
+    """By a figure, the most changed come first, and before them any that is unreadable, holds NaN
+    or changed shape. Those without a partner follow the changed, and the unchanged come last."""
+    if order == "position":
+        return list(rows)
+    if order == "name":
+        return sorted(rows, key=lambda row: names.natural(row.name))
+
+    def rank(row: Row) -> tuple[int, float]:
+        found, figure = row.difference, getattr(row, order)
+        has_nan = found and (found.a_has_non_finite or found.b_has_non_finite)
+        if has_nan or row.status in ("unreadable", "shape"):
+            return 0, 0
+        if row.status == "identical":
+            return 3, 0
+        return (2, 0) if figure is None else (1, figure if order == "cosine" else -figure)
+
+    return sorted(rows, key=rank)

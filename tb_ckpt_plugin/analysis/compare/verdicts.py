@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.coverage import LeftOut
+from tb_ckpt_plugin.analysis.compare.movement import movement
 from tb_ckpt_plugin.analysis.compare.rows import Row
 from tb_ckpt_plugin.analysis.compare.scopes import is_statistic, whole_scopes
+from tb_ckpt_plugin.analysis.compare.settings import SettingChange, short_name
 
 _OTHER_STATUSES = {
     "close": ("is within tolerance", "are within tolerance"),
@@ -24,26 +26,32 @@ _VERBS = {
     "changed": ("changed", "changed"),
     **_OTHER_STATUSES,
 }
+_LONGEST_VALUES = 60
 _ROLE_NOUNS = {"weight": "weight", "optimizer": "optimizer variable", "other": "other variable"}
 
 
-def verdict(rows: Sequence[Row], left_out: LeftOut) -> str:
+def verdict(rows: Sequence[Row], left_out: LeftOut, settings: Sequence[SettingChange]) -> str:
     if not rows:
         return "There is nothing to compare."
     is_cast = _is_only_a_cast(rows)
     outcome = _cast_outcome(rows) if is_cast else _outcome(rows)
     clauses = [outcome + _assumptions(rows)]
     # A difference stands whatever else there is. Only a match could be taken to cover the rest.
-    if is_cast or not any(row.differs for row in rows):
+    is_match = is_cast or not any(row.differs for row in rows)
+    if is_match:
         clauses += _limits(rows, left_out)
     remarks = [
-        *left_out.damage,
+        # What a damaged side lacks may be lost rather than gone.
+        *(left_out.damage or _unpaired(rows)),
         *(() if is_cast else _casts(rows)),
         *_rearranged(rows),
         *_outside(rows),
         *_non_finite(rows),
+        *(_settings(settings) if is_match else ()),
     ]
-    return " ".join(f"{sentence}." for sentence in ("; ".join(clauses), *remarks))
+    # Without the whole of both sides, or where a cast explains it all, the model did not "move".
+    lead = () if is_cast or left_out.damage else movement(rows, left_out)
+    return " ".join(f"{sentence}." for sentence in (*lead, "; ".join(clauses), *remarks))
 
 
 def holds_no_values(rows: Sequence[Row]) -> bool:
@@ -130,6 +138,28 @@ def _casts(rows: Sequence[Row]) -> Iterator[str]:
         yield f"After the cast to {_cast_types(rows)}, {elements} of {subject} still {verb}"
     elif counts:
         yield f"The cast to {_cast_types(rows)} accounts for {len(counts):,} of the changes"
+
+
+def _unpaired(rows: Sequence[Row]) -> Iterator[str]:
+    """Names what only one side has, if that is a part or two of a model that otherwise pairs."""
+    parts = []
+    for status, verbs in (("only_b", ("is new", "are new")), ("only_a", ("is gone", "are gone"))):
+        own = [row.name for row in rows if row.status == status and not row.pair.obstacle]
+        if 0 < len(own) < len(rows) / 2:
+            scopes = whole_scopes(own, (row.name for row in rows))
+            parts += [f"{words.listed(scopes)} {verbs[len(scopes) > 1]}"] * (len(scopes) <= 3)
+    if parts:
+        yield f"In B, {' and '.join(parts)}"
+
+
+def _settings(settings: Sequence[SettingChange]) -> Iterator[str]:
+    if shared := [each for each in settings if each.is_shared]:
+        first, names = shared[0], list(dict.fromkeys(short_name(each.name) for each in shared))
+        values = f" ({first.a} in A, {first.b} in B)"
+        if len(names) > 1:
+            yield f"The settings {words.listed(names)} differ"
+        else:
+            yield f"The setting {names[0]} differs{values if len(values) < _LONGEST_VALUES else ''}"
 
 
 def _rearranged(rows: Sequence[Row]) -> Iterator[str]:

@@ -26,8 +26,12 @@ from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-#: The difference from another checkpoint. The last field is about that other one.
-_CHANGE = [("relative", float), ("count", float), ("reshaped", bool), ("from_non_finite", bool)]
+#: The difference from another checkpoint. `base` is that one's norm, and the last field is about
+#: it too.
+_CHANGE = [
+    *((figure, float) for figure in ("relative", "base", "count")),
+    *((flag, bool) for flag in ("reshaped", "from_non_finite")),
+]
 #: Kept small so that 200 steps of 10,000 variables fit in memory. NaN means "not known".
 CELL = np.dtype(
     [
@@ -40,7 +44,7 @@ CELL = np.dtype(
         ("idle", np.float32),
     ]
 )
-_NO_CHANGE, _RESHAPED = (math.nan, math.nan, False, False), (math.nan, math.nan, True, False)
+_NO_CHANGE, _RESHAPED = (*[math.nan] * 3, False, False), (*[math.nan] * 3, True, False)
 ABSENT = (False, False, 0, 0, 0, *[math.nan] * 4, _NO_CHANGE, _NO_CHANGE, 0)
 _EMBEDDING = re.compile(r"emb|(?<![a-z])(wte|tok|tokens?|lm_head|shared)(?![a-z])", re.IGNORECASE)
 
@@ -184,5 +188,5 @@ def _change(results: dict[str, Any], key: str, is_paired: bool) -> tuple[Any, ..
     parts = [part for name, part in results.items() if name.startswith(key)]
     if parts and all(isinstance(part, Difference) for part in parts):
         found = combined(parts) if parts[1:] else parts[0]
-        return found.rel_l2, found.changed, False, found.a_has_non_finite
+        return found.rel_l2, found.l2_a, found.changed, False, found.a_has_non_finite
     return _RESHAPED if not parts and is_paired else _NO_CHANGE

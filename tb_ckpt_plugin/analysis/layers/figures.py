@@ -13,7 +13,7 @@ from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-Unit = Literal["share", "number", "count", "cosine"]
+Unit = Literal["share", "number", "count", "size", "cosine"]
 
 
 class Figure(NamedTuple):
@@ -68,7 +68,7 @@ def has_non_finite(result: object) -> bool:
 
 #: The first of each table is its default.
 OF_VALUES = {
-    "size": Figure("Size", "count", _sizes, sum, needs_values=False),
+    "size": Figure("Size", "size", _sizes, sum, needs_values=False),
     "rms": Figure("RMS", "number", _summaries, _rms, scans=True),
     "largest": Figure("Largest |value|", "number", _summaries, _largest, scans=True),
     "zeros": Figure("Zeros", "share", _summaries, _zeros, scans=True),

@@ -23,6 +23,8 @@ _MOST_ROWS = 48
 _MOST_COLUMNS = 128
 _MOST_EXPERTS = 512
 _MOST_SCOPES = 40
+#: Beside a grid, the list goes less deep.
+_FEW_SCOPES = 8
 
 
 class GridCell(Record, frozen=True):
@@ -95,7 +97,9 @@ class MeasuredModel:
         placed = {p: place for p, place in enumerate(structure.places(self._names)) if place}
         families = groups.grouped(placed, lambda p: placed[p].family)
         largest = sorted(families, key=lambda f: -sum(parts[p].size for p in families[f]))
-        self._families = {f: own for f, own in families.items() if f in largest[:_MOST_GRIDS]}
+        # Files that sort their names would put a decoder before its encoder.
+        in_order = sorted(families, key=lambda family: "decoder" in family)
+        self._families = {f: families[f] for f in in_order if f in largest[:_MOST_GRIDS]}
         self._places = {p: placed[p] for own in self._families.values() for p in own}
 
     @property
@@ -114,7 +118,7 @@ class MeasuredModel:
             grids += [self._grid(family, labels, layers, _MOST_COLUMNS)] if layers else []
         everything = range(len(self._parts))
         outside = [p for p in everything if p not in self._places]
-        scopes = groups.by_scope(outside, self._names, _MOST_SCOPES)
+        scopes = groups.by_scope(outside, self._names, _FEW_SCOPES if grids else _MOST_SCOPES)
         lines = [ScopeLine(scope, self._cell(own)) for scope, own in scopes.items()]
         return Overview(self._cell(everything), kind, kinds, grids, lines)
 

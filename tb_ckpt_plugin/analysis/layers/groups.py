@@ -11,6 +11,8 @@ from tb_ckpt_plugin.model import names
 
 K = TypeVar("K", bound=Hashable)
 
+_MOST_OUTERMOST = 40
+
 
 def grouped(positions: Iterable[int], key: Callable[[int], K]) -> dict[K, list[int]]:
     groups = defaultdict(list)
@@ -28,7 +30,7 @@ def by_scope(positions: Sequence[int], given: Sequence[str], most: int) -> dict[
         if groups and len(deeper) > most:
             break
         groups = deeper
-    return at_most(groups, most)
+    return at_most(groups, max(most, _MOST_OUTERMOST))
 
 
 def at_most(groups: dict[str, list[int]], most: int) -> dict[str, list[int]]:

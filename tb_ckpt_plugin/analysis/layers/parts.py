@@ -97,7 +97,7 @@ def _layers(part: Part, axis: int) -> Iterator[Part]:
         yield replace(
             part,
             shape=part.shape[:axis] + part.shape[axis + 1 :],
-            tensors=tuple(views.Selected(tensor, box) for tensor in part.tensors),
+            tensors=tuple(views.Squeezed(views.Selected(t, box), (axis,)) for t in part.tensors),
             difference=None,
             layer=layer,
             selection=f"{':, ' * axis}{layer}",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tb_ckpt_plugin.server.query import Services
-from tb_ckpt_plugin.server.routes import checkpoints, runs, tensors
+from tb_ckpt_plugin.server.routes import checkpoints, models, runs, tensors
 
 Route = Callable[[Services, Any], Any]
 
@@ -28,6 +28,8 @@ ROUTES: dict[str, Route] = {
     "/sizes": checkpoints.sizes,
     "/compare": checkpoints.compare,
     "/comparison_file": checkpoints.comparison_file,
+    "/model": models.model,
+    "/model_change": models.model_change,
     "/summary": tensors.summary,
     "/layout": tensors.layout,
     "/cells": tensors.cells,

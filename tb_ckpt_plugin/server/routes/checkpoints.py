@@ -11,8 +11,9 @@ from tb_ckpt_plugin.questions import comparison_export as exporting
 from tb_ckpt_plugin.questions import derivations as deriving
 from tb_ckpt_plugin.questions import inspect
 from tb_ckpt_plugin.questions import sizes as sizing
-from tb_ckpt_plugin.questions.common import Filter
+from tb_ckpt_plugin.questions.common import Filter, Publish
 from tb_ckpt_plugin.questions.runs import DerivedRef
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import Services, Work
 from tb_ckpt_plugin.server.responses import Download
 from tb_ckpt_plugin.workspace.jobs import Slow
@@ -74,7 +75,9 @@ def sizes(services: Services, ref: VariablesRef) -> sizing.Sizes:
 def compare(services: Services, ref: CompareRef) -> Slow[comparing.ComparisonTable]:
     a = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
     b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
-    return services.poll(*_comparison(a, b, ref)).map(comparing.table)
+    return services.poll(*comparison_job(services, a, b, ref, ref.run, ref.run_b)).map(
+        comparing.table
+    )
 
 
 def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
@@ -91,7 +94,8 @@ def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
         try:
             b = services.checkpoint(run, name, version or None, derive)
             side = exporting.Side(run, b.name, steps(run).get(b.name))
-            return exporting.Column(baseline, side, services.finish(*_comparison(a, b, ref)))
+            result = services.finish(*comparison_job(services, a, b, ref, ref.run, run))
+            return exporting.Column(baseline, side, result)
         except Changed:
             raise  # An export must hold the figures that are on the screen.
         except CheckpointError as error:
@@ -105,9 +109,19 @@ def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
     return Download(exporting.as_json(columns, ref, active), "comparison", "json")
 
 
-def _comparison(
-    a: Checkpoint, b: Checkpoint, ref: comparing.CompareRequest
+def comparison_job(
+    services: Services,
+    a: Checkpoint,
+    b: Checkpoint,
+    ref: comparing.CompareRequest,
+    run_a: str,
+    run_b: str,
 ) -> tuple[object, Work[Comparison]]:
     options = [getattr(ref, field) for field in comparing.CompareRequest.__struct_fields__]
     key = ("compare", a.version, b.version, *options)
-    return key, lambda scanner, publish: comparing.compare(a, b, ref, scanner, publish)
+
+    def work(scanner: Scanner, publish: Publish[Comparison]) -> Comparison:
+        runs = services.catalog.run(run_a), services.catalog.run(run_b)
+        return comparing.compare(a, b, ref, scanner, publish, runs=runs)
+
+    return key, work

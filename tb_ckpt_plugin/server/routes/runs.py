@@ -1,5 +1,8 @@
 """Routes about whole runs."""
 
+from msgspec.structs import replace
+
+from tb_ckpt_plugin.derived.recipes import Recipe
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
@@ -78,10 +81,15 @@ def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
 
 
 def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
-    run = services.run(ref.run, ref.derive)
-    other = services.run(ref.run_b, ref.derive) if ref.metric == "run" and ref.run_b else None
+    run = services.run(ref.run, _recipe_for(ref))
+    has_other = ref.metric in ("run", "base")
+    # A base from elsewhere, such as an adapter's pretrained model, is taken as it is stored.
+    derive_b = ref.derive if ref.metric == "run" or ref.run_b == ref.run else None
+    other = services.run(ref.run_b, derive_b) if has_other and ref.run_b else None
     # The other metrics and roles are all views of one report.
-    baseline = (other and other.version, ref.series_b) if ref.metric == "run" else ()
+    baseline = (
+        (other and other.version, ref.metric, ref.series_b, ref.checkpoint_b) if has_other else ()
+    )
     key = (
         "history",
         run.name,
@@ -97,6 +105,14 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
         lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
     )
     return report.map(lambda found: histories.describe(found, ref, other or run, digits=5))
+
+
+def _recipe_for(ref: HistoryRef) -> str | None:
+    """An adapter is measured from a base by merging it in, as its change alone is no model."""
+    recipe = Recipe.parse(ref.derive) if ref.derive and ref.metric == "base" else None
+    if recipe and recipe.merge and ref.run_b and ref.checkpoint_b and ref.run_b != ref.run:
+        return replace(recipe, merge="base", base=(ref.run_b, ref.checkpoint_b)).text
+    return ref.derive
 
 
 def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:

@@ -162,9 +162,9 @@ def test_verdicts(tmp_path, demo_logdir):
     baseline, tuned = (open_checkpoint(demo_logdir / run) for run in ("baseline", "finetune"))
     result = compare(baseline, tuned)
     result.rows[:] = [row for row in result.rows if row.variable.role == "weight"]
-    assert (
-        result.verdict
-        == "6 of 12 weights changed and 2 changed shape; conv1 and conv2 are identical."
+    assert result.verdict.startswith("The model moved ")
+    assert result.verdict.endswith(
+        ". 6 of 12 weights changed and 2 changed shape; conv1 and conv2 are identical."
     )
     a = opened(tmp_path / "a", {"bn/gamma": [1.0], "bn/moving_mean": [0.0]})
     b = opened(tmp_path / "b", {"bn/gamma": [1.0], "bn/moving_mean": [0.5]})

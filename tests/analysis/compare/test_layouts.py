@@ -156,7 +156,7 @@ def test_layers_renamed_out_of_order_are_called_out(saved):
 def test_a_constant_that_equals_another_is_no_swap(saved):
     ones = np.ones(8)
     result = compare(saved({"x": ones, "y": 2 * ones}), saved({"x": 3 * ones, "y": ones}))
-    assert result.verdict == "All 2 weights changed."
+    assert result.verdict.endswith(". All 2 weights changed.")
 
 
 def test_a_fine_tune_with_another_head_needs_no_guess(saved):
@@ -164,7 +164,7 @@ def test_a_fine_tune_with_another_head_needs_no_guess(saved):
     a = body | {"vocab_transform.weight": weight("old", 16, 16)}
     b = trained(body) | {"pre_classifier.weight": weight("new", 16, 16)}
     result = compare(saved(a), saved(b))
-    assert result.verdict == "6 of 8 weights changed, 1 is only in A and 1 is only in B."
+    assert ". 6 of 8 weights changed, 1 is only in A and 1 is only in B. " in result.verdict
 
 
 def test_strict_fails_on_a_guess_but_not_on_what_was_stated(saved, diff):

@@ -118,9 +118,7 @@ def test_stacked_layers_of_stacked_experts_with_gate_and_up_fused(saved):
     result = compare(stacked("gate", "up"), saved(apart))
     assert result.verdict.startswith("All 18 weights are identical, assuming ")
     assert result.rows[3].name == "layers.mlp.experts.gate_up_proj[0][1][up]"
-    assert compare(stacked("up", "gate"), saved(apart)).verdict.startswith(
-        "12 of 18 weights changed"
-    )
+    assert "12 of 18 weights changed" in compare(stacked("up", "gate"), saved(apart)).verdict
 
 
 @pytest.mark.parametrize("axis", [0, 1])

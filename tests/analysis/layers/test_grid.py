@@ -6,7 +6,10 @@ from tb_ckpt_plugin.analysis.layers import parts
 from tb_ckpt_plugin.analysis.layers.figures import OF_VALUES
 from tb_ckpt_plugin.analysis.layers.grid import MeasuredModel
 from tb_ckpt_plugin.model.text import to_json
+from tb_ckpt_plugin.questions import whole_model
+from tb_ckpt_plugin.questions.common import Filter
 from tb_ckpt_plugin.scan.scanning import Scanner
+from tests.support.bundles import save_sparse
 
 RANDOM = np.random.default_rng(0)
 ORACLES = {
@@ -104,3 +107,15 @@ def test_the_answer_stays_small_and_counts_everything():
     assert sum(cell.value for row in grid.rows for cell in row.cells) == 4 * len(names)
     assert (grid.columns[0].label, grid.rows[-1].component) == ("0\N{EN DASH}2", "13 others")
     assert len(to_json(overview)) < 200_000
+
+
+def test_a_huge_model_is_not_scanned_unasked(tmp_path, local_reads):
+    save_sparse(tmp_path / "run/c-1", (1 << 26, 1 << 12))
+    checkpoint = open_checkpoint(tmp_path / "run")
+    size, rms = (
+        whole_model.of_values(checkpoint, Filter(), figure, Scanner(), consent=False).describe()
+        for figure in ("size", "rms")
+    )
+    assert size.overview.total.value == 1 << 38
+    assert (rms.overview, rms.scan_bytes) == (None, 1 << 40)
+    assert sum(local_reads) < 1 << 20

@@ -1,0 +1,61 @@
+import { extent } from "d3-array";
+import type { FigureChoice, Grid } from "../api/types";
+import { LineChart } from "../charts/LineChart";
+import { finite } from "../lib/numbers";
+
+/** The theme has this many colours for lines. */
+const MOST_LINES = 7;
+const LEAST_LAYERS = 3;
+
+interface Props {
+  grid: Grid;
+  figure: FigureChoice;
+  /** Whether the caption names the layers, as there are several charts. */
+  isNamed: boolean;
+}
+
+/** Each component by depth. Of many components it shows those with the highest figure. */
+export function DepthChart({ grid, figure, isNamed }: Props) {
+  const { columns, family } = grid;
+  const factor = figure.unit === "share" ? 100 : 1;
+  const isNumbered = columns.every(({ label }) => /^\d+$/.test(label));
+  const all = grid.rows
+    .map(({ component, cells, total }) => {
+      const points = columns.flatMap(({ label }, position) => {
+        const cell = cells[position];
+        const value = cell?.marks ? null : finite(cell?.value);
+        const y = value === null ? null : value * factor;
+        return cell ? { x: isNumbered ? Number(label) : position, y } : [];
+      });
+      const rank = Number(total.value) * (figure.unit === "cosine" ? -1 : 1);
+      return { label: component, rank, x: points.map(({ x }) => x), y: points.map(({ y }) => y) };
+    })
+    .filter(({ y }) => y.filter((value) => value !== null).length >= LEAST_LAYERS);
+  // Lines that are all flat, as sizes mostly are, would add nothing to the grid.
+  if (all.every(({ y }) => new Set(y).size === 1)) return null;
+  const leading = [...all].sort((a, b) => b.rank - a.rank).slice(0, MOST_LINES);
+  const lines = all
+    .filter((line) => leading.includes(line))
+    .map(({ label, x, y }, position) => ({ label, x, y, colour: `series-${position}` }));
+  const [low = 0, high = 0] = extent(
+    lines.flatMap(({ y }) => y),
+    (value) => value,
+  );
+  const logarithmic = low > 0 && high / low > 1000;
+  return (
+    <figure class="depth-chart">
+      <figcaption class="muted">
+        {figure.title}
+        {isNamed && ` of ${family}`} by depth{factor === 100 && ", in per cent"}
+        {logarithmic && " (log)"}
+        {lines.length < all.length && `; the leading ${lines.length} of ${all.length} components`}
+      </figcaption>
+      <LineChart
+        label={`${figure.title} of ${family} by depth`}
+        xLabel={isNumbered ? "layer" : "depth"}
+        wholeX
+        {...{ lines, logarithmic }}
+      />
+    </figure>
+  );
+}

@@ -1,0 +1,136 @@
+import { max } from "d3-array";
+import { useMemo, useState } from "preact/hooks";
+import type { Grid, GridCell, GridColumn, GridRow } from "../api/types";
+import { useSize } from "../lib/hooks";
+import { clamp } from "../lib/numbers";
+import { Name } from "../ui/Name";
+import { describeCell, formatFigure, lookOf, type Scale, type Unit } from "./cells";
+
+const CHAR_PX = 6.4;
+const WIDEST_CELL_PX = 76;
+const TOTAL_PX = 58;
+const MOVES: Record<string, [rows: number, columns: number]> = {
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+};
+
+export interface Spot {
+  row: GridRow;
+  column: GridColumn;
+  cell: GridCell;
+}
+
+interface Props {
+  grid: Grid;
+  /** What a column is: a layer or an expert. */
+  noun: string;
+  unit: Unit;
+  scale: Scale | null;
+  /** The same for all the grids on show, so that their columns line up. */
+  labelChars: number;
+  onOpen(spot: Spot): void;
+  onPoint(text: string | null): void;
+}
+
+/** Components down and layers across. It is one tab stop, and the arrow keys move within it. */
+export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint }: Props) {
+  const { family, columns, rows } = grid;
+  const [frame, { width }] = useSize();
+  const [[atRow, atColumn], setAt] = useState([0, 0]);
+  const looks = useMemo(
+    () => rows.map(({ cells }) => cells.map((cell) => cell && lookOf(cell, unit, scale))),
+    [rows, unit, scale],
+  );
+  const labelPx = Math.min(labelChars * CHAR_PX + 16, width * 0.36);
+  const textPx = (chars = 0) => chars * CHAR_PX + 3;
+  const longest = max(looks.flat(), (look) => (look?.style ? look.text.length : 1));
+  const hasText = textPx(longest) * columns.length <= width - labelPx;
+  // Where the cells are too narrow for their figures, a last column gives each row's.
+  const totalPx = hasText ? 0 : TOTAL_PX;
+  const cellPx = clamp((width - labelPx - totalPx) / columns.length, 0, WIDEST_CELL_PX);
+  const fits = (chars: number) => textPx(chars) <= cellPx;
+  const headingPx = (max(columns, ({ label }) => label.length) ?? 1) * CHAR_PX + 12;
+  const every = Math.ceil(headingPx / Math.max(cellPx, 0.1));
+
+  const move = (event: KeyboardEvent) => {
+    const [down, across] = MOVES[event.key] ?? [];
+    if (down === undefined || across === undefined) return;
+    event.preventDefault();
+    const row = (event.currentTarget as HTMLElement).children[
+      1 + clamp(atRow + down, 0, rows.length - 1)
+    ];
+    const cell = row?.children[1 + clamp(atColumn + across, 0, columns.length - 1)];
+    if (cell instanceof HTMLElement) cell.focus();
+  };
+
+  return (
+    <div
+      ref={frame}
+      role="grid"
+      class={cellPx < 12 ? "layer-grid dense" : "layer-grid"}
+      aria-label={`${family} by ${noun}`}
+      style={{ "--tracks": `${labelPx}px repeat(${columns.length}, ${cellPx}px) ${totalPx}px` }}
+      onKeyDown={move}
+      onPointerLeave={() => onPoint(null)}
+    >
+      <div role="row" class="headings">
+        <div role="columnheader">
+          <Name text={family} />
+        </div>
+        {columns.map(({ label }, position) => (
+          <div key={label} role="columnheader">
+            <span class={position % every === 0 ? undefined : "hidden"}>{label}</span>
+          </div>
+        ))}
+        {!hasText && (
+          <div role="columnheader" class="row-total">
+            all
+          </div>
+        )}
+      </div>
+      {rows.map((row, r) => (
+        <div key={r} role="row">
+          <div role="rowheader">
+            <Name text={row.component} />
+          </div>
+          {columns.map((column, c) => {
+            const [cell, look] = [row.cells[c], looks[r]?.[c]];
+            const place = `${row.component}, ${noun} ${column.label}`;
+            const text = `${place}: ${cell ? describeCell(cell, unit) : "none"}`;
+            const isLegible = look?.style ? hasText : fits(look?.text.length ?? 0);
+            const open = () => cell && onOpen({ row, column, cell });
+            const isStop =
+              r === Math.min(atRow, rows.length - 1) &&
+              c === Math.min(atColumn, columns.length - 1);
+            return (
+              <div
+                key={c}
+                role="gridcell"
+                class={`map-cell ${look?.kind ?? "none"}`}
+                style={look?.style}
+                aria-description={text}
+                tabIndex={isStop ? 0 : -1}
+                onClick={open}
+                onKeyDown={({ key }) => key === "Enter" && open()}
+                onPointerEnter={() => onPoint(text)}
+                onFocus={() => {
+                  setAt([r, c]);
+                  onPoint(text);
+                }}
+              >
+                {look && (isLegible ? look.text : <span class="hidden">{look.text}</span>)}
+              </div>
+            );
+          })}
+          {!hasText && (
+            <div role="gridcell" class="row-total">
+              {formatFigure(row.total.value, unit)}
+            </div>
+          )}
+        </div>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,111 @@
+import { max } from "d3-array";
+import { useMemo, useState } from "preact/hooks";
+import type { FigureChoice, Grid, GridCell, Overview } from "../api/types";
+import { Ramp } from "../charts/Ramp";
+import { createStore, type Store, useStore } from "../lib/store";
+import { navigate } from "../state/location";
+import { showVariable } from "../state/moves";
+import type { Change } from "../state/settings";
+import { colourOf, faultsOf, formatFigure, type Scale, scaleFor, type Unit } from "./cells";
+import { DepthChart } from "./DepthChart";
+import { LayerGrid, type Spot } from "./LayerGrid";
+import { ScopeList } from "./ScopeList";
+
+/** Opens the cell's variable or, if it stands for several, searches the table for `words`. */
+function opening({ variable, selection, count, marks }: GridCell, words: string): Change {
+  if (!variable) return { search: words };
+  const isOnlyInB = marks?.only_b !== undefined && (count === 1 || !marks.only_a);
+  return { ...showVariable(variable), select: selection ?? "", named_in: isOnlyInB ? "b" : "a" };
+}
+
+interface LegendProps {
+  grids: Grid[];
+  unit: Unit;
+  scale: Scale | null;
+  pointed: Store<string | null>;
+}
+
+function Legend({ grids, unit, scale, pointed }: LegendProps) {
+  const text = useStore(pointed, (value) => value);
+  const faults = useMemo(() => {
+    const all = grids.flatMap(({ rows }) => rows.flatMap(({ total }) => faultsOf(total)));
+    return [...new Map(all.map((fault) => [fault.text, fault])).values()];
+  }, [grids]);
+  return (
+    <div class="model-legend">
+      <div class="legend">
+        {scale && (
+          <span class="legend-entry">
+            {formatFigure(scale.low, unit)}
+            <Ramp colourAt={(share) => colourOf(share, unit)} />
+            {formatFigure(scale.high, unit)}
+            {scale.logarithmic && " (log)"}
+          </span>
+        )}
+        {faults.map(({ text, look }) => (
+          <span key={text} class="legend-entry">
+            <span class={`map-cell swatch ${look}`} />
+            {text}
+          </span>
+        ))}
+      </div>
+      <output class={text ? "clip" : "clip muted"} aria-label="Cell">
+        {text ?? `${unit === "share" ? "Per cent. " : ""}A cell opens what it stands for.`}
+      </output>
+    </div>
+  );
+}
+
+interface Props {
+  overview: Overview;
+  /** The experts of the layer that was opened. */
+  experts: Grid | null | undefined;
+  figure: FigureChoice;
+}
+
+/** The grids with their legend and charts, and then the rest of the model. */
+export function Layers({ overview: { grids, scopes }, experts, figure }: Props) {
+  const { unit } = figure;
+  const [pointed] = useState(() => createStore<string | null>(null));
+  const shown = useMemo(() => (experts ? [experts] : grids), [grids, experts]);
+  const scale = useMemo(() => scaleFor(shown, unit), [shown, unit]);
+  const labels = shown.flatMap(({ family, rows }) => [family, ...rows.map((r) => r.component)]);
+  const labelChars = max(labels, ({ length }) => length) ?? 0;
+  const open = ({ row, column, cell }: Spot) =>
+    navigate(row.has_experts && !experts ? { layer: column.scope } : opening(cell, column.scope));
+  return (
+    <>
+      {experts && (
+        <p>
+          <button type="button" class="link" onClick={() => navigate({ layer: null })}>
+            ← All layers
+          </button>{" "}
+          <span class="muted">· the experts of {experts.family}</span>
+        </p>
+      )}
+      {shown.map((grid) => (
+        <LayerGrid
+          key={grid.family}
+          noun={experts ? "expert" : "layer"}
+          {...{ grid, unit, scale, labelChars }}
+          onOpen={open}
+          onPoint={pointed.set}
+        />
+      ))}
+      {shown.length > 0 && <Legend grids={shown} {...{ unit, scale, pointed }} />}
+      {!experts &&
+        grids.map((grid) => (
+          <DepthChart key={grid.family} {...{ grid, figure }} isNamed={grids.length > 1} />
+        ))}
+      {!experts && scopes.length > 0 && (
+        <ScopeList
+          title={grids.length > 0 ? "Outside the layers" : "By scope"}
+          lines={scopes}
+          unit={unit}
+          gridHigh={scale ? Math.abs(unit === "cosine" ? 1 - scale.high : scale.high) : 0}
+          to={({ cell, scope }) => opening(cell, scope)}
+        />
+      )}
+    </>
+  );
+}

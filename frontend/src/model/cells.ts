@@ -1,0 +1,108 @@
+/** The text and colour of a grid's cells. */
+import { extent } from "d3-array";
+import { format } from "d3-format";
+import { interpolateViridis } from "d3-scale-chromatic";
+import type { FigureChoice, Grid, GridCell, Num } from "../api/types";
+import { formatCosine } from "../compare/columns";
+import { formatCount, formatInteger, formatNumber, formatPercent } from "../lib/format";
+import { clamp, finite } from "../lib/numbers";
+
+export type Unit = FigureChoice["unit"];
+
+/** Each mark's text, and the class that History gives the like fault. */
+const MARKS: Record<string, [text: string, short: string, look: string]> = {
+  nan: ["NaN or Inf", "NaN", "nan"],
+  unreadable: ["unreadable", "?", "unreadable"],
+  shape: ["new shape", "shape", "shape"],
+  only_a: ["only in A", "A", "absent"],
+  only_b: ["only in B", "B", "absent"],
+};
+
+/** From this position on, viridis is light enough for black text. */
+const LIGHT_FROM = 0.44;
+/** The colours span at least this ratio, so that noise does not look like a pattern. */
+const LEAST_RATIO = 1.5;
+const LOGARITHMIC_RATIO = 20;
+
+export function formatFigure(value: Num | null, unit: Unit): string {
+  if (unit === "share") return formatPercent(value);
+  if (unit === "cosine") return formatCosine(value);
+  return (unit === "count" || unit === "size") && value !== null
+    ? formatCount(Number(value))
+    : formatNumber(value, 3);
+}
+
+/** As few characters as tell a cell from its neighbours. A share is in per cent. */
+function formatShort(value: number, unit: Unit): string {
+  if (unit === "count" || unit === "size") return format(".2~s")(value).replace("G", "B");
+  if (unit === "cosine") return formatCosine(value).replace("0.", ".");
+  const shown = unit === "share" ? value * 100 : value;
+  return shown >= 1 && shown < 9.95 ? shown.toFixed(1) : formatNumber(shown, 2);
+}
+
+export const faultsOf = ({ marks, count }: GridCell) =>
+  Object.entries(marks ?? {}).map(([mark, marked]) => {
+    const [text = mark, short = mark, look = ""] = MARKS[mark] ?? [];
+    const share = marked === count ? "" : `${formatInteger(marked)} of ${formatInteger(count)} `;
+    return { text, short, look, counted: `${share}${text}` };
+  });
+
+export function describeCell(cell: GridCell, unit: Unit): string {
+  const faults = faultsOf(cell).map(({ counted }) => counted);
+  const hasValue = cell.value !== null || faults.length === 0;
+  return [...(hasValue ? [formatFigure(cell.value, unit)] : []), ...faults].join(", ");
+}
+
+export interface Scale {
+  low: number;
+  high: number;
+  logarithmic: boolean;
+  /** The value's place among the colours, from 0 to 1. */
+  shareOf(value: number): number;
+}
+
+/** What is coloured. For a cosine that is its distance from 1, so that yellow always means more. */
+const magnitude = (value: number, unit: Unit) => (unit === "cosine" ? 1 - value : value);
+
+/** One scale for all the grids, so that an encoder can be read against its decoder. */
+export function scaleFor(grids: Grid[], unit: Unit): Scale | null {
+  const values = grids
+    .flatMap(({ rows }) => rows.flatMap(({ cells }) => cells))
+    .map((cell) => (cell && !cell.marks ? finite(cell.value) : null))
+    .map((value) => (value === null ? 0 : magnitude(value, unit)));
+  const [least, most] = extent(values.filter((value) => value > 0));
+  if (least === undefined) return null;
+  const widening = Math.sqrt(Math.max(1, LEAST_RATIO / (most / least)));
+  const [low, high] = [least / widening, most * widening];
+  const logarithmic = high / low > LOGARITHMIC_RATIO;
+  const warp = logarithmic ? Math.log : Number;
+  return {
+    low: magnitude(low, unit),
+    high: magnitude(high, unit),
+    logarithmic,
+    shareOf: (value) =>
+      clamp((warp(magnitude(value, unit)) - warp(low)) / (warp(high) - warp(low)), 0, 1),
+  };
+}
+
+/** The darkest part of viridis is left out, as it would draw the eye to the smallest values. */
+const inViridis = (share: number) => 0.22 + 0.78 * share;
+
+/** Sizes are the first thing that the tab shows and are no cause for alarm, so they get one hue. */
+export const colourOf = (share: number, unit: Unit) =>
+  unit === "size"
+    ? `color-mix(in srgb, var(--bars) ${Math.round(10 + 38 * share)}%, var(--background))`
+    : interpolateViridis(inViridis(share));
+
+/** A cell with a fault shows the fault and no figure, however few of its variables have it. */
+export function lookOf(cell: GridCell, unit: Unit, scale: Scale | null) {
+  const [fault] = faultsOf(cell);
+  if (fault) return { kind: fault.look, text: fault.short };
+  if (cell.value === null) return { kind: "blank", text: "" };
+  const value = Number(cell.value);
+  if (magnitude(value, unit) === 0) return { kind: "zero", text: String(value) };
+  const share = scale?.shareOf(value) ?? 1;
+  const color = unit === "size" ? "var(--text)" : inViridis(share) < LIGHT_FROM ? "#fff" : "#000";
+  const style = { background: colourOf(share, unit), color };
+  return { kind: "value", text: formatShort(value, unit), style };
+}

@@ -1,0 +1,86 @@
+"""What does a model, or its change, look like layer by layer?"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.analysis.compare import whole_model
+from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.layers import parts
+from tb_ckpt_plugin.analysis.layers.figures import OF_CHANGE, OF_VALUES, Figure, Unit
+from tb_ckpt_plugin.analysis.layers.grid import Grid, Kind, MeasuredModel, Overview
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.questions.common import Filter
+from tb_ckpt_plugin.scan.scanning import Scanner
+
+#: A figure that would read more than this waits for the user's consent.
+_UNASKED_BYTES = 2048 * limits.MIB
+
+
+class FigureChoice(Record, frozen=True):
+    key: str
+    title: str
+    unit: Unit
+
+
+class WholeModel(Record, frozen=True):
+    """`overview` is null if the figure would read `scan_bytes` and nobody has consented.
+    `experts` is the grid of the one layer that was asked for."""
+
+    figure: FigureChoice
+    figures: list[FigureChoice]
+    overview: Overview | None
+    experts: Grid | None = None
+    scan_bytes: int = 0
+
+
+class Reading(NamedTuple):
+    """One figure of every variable. Each kind and each layer's experts is a view of it."""
+
+    figure: str
+    figures: Mapping[str, Figure]
+    model: MeasuredModel | None
+    scan_bytes: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.model.nbytes if self.model else 0
+
+    def describe(self, kind: Kind = "matrices", layer: str | None = None) -> WholeModel:
+        choices = {key: FigureChoice(key, f.title, f.unit) for key, f in self.figures.items()}
+        overview = self.model.overview(kind) if self.model else None
+        experts = None
+        if self.model and overview and layer is not None:
+            experts = self.model.experts(layer, overview.kind)
+        figures = list(choices.values())
+        return WholeModel(choices[self.figure], figures, overview, experts, self.scan_bytes)
+
+
+def of_values(
+    checkpoint: Checkpoint, request: Filter, figure: str | None, scanner: Scanner, *, consent: bool
+) -> Reading:
+    variables = [variable for variable in checkpoint.variables if request.keeps(variable)]
+    return _read(parts.of_variables(variables), OF_VALUES, figure, scanner, consent)
+
+
+def of_change(
+    result: Comparison, figure: str | None, scanner: Scanner, *, consent: bool
+) -> Reading:
+    return _read(whole_model.parts_of(result.rows), OF_CHANGE, figure, scanner, consent)
+
+
+def _read(
+    found: Sequence[parts.Part],
+    figures: Mapping[str, Figure],
+    key: str | None,
+    scanner: Scanner,
+    consent: bool,
+) -> Reading:
+    # The tab keeps its choice from one view to the next, where the figures are others.
+    key = key if key and key in figures else next(iter(figures))
+    tensors = (tensor for part in found for tensor in part.tensors) if figures[key].scans else ()
+    cost = sum(tensor.size * tensor.dtype.itemsize for tensor in tensors)
+    is_allowed = consent or cost <= _UNASKED_BYTES
+    model = MeasuredModel(found, figures[key], scanner) if is_allowed else None
+    return Reading(key, figures, model, cost)
