@@ -118,5 +118,13 @@ class Scope(Derivation):
 def _without_copies(variables: Sequence[Variable]) -> Outcome:
     found = [copy.name for copy in copies(variables)]
     prefixes = tuple(name + separator for name in found for separator in "./")
-    kept = [variable for variable in variables if not variable.name.startswith(prefixes)]
-    return Outcome(kept, [f"Without {words.listed(found)}."] if found else [])
+    if not found:
+        return Outcome(variables)
+    # The model's own counters are those that a copy has too. The rest is the trainer's state.
+    copied = {v.name[len(p) :] for p in prefixes for v in variables if v.name.startswith(p)}
+    kept = [
+        v
+        for v in variables
+        if not v.name.startswith(prefixes) and (v.role == "weight" or v.name in copied)
+    ]
+    return Outcome(kept, [f"The model alone, without {words.listed(found)}."])

@@ -37,7 +37,7 @@ def test_copies_are_recognised_and_counted_once(prefixes, expected, tmp_path, tb
 
 
 def test_a_scope_is_a_model_of_its_own(tmp_path, tb_ckpt):
-    both = open_checkpoint(save(tmp_path, under("", "ema/")))
+    both = open_checkpoint(save(tmp_path, under("", "ema/") | {"callbacks/best": normal(1)}))
     model, average = both.scope(""), both.scope("ema")
     assert len({both.version, model.version, average.version}) == 3
     np.testing.assert_array_equal(average.scope("fc1")["bias"][...], 1.1 * MODEL["fc1.bias"])
