@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
 from tb_ckpt_plugin.model import names, tables, validation
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents, HasOtherChecks
-from tb_ckpt_plugin.model.tensor import Check
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents, HasOtherChecks
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 
@@ -154,9 +153,14 @@ class Checkpoint:
             return error
         return self.interpret(found) if found else None
 
-    def other_checks(self) -> list[Check]:
-        """What has to pass for the files to count as intact, besides the variables' own checks."""
-        return self.ask(lambda c: list(c.other_checks()) if isinstance(c, HasOtherChecks) else [])
+    def audit(self) -> Audit:
+        """What has to hold for the files to count as intact, besides the variables' own checks."""
+
+        def gather(contents: Contents) -> Audit:
+            checks = contents.other_checks() if isinstance(contents, HasOtherChecks) else ()
+            return self.source.format.audit(self.source)._replace(checks=tuple(checks))
+
+        return self.ask(gather)
 
     def interpret(self, error: CheckpointError) -> CheckpointError:
         """Tell damage from a trainer at work on the files."""

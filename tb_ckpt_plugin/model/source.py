@@ -74,6 +74,8 @@ class Audit(NamedTuple):
     problem: CheckpointError | None = None
     #: Why the framework's own loader would fail or mislead, though the values are readable.
     warnings: tuple[str, ...] = ()
+    #: Checksums over bytes that belong to no variable, such as pickled settings.
+    checks: tuple[Check, ...] = ()
 
 
 class ContentsReader(Protocol):

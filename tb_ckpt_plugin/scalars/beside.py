@@ -17,13 +17,13 @@ from tb_ckpt_plugin.scalars.placement import dates
 from tb_ckpt_plugin.scalars.placement.clocks import interval
 from tb_ckpt_plugin.scalars.placement.formula import Formula, Placement
 from tb_ckpt_plugin.scalars.placement.place import place
-from tb_ckpt_plugin.scalars.saves import Save, Value
+from tb_ckpt_plugin.scalars.saves import SaveCounters, Value
 
 
 @dataclass
 class PlacedScalar:
     curve: Curve
-    saves: Sequence[Save]
+    saves: Sequence[SaveCounters]
     placement: Placement
 
     @cached_property
@@ -52,7 +52,7 @@ class PlacedScalar:
         log = self.curve.log
         return dates.are_kept(dates.of(self.saves), log.began, log.ended)
 
-    def _is_abandoned(self, save: Save, target: float) -> bool:
+    def _is_abandoned(self, save: SaveCounters, target: float) -> bool:
         """Whether the save is left from a stretch of training that was done again."""
         if self._has_dates and save.checkpoint.modified < self.curve.log.began - 1 and target > 0:
             return True
@@ -71,7 +71,7 @@ class PlacedScalar:
         return False
 
     @cached_property
-    def best(self) -> Save | None:
+    def best(self) -> SaveCounters | None:
         """The whole save with the best finite value. Of equals, the one that it was logged at."""
         sign = {"lower": 1, "higher": -1}.get(tags.direction(self.curve.tag) or "")
         rated = [
@@ -82,7 +82,7 @@ class PlacedScalar:
         if sign is None or not rated:
             return None
 
-        def rank(pair: tuple[Save, Value]) -> tuple[object, ...]:
+        def rank(pair: tuple[SaveCounters, Value]) -> tuple[object, ...]:
             save, value = pair
             is_state = re.search("optim(?!al|um)|sched", save.name) is not None
             return is_state, sign * value.value, value.lag, save.number is None
@@ -115,7 +115,7 @@ class PlacedScalar:
 def put_beside(
     rivals: Sequence[Curve],
     logs: Sequence[Log],
-    saves: Sequence[Save],
+    saves: Sequence[SaveCounters],
     formula: Formula | None = None,
     other_runs: Sequence[str] = (),
 ) -> PlacedScalar:

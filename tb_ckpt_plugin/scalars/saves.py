@@ -14,7 +14,7 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
-class Save:
+class SaveCounters:
     checkpoint: Checkpoint
     #: The number in its name, whatever that counts.
     number: int | None = None
@@ -29,7 +29,9 @@ class Save:
         return hash(self.checkpoint.version)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Save) and self.checkpoint.version == other.checkpoint.version
+        return (
+            isinstance(other, SaveCounters) and self.checkpoint.version == other.checkpoint.version
+        )
 
     @property
     def name(self) -> str:
@@ -45,7 +47,7 @@ class Save:
 
 
 @cachetools.func.lru_cache(4096)
-def _counts(save: Save) -> Mapping[str, int]:
+def _counts(save: SaveCounters) -> Mapping[str, int]:
     with suppress(CheckpointError):
         details = save.checkpoint.unread().ask(lambda contents: contents.details)
         return {name: int(text) for name, text in details.items() if text.isdecimal()}

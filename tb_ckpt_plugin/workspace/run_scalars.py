@@ -14,7 +14,7 @@ from tb_ckpt_plugin.scalars.beside import PlacedScalar, put_beside
 from tb_ckpt_plugin.scalars.event_files import EventFile, Setting, read_events
 from tb_ckpt_plugin.scalars.logs import Curve, join, phase_of
 from tb_ckpt_plugin.scalars.placement.formula import Formula
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Run
@@ -53,7 +53,7 @@ class RunScalars:
             self.problems.append(str(error))
 
     @cached_property
-    def saves(self) -> list[Save]:
+    def saves(self) -> list[SaveCounters]:
         saves = []
         for checkpoint in self._run.checkpoints:
             # In `checkpoint_3/model_1`, the folder has the save's number.
@@ -62,7 +62,7 @@ class RunScalars:
             stored = self._run.stored.get(checkpoint.name, StoredStep())
             counters = None if label.is_time else label.number, stored.step, stored.epoch
             is_whole = not (self._run.problem_of(checkpoint) or checkpoint.name in self._run.faults)
-            saves.append(Save(checkpoint, *counters, label.is_step, is_whole))
+            saves.append(SaveCounters(checkpoint, *counters, label.is_step, is_whole))
         return saves
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from tb_ckpt_plugin.scalars.beside import put_beside
 from tb_ckpt_plugin.scalars.event_files import EventFile, Points
 from tb_ckpt_plugin.scalars.logs import join
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 
 def simulate(seed):
@@ -71,7 +71,7 @@ def simulate(seed):
                 epoch=epoch,
                 modified=now if habits.has_dates else 2e9,
             )
-            saves.append(Save(checkpoint, number, stored))
+            saves.append(SaveCounters(checkpoint, number, stored))
             for tag, points in rows.items():
                 expected[tag][checkpoint.name] = points[-1][1]
     scalars = {tag: Points(*np.array(points).T) for tag, points in rows.items()}

@@ -65,7 +65,7 @@ def browse(server, trainer, stop, seed):
             assert_one_save(*(answer["result"]["summary"][end] for end in ("min", "max")))
         if answer := ask("compare", checkpoint=listed[-1], run_b="run", checkpoint_b="latest"):
             assert len({row["max_abs"] for row in answer["result"]["rows"]}) == 1
-        if seed == 0 and (answer := ask("findings", series="ckpt")):
+        if seed == 0 and (answer := ask("history", series="ckpt")):
             assert not [f for f in answer["result"]["findings"] if f["severity"] != "info"]
     return seen
 

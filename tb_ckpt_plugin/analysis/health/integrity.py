@@ -83,8 +83,7 @@ def verify(
 ) -> Verified:
     """Read all that has a checksum, except what a scan has just entered in the `ledger`."""
     try:
-        variables, other_checks = checkpoint.variables, checkpoint.other_checks()
-        audit = checkpoint.ask(lambda _: checkpoint.source.format.audit(checkpoint.source))
+        variables, audit = checkpoint.variables, checkpoint.audit()
     except CheckpointError as error:
         return Verified(checkpoint, error)
     done, total = 0, checkpoint.nbytes or 1
@@ -116,7 +115,7 @@ def verify(
         audit.companions,
         audit.warnings,
     )
-    other = None if damaged else fault(audit.problem, other_checks)
+    other = None if damaged else fault(audit.problem, audit.checks)
     problem = checkpoint.problem() or (checkpoint.interpret(other) if other else None)
     try:
         if damaged:

@@ -14,8 +14,12 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.history.idle_units import CountIdle, has_units
+from tb_ckpt_plugin.analysis.history.vanishing_rows import (
+    FindVanishing,
+    VanishingRows,
+    is_float_matrix,
+)
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, combined
-from tb_ckpt_plugin.analysis.tensor.lines import FindVanishing, VanishingRows, has_lines
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes, names
@@ -136,7 +140,7 @@ def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Me
 
 
 def _is_embedding(variable: Variable) -> bool:
-    return _EMBEDDING.search(variable.name) is not None and has_lines(variable.tensor)
+    return _EMBEDDING.search(variable.name) is not None and is_float_matrix(variable.tensor)
 
 
 def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -> Measured:

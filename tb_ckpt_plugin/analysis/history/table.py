@@ -20,7 +20,7 @@ from tb_ckpt_plugin.analysis.history.step_stats import (
     StepStats,
     VariableInfo,
 )
-from tb_ckpt_plugin.analysis.tensor.lines import VanishingRows
+from tb_ckpt_plugin.analysis.history.vanishing_rows import VanishingRows
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Shape

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from tb_ckpt_plugin.scalars.event_files import Floats
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 #: A file system's clock may lag this far behind the one that events are stamped with.
 _TICK_SECONDS = 0.01
 
 
-def of(saves: Sequence[Save]) -> Floats:
+def of(saves: Sequence[SaveCounters]) -> Floats:
     return np.array([save.checkpoint.modified for save in saves])
 
 

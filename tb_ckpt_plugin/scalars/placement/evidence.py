@@ -17,7 +17,7 @@ from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement import dates
 from tb_ckpt_plugin.scalars.placement.clocks import Clock, interval
 from tb_ckpt_plugin.scalars.placement.formula import Formula
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 #: Pauses count if they are this unlikely by chance, since many hypotheses are tried on them.
 _CHANCE = 2e-3
@@ -32,7 +32,7 @@ class Counter:
     name: str
     #: "step", "epoch", or "number" where nothing says what it counts.
     unit: str
-    saves: Sequence[Save]
+    saves: Sequence[SaveCounters]
     #: For each save, rising.
     counts: Floats
     clock: Clock

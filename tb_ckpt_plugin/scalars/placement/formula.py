@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tb_ckpt_plugin.errors import BadRequest
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 COUNTERS = ("step", "epoch", "number")
 _FACTOR = r"([1-9]\d{0,11})"
@@ -37,7 +37,7 @@ class Formula(NamedTuple):
         over = f"/{self.over}" if self.over != 1 else ""
         return f"{times}{self.counter}{over}" + (f"{self.offset:+}" if self.offset else "")
 
-    def targets(self, saves: Sequence[Save]) -> dict[str, float]:
+    def targets(self, saves: Sequence[SaveCounters]) -> dict[str, float]:
         counts = {save.name: save.counter(self.counter) for save in saves}
         return {
             name: count * self.times / self.over + self.offset

@@ -9,12 +9,14 @@ import numpy as np
 
 from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement.formula import Formula, Placement
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 _BY_UPDATES = "by step (through the steps of the validations)"
 
 
-def trainer(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
+def trainer(
+    curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]
+) -> Placement | None:
     """Hugging Face's Trainer logs and saves under one `global_step`."""
     is_trainer = "train/epoch" in curve.log.curves and any(
         file.name == "trainer_state.json" for save in saves for file in save.checkpoint.source.files
@@ -24,7 +26,9 @@ def trainer(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Pla
     return Placement(Formula("step").targets(saves), "by step (as Trainer logs)")
 
 
-def lightning(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
+def lightning(
+    curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]
+) -> Placement | None:
     """Lightning logs under a count of batches from 0, and its `global_step` counts updates."""
     epochs = curve.log.curves.get("epoch")
     whole = [save for save in saves if save.stored_step is not None]
@@ -45,7 +49,7 @@ def lightning(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> P
     return Placement(targets, reason) if (steps != values).any() else None
 
 
-def _batches(save: Save) -> int | None:
+def _batches(save: SaveCounters) -> int | None:
     """How many batches had ended with an update, which is what Lightning's logger counts."""
     stepped = save.stored_count("_batches_that_stepped")
     processed = save.stored_count("epoch_loop.batch_progress/total/processed")
@@ -55,7 +59,7 @@ def _batches(save: Save) -> int | None:
     return processed if processed - stepped <= 1 else save.stored_step
 
 
-def keras(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
+def keras(curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]) -> Placement | None:
     """Keras logs `epoch_*` under epochs from 0, and names its saves by epochs from 1.
 
     Its other tags count updates or batches, which start over when a model is compiled or fitted
@@ -100,7 +104,7 @@ def _epoch_ends(anchor: Curve, beside: Sequence[Curve]) -> dict[float, float]:
 
 
 def _keras_epochs(
-    saves: Sequence[Save], ends: dict[float, float], last: float
+    saves: Sequence[SaveCounters], ends: dict[float, float], last: float
 ) -> tuple[dict[str, float], str]:
     """Each save's place among the epochs from 0. One made within an epoch lies between two."""
     named = [save for save in saves if save.number is not None and not save.names_step]
@@ -131,7 +135,7 @@ def _keras_epochs(
     return within | ending, "by epoch (some saves were made within one)"
 
 
-def _by_updates(saves: Sequence[Save], ends: dict[float, float]) -> dict[str, float]:
+def _by_updates(saves: Sequence[SaveCounters], ends: dict[float, float]) -> dict[str, float]:
     stepped = [save for save in saves if save.checkpoint.step is not None]
     if not (ends and stepped):
         return {}

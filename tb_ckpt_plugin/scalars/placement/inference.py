@@ -11,7 +11,7 @@ from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement.clocks import Clock, clocks_of, interval
 from tb_ckpt_plugin.scalars.placement.evidence import SIGNS, Counter, Hypothesis
 from tb_ckpt_plugin.scalars.placement.formula import COUNTERS, Placement
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 _ENOUGH = 3
 #: What it takes to place saves of which most lie beyond the log's end.
@@ -26,7 +26,7 @@ class _Judged(NamedTuple):
     reasons: list[str]
 
 
-def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
+def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]) -> Placement | None:
     """The hypothesis with the most evidence, unless one with as much gives other values."""
     if all(save.counter(name) is None for save in saves for name in COUNTERS):
         return None
@@ -57,7 +57,9 @@ def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Place
     )
 
 
-def _counters(saves: Sequence[Save], clock: Clock, others: list[Clock]) -> Iterator[Counter]:
+def _counters(
+    saves: Sequence[SaveCounters], clock: Clock, others: list[Clock]
+) -> Iterator[Counter]:
     """Each different way in which these saves are counted."""
     counts = {name: [save.counter(name) for save in saves] for name in COUNTERS}
     is_step = any(s.names_step or s.stored_step == s.checkpoint.step is not None for s in saves)

@@ -12,14 +12,16 @@ from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement import dates, frameworks, inference
 from tb_ckpt_plugin.scalars.placement.formula import Formula, Placement
 from tb_ckpt_plugin.scalars.placement.twins import twins
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 #: Given a curve, all the curves of its training and the saves of one series. The first answer
 #: holds.
-Rule = Callable[[Curve, Sequence[Curve], Sequence[Save]], Placement | None]
+Rule = Callable[[Curve, Sequence[Curve], Sequence[SaveCounters]], Placement | None]
 
 
-def _starts_over(curve: Curve, beside: Sequence[Curve], saves: Sequence[Save]) -> Placement | None:
+def _starts_over(
+    curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]
+) -> Placement | None:
     return Placement({}, "its steps start over as training goes on") if curve.starts_over else None
 
 
@@ -33,9 +35,12 @@ _RULES: tuple[Rule, ...] = (
 
 
 def place(
-    curve: Curve, beside: Sequence[Curve], saves: Sequence[Save], formula: Formula | None = None
+    curve: Curve,
+    beside: Sequence[Curve],
+    saves: Sequence[SaveCounters],
+    formula: Formula | None = None,
 ) -> Placement:
-    by_series: dict[str, list[Save]] = defaultdict(list)
+    by_series: dict[str, list[SaveCounters]] = defaultdict(list)
     for save in saves:
         by_series[save.checkpoint.series].append(save)
     targets: dict[str, float] = {}
@@ -71,10 +76,10 @@ def place(
     return Placement(targets, "; ".join(notes[:4]), first.rivals)
 
 
-def _through_counters(saves: Sequence[Save], targets: dict[str, float]) -> dict[str, float]:
+def _through_counters(saves: Sequence[SaveCounters], targets: dict[str, float]) -> dict[str, float]:
     """Places saves such as `last.pt`, or a cut one, by a counter that placed saves also have."""
     found: dict[str, float] = {}
-    counters: list[Callable[[Save], int | None]] = [lambda save: save.stored_step]
+    counters: list[Callable[[SaveCounters], int | None]] = [lambda save: save.stored_step]
     counters.append(lambda save: save.stored_epoch if save.stored_step is None else None)
     for counter in counters:
         pairs = {(counter(s), targets[s.name]) for s in saves if s.name in targets}
@@ -102,7 +107,7 @@ def _on_line(known: list[tuple[int, float]], count: int) -> float | None:
 
 
 def _by_date(
-    curve: Curve, save: Save, placed: Sequence[Save], targets: dict[str, float]
+    curve: Curve, save: SaveCounters, placed: Sequence[SaveCounters], targets: dict[str, float]
 ) -> float | None:
     """Where the date singles out a point, and the dates of the placed saves prove right."""
     steps, _, times = curve.points

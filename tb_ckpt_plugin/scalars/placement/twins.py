@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cachetools.func
 
 from tb_ckpt_plugin.errors import CheckpointError
-from tb_ckpt_plugin.scalars.saves import Save
+from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 _SAMPLE = 256
 #: This many weights rule out most saves. The one that is left is compared in all of them.
@@ -14,7 +14,7 @@ _FIRST_LOOK = 4
 _NEWEST = 100
 
 
-def twins(save: Save, placed: Sequence[Save]) -> list[Save]:
+def twins(save: SaveCounters, placed: Sequence[SaveCounters]) -> list[SaveCounters]:
     """Those of `placed` that have the same values in a sample of each of the save's weights."""
     found = list(placed[-_NEWEST:])
     for count in (_FIRST_LOOK, None):
@@ -24,7 +24,7 @@ def twins(save: Save, placed: Sequence[Save]) -> list[Save]:
 
 
 @cachetools.func.lru_cache(4096)
-def _digest(save: Save, count: int | None) -> bytes | None:
+def _digest(save: SaveCounters, count: int | None) -> bytes | None:
     digest = hashlib.sha256()
     try:
         weights = [v for v in save.checkpoint.unread() if v.role == "weight" and v.size]

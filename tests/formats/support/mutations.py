@@ -70,7 +70,7 @@ def examine(path: Path) -> Outcome:
         variables = checkpoint.variables
         shown = [dict(checkpoint.details), *(to_builtins(VariableInfo.of(v)) for v in variables)]
         outcome.errors.extend(filter(None, [checkpoint.problem()]))
-        other_checks = checkpoint.other_checks()
+        other_checks = checkpoint.audit().checks
     except CheckpointError as error:
         return Outcome({}, [error])
     json.dumps(shown, ensure_ascii=False).encode()

@@ -1,6 +1,6 @@
-"""Which rows and columns of a matrix did not change, and which rows are vanishingly small.
+"""Which rows of a matrix are vanishingly small, as those of untrained tokens are.
 
-While blocks are merged, a set of rows or columns is an integer with one bit for each.
+While blocks are merged, a set of rows is an integer with one bit for each.
 """
 
 import itertools
@@ -22,24 +22,17 @@ from tb_ckpt_plugin.scan.measures import Stackable
 #: A row vanishes if its largest magnitude is this many powers of two below the matrix's.
 VANISHING_BITS = 30
 _LISTED_RANGES = 20
-#: This bounds the memory that a set of rows or columns takes.
+#: This bounds the memory that a set of rows takes.
 _LONGEST_AXIS = 1 << 21
 #: The exponent of a row with NaN or Inf, which neither vanishes nor sets the matrix's scale.
 _NON_FINITE = 1 << 20
 
 
-def has_lines(tensor: Tensor) -> bool:
-    """Whether the measures here apply: to matrices of floats."""
+def is_float_matrix(tensor: Tensor) -> bool:
+    """Whether it is a matrix of floats that `FindVanishing` can take."""
     shape = tensor.shape
     is_matrix = len(shape) == 2 and min(shape) > 0 and max(shape) <= _LONGEST_AXIS
     return is_matrix and dtypes.kind(tensor.dtype) == "float"
-
-
-class UnchangedLines(Record, frozen=True, gc=False):
-    """How many rows, and how many columns, hold the very same values on both sides."""
-
-    rows: int
-    columns: int
 
 
 class VanishingRows(Record, frozen=True):
@@ -51,36 +44,6 @@ class VanishingRows(Record, frozen=True):
 
 
 _NONE_VANISH = VanishingRows(0, [])
-
-
-class CountUnchanged(Stackable[Any]):
-    """Gives `UnchangedLines`, by way of the sets of rows and of columns that changed."""
-
-    cache_key = "unchanged lines"
-    result_type = UnchangedLines
-
-    def __init__(self, a: Tensor, b: Tensor) -> None:
-        self.tensors = (a, b)
-
-    def empty(self) -> tuple[int, int]:
-        return 0, 0
-
-    def measure_stacks(self, box: Box, stacks: Sequence[Array]) -> list[tuple[int, int]]:
-        a, b = stacks
-        if a.dtype == b.dtype and a.itemsize <= 8:
-            changed = a.view(f"u{a.itemsize}") != b.view(f"u{a.itemsize}")
-        else:
-            changed = a.astype(float) != b.astype(float)
-        changed = changed.reshape(len(a), *map(len, box))
-        rows, columns = _sets(changed.any(axis=2), box[0]), _sets(changed.any(axis=1), box[1])
-        return list(zip(rows, columns, strict=True))
-
-    def merge(self, first: tuple[int, int], second: tuple[int, int]) -> tuple[int, int]:
-        return first[0] | second[0], first[1] | second[1]
-
-    def finish(self, merged: tuple[int, int]) -> UnchangedLines:
-        rows, columns = self.tensors[0].shape
-        return UnchangedLines(rows - merged[0].bit_count(), columns - merged[1].bit_count())
 
 
 class FindVanishing(Stackable[Any]):
