@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import browser, derived, engine, jax_and_gguf, ranks
+from benchmarks import browser, derived, engine, jax_and_gguf, ranks, spectra
 from tb_ckpt_plugin.scan import kernels
 
 
@@ -15,6 +15,7 @@ def main() -> None:
         "jax-and-gguf": jax_and_gguf.rows,
         "ranks": ranks.rows,
         "derived": derived.rows,
+        "spectra": spectra.rows,
         "browser": browser.rows,
     }
     rows = {"engine": list(engine.ROWS), "browser": list(browser.ROWS)}

@@ -1,4 +1,4 @@
-"""Trains a small convnet on scikit-learn's handwritten digits, three times over.
+"""Trains a small transformer on scikit-learn's handwritten digits: a sweep, and a fine-tune.
 
 The digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository) come with scikit-learn.
 Nothing here knows of the plugin: these are ordinary checkpoints and ordinary summaries.
@@ -13,93 +13,120 @@ import keras
 import numpy as np
 import tensorflow as tf
 from sklearn.datasets import load_digits
+from tensorboard.plugins.hparams import api as hp
 
-BATCH = 64
-SAVES = 6
+BATCH, SAVES, HELD_OUT = 32, 6, 160
+WIDTH, HEAD_WIDTH = 64, 32
+#: Each run's learning rate, its seed, and a spike that multiplies the rate from half-way on.
+#: `high_lr` is ruined without any NaN, and `runaway` overflows.
+SWEEP = {
+    "baseline": (5e-4, 0, 1),
+    "faster": (1.5e-3, 0, 1),
+    "seed1": (5e-4, 1, 1),
+    "seed1_faster": (1.5e-3, 1, 1),
+    "high_lr": (1e-3, 0, 40),
+    "runaway": (1e-3, 1, 1e15),
+}
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+Data = tuple[Any, Any]
 
 
-def build(classes: int) -> Any:
+def block(x: Any, name: str) -> Any:
+    def dense(part: str, units: int, **options: Any) -> Any:
+        return keras.layers.Dense(units, name=f"{name}_{part}", **options)
+
+    query, key, value = (
+        dense(part, HEAD_WIDTH, use_bias=False)(x) for part in ("query", "key", "value")
+    )
+    scores = keras.ops.einsum("bik,bjk->bij", query, key) / HEAD_WIDTH**0.5
+    x += dense("output", WIDTH)(keras.ops.softmax(scores) @ value) / 2
+    return x + dense("down", WIDTH)(dense("up", WIDTH, activation="relu")(x)) / 2
+
+
+def build(classes: int, depth: int) -> Any:
     images = keras.Input((8, 8, 1))
-    x = keras.layers.Conv2D(32, 3, padding="same", activation="relu", name="conv1")(images)
-    x = keras.layers.Conv2D(64, 3, padding="same", activation="relu", name="conv2")(x)
-    x = keras.layers.BatchNormalization(name="norm")(x)
-    x = keras.layers.Flatten()(keras.layers.MaxPooling2D()(x))
-    x = keras.layers.Dense(96, activation="relu", name="hidden")(x)
+    x = keras.layers.Conv2D(WIDTH, 3, strides=2, padding="same", name="conv")(images)
+    x = keras.layers.Reshape((16, WIDTH))(x)
+    for layer in range(depth):
+        x = block(x, f"block_{layer}")
+    x = keras.layers.Dense(96, activation="relu", name="hidden")(keras.layers.Flatten()(x))
     return keras.Model(images, keras.layers.Dense(classes, name="head")(x))
 
 
-def train(
-    run: Path,
-    model: Any,
-    optimizer: Any,
-    data: tuple[Any, Any],
-    steps: int,
-    rate: Callable[[int], float],
-) -> None:
-    images, labels = data
-    loss_of = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
-    manager = tf.train.CheckpointManager(checkpoint, str(run), max_to_keep=None)
-    writer = tf.summary.create_file_writer(str(run / "train"))
+class Trainer:
+    """Compiling takes longer than a run does, so all the runs of one model share a trainer."""
 
-    def learn(batch: Any, answers: Any) -> Any:
+    def __init__(self, model: Any, steps: int) -> None:
+        self.model, self.steps = model, steps
+        self.optimizer = keras.optimizers.Adam()
+        self.optimizer.build(model.trainable_variables)
+        self.learn = tf.function(self._learn)
+        self.evaluate = tf.function(lambda images, labels: LOSS(labels, model(images)))
+
+    def _learn(self, images: Any, labels: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = loss_of(answers, model(batch, training=True))
-        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+            loss = LOSS(labels, self.model(images))
+        weights = self.model.trainable_variables
+        self.optimizer.apply(tape.gradient(loss, weights), weights)
         return loss
 
-    optimizer.build(model.trainable_variables)
-    compiled = tf.function(learn)
-    random = np.random.default_rng(0)
-    for step in range(1, steps + 1):
-        optimizer.learning_rate.assign(rate(step))
-        chosen = random.choice(len(images), BATCH)
-        loss = compiled(images[chosen], labels[chosen])
-        with writer.as_default(step):
-            tf.summary.scalar("loss", loss)
-            tf.summary.scalar("learning_rate", rate(step))
-        if step % (steps // SAVES) == 0:
-            manager.save(checkpoint_number=step)
-            print(f"{run.name}: step {step}, loss {float(loss):.4g}")
-    writer.close()
+    def start_from(self, seed: int) -> None:
+        for position, weight in enumerate(self.model.weights):
+            kernel = keras.initializers.GlorotUniform(1000 * seed + position)
+            weight.assign(kernel(weight.shape) if weight.ndim > 1 else tf.zeros(weight.shape))
+
+    def run(self, folder: Path, data: Data, rate: Callable[[int], float], **hparams: Any) -> None:
+        for variable in self.optimizer.variables:
+            variable.assign(tf.zeros_like(variable))
+        checkpoint = tf.train.Checkpoint(model=self.model, optimizer=self.optimizer)
+        manager = tf.train.CheckpointManager(checkpoint, str(folder), max_to_keep=None)
+        writer = tf.summary.create_file_writer(str(folder / "train"))
+        (images, labels), random = data, np.random.default_rng(0)
+        with writer.as_default():
+            hp.hparams(hparams)
+            for step in range(1, self.steps + 1):
+                self.optimizer.learning_rate.assign(rate(step))
+                chosen = random.integers(HELD_OUT, len(images), BATCH)
+                tf.summary.scalar("loss", self.learn(images[chosen], labels[chosen]), step)
+                tf.summary.scalar("learning_rate", rate(step), step)
+                if step % (self.steps // SAVES) == 0:
+                    loss = self.evaluate(images[:HELD_OUT], labels[:HELD_OUT])
+                    tf.summary.scalar("val_loss", loss, step)
+                    manager.save(checkpoint_number=step)
+                    print(f"{folder.name}: step {step}, validation loss {float(loss):.4g}")
+        writer.close()
 
 
-def train_all(logdir: Path, steps: int = 600) -> None:
+def train_all(logdir: Path, steps: int = 150, depth: int = 8) -> None:
     digits = load_digits()
     images, labels = (digits.images[..., None] / 16).astype("float32"), digits.target
+    trainer = Trainer(build(10, depth), steps)
 
+    def decaying(peak: float, spike: float = 1) -> Callable[[int], float]:
+        return lambda step: peak * (1 - 0.8 * step / steps) * (spike if 2 * step > steps else 1)
+
+    for name, (peak, seed, spike) in SWEEP.items():
+        trainer.start_from(seed)
+        hparams = {"learning_rate": peak, "seed": seed, "spike": spike}
+        trainer.run(logdir / name, (images, labels), decaying(peak, spike), **hparams)
+        if name == "baseline":
+            learned = {layer.name: layer.get_weights() for layer in trainer.model.layers}
+
+    # Odd against even, from the baseline with its first layers frozen.
     keras.utils.set_random_seed(0)
-    baseline = build(10)
-    train(
-        logdir / "baseline",
-        baseline,
-        keras.optimizers.Adam(),
-        (images, labels),
-        steps,
-        lambda _: 1e-3,
-    )
-
-    # Odd against even, on the baseline's frozen convolutions.
-    tuned = build(2)
-    for name in ("conv1", "conv2", "norm", "hidden"):
-        tuned.get_layer(name).set_weights(baseline.get_layer(name).get_weights())
-        tuned.get_layer(name).trainable = not name.startswith("conv")
-    train(
+    tuned = build(2, depth)
+    for layer in tuned.layers[:-1]:
+        if layer.weights:
+            layer.set_weights(learned[layer.name])
+            layer.trainable = not layer.name.startswith(("conv", "block_0"))
+    Trainer(tuned, steps).run(
         logdir / "finetune",
-        tuned,
-        keras.optimizers.Adam(),
         (images, labels % 2),
-        steps,
-        lambda _: 1e-3,
+        decaying(3e-4),
+        learning_rate=3e-4,
+        seed=0,
+        spike=1,
     )
-
-    # A schedule with a fault: half-way through, the rate starts to climb and never stops.
-    def runaway(step: int) -> float:
-        return float(0.01 * 10 ** min(20, max(0, step / steps - 0.48) * 100))
-
-    keras.utils.set_random_seed(0)
-    optimizer = keras.optimizers.SGD(momentum=0.9, weight_decay=1e-4)
-    train(logdir / "high_lr", build(10), optimizer, (images, labels), steps, runaway)
 
 
 if __name__ == "__main__":

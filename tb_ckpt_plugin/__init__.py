@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tb_ckpt_plugin.analysis.tensor.histograms import histogram
     from tb_ckpt_plugin.analysis.tensor.summaries import summarize
-    from tb_ckpt_plugin.api import check, compare, history
+    from tb_ckpt_plugin.api import check, compare, distances, history, spectrum
     from tb_ckpt_plugin.discovery.opening import open_checkpoint
     from tb_ckpt_plugin.discovery.runs import find_runs
     from tb_ckpt_plugin.errors import CheckpointError
@@ -19,10 +19,12 @@ __all__ = [
     "CheckpointError",
     "check",
     "compare",
+    "distances",
     "find_runs",
     "histogram",
     "history",
     "open_checkpoint",
+    "spectrum",
     "summarize",
 ]
 
@@ -30,7 +32,9 @@ _HOMES = {
     "CheckpointError": "errors",
     "check": "api",
     "compare": "api",
+    "distances": "api",
     "history": "api",
+    "spectrum": "api",
     "find_runs": "discovery.runs",
     "histogram": "analysis.tensor.histograms",
     "open_checkpoint": "discovery.opening",

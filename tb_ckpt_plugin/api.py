@@ -1,14 +1,23 @@
 """The public functions that ask a question."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
+import numpy as np
+
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.analysis.sweep import space
+from tb_ckpt_plugin.analysis.tensor import spectra
+from tb_ckpt_plugin.analysis.tensor.deltas import Delta
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.formats.in_memory import checkpoint_of
+from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions import check as checking
 from tb_ckpt_plugin.questions import compare as comparing
 from tb_ckpt_plugin.questions import history as histories
@@ -64,6 +73,53 @@ def compare(
     a, b = _opened(a), _opened(b)
     runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
     return comparing.compare(*comparable(a, b, request), request, Scanner(), runs=runs)
+
+
+def distances(checkpoints: Iterable[Model]) -> Array:
+    """The N x N array of |Wi - Wj| over the weights that all of them have, reading each once.
+
+    Weights pair as in `compare`. A checkpoint with NaN or Inf has NaN in its row and column.
+    """
+    if isinstance(checkpoints, str | os.PathLike | Mapping | Checkpoint):
+        raise BadRequest("distances takes a list of checkpoints, such as one run of `find_runs`")
+    return space.between_all(list(map(_opened, checkpoints)), Scanner())
+
+
+class SingularValues(np.ndarray[Any, np.dtype[np.float64]]):
+    """An array that says whether it is `estimated`. Arithmetic on it gives plain arrays."""
+
+    estimated = False
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.estimated = getattr(source, "estimated", False)
+
+    def __array_wrap__(self, result: Any, *_: Any) -> Any:
+        return np.asarray(result)[()]
+
+    def __repr__(self) -> str:
+        return f"{np.asarray(self)!r}{'  # estimated' * self.estimated}"
+
+
+def spectrum(v: Variable | Array, minus: Variable | Array | None = None) -> SingularValues:
+    """The singular values of `v`, or of `v - minus`, descending, in bounded memory.
+
+    Of a matrix too large to decompose, they are only the leading ones, and `estimated` is true.
+    """
+    tensor = _tensor(v)
+    if minus is not None:
+        base = _tensor(minus)
+        if base.shape != tensor.shape:
+            shapes = " and ".join(boxes.describe(side.shape) for side in (tensor, base))
+            raise BadRequest(f"the shapes {shapes} cannot be subtracted")
+        tensor = Delta(base, tensor)
+    found = spectra.spectrum(tensor, Scanner())
+    values = np.array(found.values, float).view(SingularValues)
+    values.estimated = found.estimated
+    return values
+
+
+def _tensor(v: Variable | Array) -> Tensor:
+    return (v if isinstance(v, Variable) else checkpoint_of({"v": v}).variables[0]).tensor
 
 
 def check(path: Path, since: int | None = None) -> checking.Check:

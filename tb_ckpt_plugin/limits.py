@@ -48,6 +48,16 @@ SELECTION_CHARACTERS = 1_000
 HISTOGRAM_BINS = 100_000
 #: Elements of one row in the Rows mode.
 ROW_ELEMENTS = 4_000_000
+#: The rows that the Rows mode lists and exports: those that moved most, or the largest.
+LISTED_ROWS = 1_000_000
+#: A vocabulary file.
+VOCABULARY_BYTES = 128 * MIB
+#: Up to this shorter side and size a spectrum is exact. Past them it is estimated, up to the third.
+EXACT_SPECTRUM_SIDE = 4_096
+EXACT_SPECTRUM_ELEMENTS = 1 << 27
+SPECTRUM_SIDE = 131_072
+#: The runs of one table of whole models.
+RUNS_COMPARED = 300
 #: How long one rename rule may take over all names.
 REGEX_SECONDS = 2.0
 

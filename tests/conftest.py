@@ -21,8 +21,8 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo_logdir(tmp_path_factory):
-    """The demo's three runs, trained for 120 steps and saved every 20."""
-    from demo.train import train_all
+    """Three runs of a small convnet, trained for 120 steps and saved every 20."""
+    from tests.support.digits import train_all
 
     logdir = tmp_path_factory.mktemp("demo")
     train_all(logdir, steps=120)

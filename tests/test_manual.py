@@ -12,6 +12,16 @@ from tests.support.tensorboard import serve
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture(scope="module")
+def demo_logdir(tmp_path_factory):
+    """The demo's own runs, with fewer blocks and steps."""
+    from demo.train import train_all
+
+    logdir = tmp_path_factory.mktemp("demo")
+    train_all(logdir, steps=120, depth=2)
+    return logdir
+
+
 def examples(page, language):
     found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert found

@@ -164,6 +164,9 @@ def _parser() -> argparse.ArgumentParser:
         "--layers", action="store_true", help="show the change by component and layer"
     )
     diff.add_argument(
+        "--spectra", action="store_true", help="add the ranks of each matrix's change"
+    )
+    diff.add_argument(
         "--sort",
         nargs="?",
         choices=_ORDERS,

@@ -12,7 +12,8 @@ from tb_ckpt_plugin.cli import common, deriving, diff_tables, terminal
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.variable import ROLES
-from tb_ckpt_plugin.questions import compare, derivations, whole_model
+from tb_ckpt_plugin.questions import compare, derivations, spectra, whole_model
+from tb_ckpt_plugin.questions.spectra import ChangeSpectra
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.paths import run_with_events
 
@@ -39,9 +40,11 @@ def run(arguments: Namespace) -> int:
     runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
     with common.scanning(arguments, "Comparing") as scanner:
         result = compare.compare(a, b, request, scanner, runs=runs)
+        ranks = spectra.of_change(result, scanner) if arguments.spectra else None
         layers = None
         if arguments.layers:
-            layers = whole_model.of_change(result, None, scanner, consent=True).describe()
+            figure = "rank_90" if ranks else None
+            layers = whole_model.of_change(result, figure, scanner, consent=True).describe()
     if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
         raise BadRequest(
             "there is no variable to compare: check the filters, or add --all for an"
@@ -51,19 +54,23 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         table = msgspec.to_builtins(compare.table(result))
         every = dict(zip(map(id, result.rows), table["rows"], strict=True))
+        for row in result.rows:
+            every[id(row)] |= {"spectrum": ranks.of(row)} if ranks else {}
         table["rows"] = [every[id(row)] for row in _asked_for(result.rows, arguments)]
         terminal.write_json(table | ({"layers": layers} if layers else {}))
     elif arguments.csv:
         chosen = Comparison(_asked_for(result.rows, arguments))
-        sys.stdout.write(text.to_csv(compare.csv_lines(chosen)))
+        sys.stdout.write(text.to_csv(_csv_lines(chosen, ranks)))
     else:
         deriving.say_of_pair(a, b)
         if layers:
             diff_tables.print_layers(layers)
         if not layers or arguments.sort or arguments.top is not None:
-            _print_rows(result.rows, arguments)
+            _print_rows(result.rows, ranks, arguments)
         diff_tables.print_settings(result.settings, None if arguments.top == 0 else _SETTINGS)
         terminal.say(result.verdict)
+        if ranks:
+            terminal.say(ranks.summary)
         has_state = any(v.role == "optimizer" for side in (a, b) for v in side.variables)
         if has_state and not (arguments.role or arguments.all):
             terminal.say("The optimizer's state was left out; --all compares it too.")
@@ -78,18 +85,37 @@ def _asked_for(rows: Sequence[Row], arguments: Namespace) -> list[Row]:
     return in_order(rows, order)[: arguments.top or None]
 
 
-def _print_rows(rows: Sequence[Row], arguments: Namespace) -> None:
+def _csv_lines(chosen: Comparison, ranks: ChangeSpectra | None) -> list[tuple[object, ...]]:
+    lines = compare.csv_lines(chosen)
+    if ranks is None:
+        return lines
+    fields = ("stable_rank", "rank_90", "estimated")
+    added = ([getattr(ranks.of(row), field, None) for field in fields] for row in chosen.rows)
+    return [(*line, *more) for line, more in zip(lines, [fields, *added], strict=True)]
+
+
+def _print_rows(rows: Sequence[Row], ranks: ChangeSpectra | None, arguments: Namespace) -> None:
     notable = [row for row in rows if row.status != "identical" or row.reason]
     most = _ROWS if arguments.top is None else arguments.top
     if shown := in_order(notable, arguments.sort or "rel_l2")[: most or None]:
-        header = ("variable", "status", "|B-A|/|A|", "max |B-A|", "cosine", "changed", "")
-        cells = (_cells(row, with_error=arguments.dequantize) for row in shown)
-        terminal.table(header, cells, "<<>>>><")
+        spectral = ("stable rank", "90 % rank") if ranks else ()
+        header = (
+            "variable",
+            "status",
+            "|B-A|/|A|",
+            "max |B-A|",
+            "cosine",
+            "changed",
+            *spectral,
+            "",
+        )
+        cells = (_cells(row, ranks, with_error=arguments.dequantize) for row in shown)
+        terminal.table(header, cells, f"<<>>>>{'>' * len(spectral)}<")
     if hidden := len(notable) - len(shown):
         terminal.say(f"and {hidden:,} more; --top 0 lists them, and --layers gives an overview.")
 
 
-def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:
+def _cells(row: Row, ranks: ChangeSpectra | None, *, with_error: bool) -> tuple[str, ...]:
     notes = [deriving.error_text(row.rel_l2) if with_error else None, row.hint, row.note]
     if row.a and row.b and row.status == "shape":
         notes.append(" -> ".join(boxes.describe(side.shape) for side in row.pair.tensors()))
@@ -105,5 +131,6 @@ def _cells(row: Row, *, with_error: bool) -> tuple[str, ...]:
         *map(terminal.number, (row.rel_l2, row.max_abs)),
         "" if row.cosine is None else f"{row.cosine:.6f}",
         "" if row.changed is None else f"{row.changed:,}",
+        *(diff_tables.rank_cells(ranks.of(row)) if ranks else ()),
         "; ".join(filter(None, notes)),
     )

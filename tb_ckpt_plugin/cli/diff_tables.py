@@ -7,6 +7,7 @@ from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.layers.figures import Unit
 from tb_ckpt_plugin.analysis.layers.grid import Grid, GridCell
+from tb_ckpt_plugin.analysis.tensor.spectra import LEADING, Ranks
 from tb_ckpt_plugin.cli import terminal
 from tb_ckpt_plugin.questions.whole_model import WholeModel
 
@@ -17,6 +18,7 @@ _MARKS = {
     "only_a": "only A",
     "only_b": "only B",
 }
+_SIGNS = {None: "", "about": "~", "over": ">"}
 _LONGEST_VALUE = 30
 
 
@@ -55,7 +57,18 @@ def _text(cell: GridCell | None, unit: Unit) -> str:
     if cell.marks:
         mark, count = next(iter(cell.marks.items()))
         return _MARKS[mark] if count == cell.count else f"{count} {_MARKS[mark]}"
-    return "" if cell.value is None else f"{cell.value * (100 if unit == 'share' else 1):.3g}"
+    if cell.value is None:
+        return ""
+    return f"{_SIGNS[cell.bound]}{cell.value * (100 if unit == 'share' else 1):.3g}"
+
+
+def rank_cells(found: Ranks | None) -> tuple[str, str]:
+    """The stable rank, and the rank that holds 90 % of the energy out of the full one."""
+    if found is None:
+        return "", ""
+    sign = _SIGNS["about" if found.estimated else None]
+    rank = f"{_SIGNS['over']}{LEADING}" if found.rank_90 is None else f"{sign}{found.rank_90}"
+    return f"{sign}{found.stable_rank:,.1f}", f"{rank}/{min(found.rows, found.columns)}"
 
 
 def print_settings(settings: Sequence[SettingChange], most: int | None) -> None:

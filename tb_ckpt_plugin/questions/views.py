@@ -92,14 +92,20 @@ class Location(Record, frozen=True):
     index: Shape | None
 
 
-def sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, ...]:
-    """The one variable or, for a pair, A and B aligned."""
+def uncut_sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, ...]:
+    """The one variable or, for a pair, A and B, each through its view."""
     variable = a[ref.variable]
     own = views.parse(ref.view_a, variable, a).of(variable.tensor)
     if b is None:
         return (own,)
     partner = b[variable.name if ref.variable_b is None else ref.variable_b]
-    return views.overlapping(own, views.parse(ref.view_b, partner, b).of(partner.tensor))
+    return own, views.parse(ref.view_b, partner, b).of(partner.tensor)
+
+
+def sides(a: Checkpoint, b: Checkpoint | None, ref: TensorRef) -> tuple[Tensor, ...]:
+    """As `uncut_sides`, with a pair cut to its overlap."""
+    found = uncut_sides(a, b, ref)
+    return found if b is None else views.overlapping(*found)
 
 
 def side(tensors: tuple[Tensor, ...], ref: TensorRef, *, exact: bool = False) -> Tensor:

@@ -112,6 +112,7 @@ def test_tolerance_overlap_and_export(relatives):
 def test_a_baseline_against_several_checkpoints(tab, demo):
     tab.open(demo, view="compare")
     tab.press("Newest of every run")
+    tab.press("By variable")
     cells = tab.row("conv1/kernel").get_by_role("gridcell")
     expect(cells).to_have_text(["identical", "NaN"])
     tab.press("Add baseline step 20")

@@ -173,6 +173,7 @@ def test_the_newest_of_matching_runs_keeps_a_and_names_an_older_step(visit):
     tab = visit(view="compare", compare=pair("sweep0", "sweep1"), run_filter="/sweep[34]/")
     expect(tab.role("button", "sweep0")).to_have_count(0)
     tab.press("Newest of matching runs")
+    tab.press("By variable")
     headers = tab.role("treegrid").get_by_role("columnheader")
     expect(headers).to_have_text([re.compile("Variable"), "B1sweep3", "B2sweep4 · step 1"])
     assert json.loads(tab.settings["compare"]) == [

@@ -7,7 +7,7 @@ import { get, isOutdated } from "./client";
  * replaced are refused too: an export must hold the values that are on the screen.
  */
 export async function download(
-  route: "slice" | "comparison_file",
+  route: "slice" | "comparison_file" | "rows_file" | "sweep_file",
   params: object,
   runs: Runs,
   fileName: string,

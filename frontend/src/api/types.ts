@@ -6,12 +6,15 @@ export const SLOW_ROUTES = [
   "verify",
   "history",
   "trace",
+  "sweep",
   "compare",
   "model",
   "model_change",
   "summary",
   "locate",
   "rows",
+  "row_page",
+  "spectrum",
   "difference"
 ];
 export const SCOPE_SEPARATOR = "[/.]";
@@ -31,6 +34,8 @@ export interface Routes {
   history: HistoryRoute;
   trace: TraceRoute;
   scalars: ScalarsRoute;
+  sweep: SweepRoute;
+  sweep_file: SweepFileRoute;
   derivations: DerivationsRoute;
   sparklines: SparklinesRoute;
   sizes: SizesRoute;
@@ -44,6 +49,9 @@ export interface Routes {
   picture: PictureRoute;
   locate: LocateRoute;
   rows: RowsRoute;
+  row_page: RowPageRoute;
+  rows_file: RowsFileRoute;
+  spectrum: SpectrumRoute;
   difference: DifferenceRoute;
 }
 export interface RunsRoute {
@@ -451,6 +459,100 @@ export interface SaveScalar {
   step: number;
   exact: boolean;
 }
+export interface SweepRoute {
+  request: SweepRef;
+  answer: Sweep;
+}
+/**
+ * `lineup` has a run and a checkpoint for each row, the baseline first, and then how
+ * its weights are derived, or "" for the stored ones.
+ */
+export interface SweepRef {
+  source?: string | null;
+  tag?: string | null;
+  placements?: [string, string, string][];
+  lineup: [string, string, string][];
+}
+/**
+ * The `matrix` and the `paths` are null until they are measured.
+ */
+export interface Sweep {
+  verdict: string;
+  rows: SweepRow[];
+  settings: SettingColumn[];
+  scalar: string | null;
+  matrix?: DistanceMatrix | null;
+  paths?: Paths | null;
+}
+/**
+ * `best` names the run's best save by the scalar, and `change` is |B - A| / |A| from the first
+ * row. `finding` is the run's worst error or warning, and is known once it `is_examined`.
+ */
+export interface SweepRow {
+  run: string;
+  checkpoint: string;
+  step: number | null;
+  scalar: Num | null;
+  best: string | null;
+  change?: Num | null;
+  set_aside?: string | null;
+  is_far?: boolean;
+  is_examined?: boolean;
+  finding?: WorstFinding | null;
+}
+export interface WorstFinding {
+  severity: "error" | "info" | "warning";
+  kind: string;
+  step: number | null;
+  message: string;
+}
+/**
+ * A value for each run, which is null if the run does not store the setting.
+ */
+export interface SettingColumn {
+  name: string;
+  label: string;
+  values: (string | null)[];
+}
+/**
+ * `rows` are positions in the table, with alike runs together. The distances are over the
+ * `shared` values that all of them have, of `largest` in the largest model.
+ */
+export interface DistanceMatrix {
+  rows: number[];
+  distances: Num[][];
+  shared: number;
+  largest: number;
+  is_inferred: boolean;
+}
+/**
+ * `explained` is each axis's share of the variance among the points. Of all the `saves`,
+ * `read` were taken, evenly spaced.
+ */
+export interface Paths {
+  runs: RunPath[];
+  explained: number[];
+  saves: number;
+  read: number;
+}
+/**
+ * `gap` says why some saves, or all, have no point. `leaves` means that the last is far out.
+ */
+export interface RunPath {
+  run: string;
+  points: PathPoint[];
+  gap: string | null;
+  leaves: boolean;
+}
+export interface PathPoint {
+  checkpoint: string;
+  x: number;
+  y: number;
+}
+export interface SweepFileRoute {
+  request: SweepRef;
+  answer: null;
+}
 export interface DerivationsRoute {
   request: DerivationsRequest;
   answer: Derivations;
@@ -730,6 +832,7 @@ export interface Overview {
  * `count` variables as one vector. `value` covers those that could be measured, and `marks`
  * counts those with a fault. `variable` is the one that the cell opens: the only one, or else the
  * first with a fault. `selection` picks the layer from a variable that stacks many.
+ * A rank is the mean over the matrices, and has a `bound` if any was estimated.
  */
 export interface GridCell {
   value: Num | null;
@@ -739,6 +842,7 @@ export interface GridCell {
   };
   variable?: string | null;
   selection?: string | null;
+  bound?: ("about" | "over") | null;
 }
 export interface Grid {
   family: string;
@@ -979,24 +1083,53 @@ export interface Location {
   index: number[] | null;
 }
 export interface RowsRoute {
-  request: TensorRef;
+  request: RowsRef;
   answer: RowReport;
 }
+/**
+ * Rows lie along the first axis, and columns along the last.
+ */
+export interface RowsRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  derive?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  derive_b?: string | null;
+  variable_b?: string | null;
+  view_a?: string;
+  view_b?: string;
+  side?: "a" | "b" | "delta";
+  along?: "column" | "row";
+}
+/**
+ * `count` rows are on both sides, and B has `added` more. `moved` is null without a pair, and
+ * `zero` and `non_finite` are then about B. `notes` tell of ranges, and of what was left out.
+ * `top` has the largest rows or those that moved most, and `projection` a sample with those.
+ * `tokens` name the rows that are mentioned, and come from the file `vocabulary`.
+ */
 export interface RowReport {
   count: number;
   moved: number | null;
+  added: number;
+  notes: string[];
   zero: RowSet;
   non_finite: RowSet;
   profile: RowProfile;
   top: RowEntry[];
   projection: Projection;
+  vocabulary: string | null;
+  tokens: [number, string][];
 }
 /**
- * How many rows there are of some kind, and the first hundred.
+ * How many rows there are of some kind, and their first twenty runs, as first and last.
  */
 export interface RowSet {
   count: number;
-  rows: number[];
+  ranges: [number, number][];
 }
 /**
  * The lowest and highest row norm (of B - A, in a pair) in each run of `pool` rows.
@@ -1006,9 +1139,14 @@ export interface RowProfile {
   low: Num[];
   high: Num[];
 }
+/**
+ * A's norm and, for a pair, B's and that of B - A, over finite values. An added row has only
+ * B's.
+ */
 export interface RowEntry {
   row: number;
-  norm: Num;
+  token: string | null;
+  norm: Num | null;
   norm_b?: Num | null;
   change?: Num | null;
 }
@@ -1023,6 +1161,59 @@ export interface RowPoint {
   row: number;
   a: number[];
   b?: number[] | null;
+}
+export interface RowPageRoute {
+  request: RowPageRef;
+  answer: RowPage;
+}
+/**
+ * Without `find`, a page of the list. With it, of the rows that have that token or number.
+ */
+export interface RowPageRef {
+  run: string;
+  checkpoint: string;
+  variable: string;
+  version?: string | null;
+  derive?: string | null;
+  run_b?: string | null;
+  checkpoint_b?: string | null;
+  version_b?: string | null;
+  derive_b?: string | null;
+  variable_b?: string | null;
+  view_a?: string;
+  view_b?: string;
+  side?: "a" | "b" | "delta";
+  along?: "column" | "row";
+  find?: string;
+  offset?: number;
+}
+/**
+ * Up to 50 of `total` entries, from `offset` on.
+ */
+export interface RowPage {
+  entries: RowEntry[];
+  offset: number;
+  total: number;
+}
+export interface RowsFileRoute {
+  request: RowsRef;
+  answer: null;
+}
+export interface SpectrumRoute {
+  request: TensorRef;
+  answer: Spectrum;
+}
+/**
+ * `values` descend. If `estimated`, they are only the leading ones.
+ */
+export interface Spectrum {
+  rows: number;
+  columns: number;
+  largest: Num;
+  stable_rank: number;
+  rank_90: number | null;
+  estimated: boolean;
+  values: Num[];
 }
 export interface DifferenceRoute {
   request: TensorRef;

@@ -4,13 +4,13 @@ import { RunsContext } from "../catalog/context";
 import { chosenCheckpoint, indexRuns } from "../catalog/runs";
 import { useCatalog } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
-import { CompareView } from "../compare/CompareView";
 import { HistoryView } from "../history/HistoryView";
 import { InspectView } from "../inspect/InspectView";
 import { clamp } from "../lib/numbers";
 import { Sidebar } from "../sidebar/Sidebar";
 import { usePinned, useSettings } from "../state/location";
 import { toPair } from "../state/moves";
+import { AnyComparison } from "../sweep/AnyComparison";
 import { Boundary } from "../ui/Boundary";
 import { Divider } from "../ui/Divider";
 import { Notice, Pending } from "../ui/Notice";
@@ -61,7 +61,7 @@ export function App() {
 
   const content = () => {
     if (view === "compare")
-      return current && !lineup[0] ? <ViewBar /> : <CompareView lineup={lineup} />;
+      return current && !lineup[0] ? <ViewBar /> : <AnyComparison lineup={lineup} />;
     if (current) {
       return view === "inspect" ? <InspectView at={current} /> : <HistoryView at={current} />;
     }

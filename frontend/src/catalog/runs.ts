@@ -70,6 +70,7 @@ export function versionsFor(runs: Runs, params: object): string {
     versions(named.run, named.checkpoint),
     versions(named.run_b, named.checkpoint_b),
     versions(named.of_run),
+    ...((named.lineup ?? []) as string[][]).map(([run]) => versions(run)),
   ].join(";");
 }
 

@@ -13,6 +13,7 @@ import { useShowsModel } from "../model/ModelRow";
 import { SettingsTable } from "../model/SettingsTable";
 import { Link } from "../state/Link";
 import { currentSettings, useSettings } from "../state/location";
+import { ShowSwitch } from "../sweep/ShowSwitch";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
 import { Notice } from "../ui/Notice";
@@ -89,6 +90,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
         </p>
       ))}
       <div class="toolbar">
+        <ShowSwitch lineup={wanted} value="variables" />
         <RoleFilter value={options.role} />
         <button type="button" class="button" onClick={() => setShowsOptions(true)}>
           Options{setOptions > 0 && ` (${setOptions})`}

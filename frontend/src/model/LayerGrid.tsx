@@ -4,7 +4,7 @@ import type { Grid, GridCell, GridColumn, GridRow } from "../api/types";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { Name } from "../ui/Name";
-import { describeCell, formatFigure, lookOf, type Scale, type Unit } from "./cells";
+import { describeCell, formatFigure, lookOf, type Scale, signOf, type Unit } from "./cells";
 
 const CHAR_PX = 6.4;
 const WIDEST_CELL_PX = 76;
@@ -126,6 +126,7 @@ export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint
           })}
           {!hasText && (
             <div role="gridcell" class="row-total">
+              {signOf(row.total)}
               {formatFigure(row.total.value, unit)}
             </div>
           )}

@@ -40,6 +40,9 @@ function formatShort(value: number, unit: Unit): string {
   return shown >= 1 && shown < 9.95 ? shown.toFixed(1) : formatNumber(shown, 2);
 }
 
+/** What stands before a figure that is not exact. */
+export const signOf = ({ bound }: GridCell) => (bound ? { about: "~", over: ">" }[bound] : "");
+
 export const faultsOf = ({ marks, count }: GridCell) =>
   Object.entries(marks ?? {}).map(([mark, marked]) => {
     const [text = mark, short = mark, look = ""] = MARKS[mark] ?? [];
@@ -50,7 +53,10 @@ export const faultsOf = ({ marks, count }: GridCell) =>
 export function describeCell(cell: GridCell, unit: Unit): string {
   const faults = faultsOf(cell).map(({ counted }) => counted);
   const hasValue = cell.value !== null || faults.length === 0;
-  return [...(hasValue ? [formatFigure(cell.value, unit)] : []), ...faults].join(", ");
+  return [
+    ...(hasValue ? [`${cell.bound ?? ""} ${formatFigure(cell.value, unit)}`.trim()] : []),
+    ...faults,
+  ].join(", ");
 }
 
 export interface Scale {
@@ -104,5 +110,5 @@ export function lookOf(cell: GridCell, unit: Unit, scale: Scale | null) {
   const share = scale?.shareOf(value) ?? 1;
   const color = unit === "size" ? "var(--text)" : inViridis(share) < LIGHT_FROM ? "#fff" : "#000";
   const style = { background: colourOf(share, unit), color };
-  return { kind: "value", text: formatShort(value, unit), style };
+  return { kind: "value", text: `${signOf(cell)}${formatShort(value, unit)}`, style };
 }

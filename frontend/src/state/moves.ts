@@ -23,8 +23,9 @@ export const showElement = (index: number[]): Change => ({
   cell: index,
 });
 
-export const showRow = (row: number, rank: number): Change => ({
-  ...showElement([row, ...Array<number>(rank - 1).fill(0)]),
+/** `axis` is the one that `row` counts along. */
+export const showRow = (row: number, rank: number, axis: number): Change => ({
+  ...showElement(Array<number>(rank).fill(0).with(axis, row)),
   mode: "values",
 });
 

@@ -38,6 +38,8 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
       ["b", "y"],
     ],
   ],
+  along: ["column", "column"],
+  show: ["models", "models"],
   column: ["1", 1],
   named_in: ["b", "b"],
   side: ["delta", "delta"],

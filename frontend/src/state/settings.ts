@@ -48,9 +48,11 @@ const CODECS = {
   cell: indices,
   scale: amount,
   delta_scale: amount,
+  along: oneOf("row", "column"),
 
   compare: textPairs,
   column: index,
+  show: oneOf("auto", "models", "variables"),
   named_in: oneOf("a", "b"),
   side: oneOf("all", "a", "b", "delta"),
   status: oneOf("all", "changed", "close", "identical", "shape", "unpaired", "unreadable"),

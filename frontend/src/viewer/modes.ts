@@ -6,6 +6,7 @@ import { VALUES_MODE } from "./grid/ValueGrid";
 import { PICTURE_MODE } from "./picture/PictureView";
 import { ROWS_MODE } from "./rows/RowsView";
 import type { Scene } from "./scene";
+import { SPECTRUM_MODE } from "./spectrum/SpectrumView";
 
 export interface TensorProps {
   tensor: TensorRef;
@@ -25,4 +26,4 @@ export type Mode = {
 } & ({ OfPlane: ComponentType<{ scene: Scene }> } | { OfTensor: ComponentType<TensorProps> });
 
 /** The first mode that supports a variable is its default. */
-export const MODES: Mode[] = [PICTURE_MODE, VALUES_MODE, ROWS_MODE];
+export const MODES: Mode[] = [PICTURE_MODE, VALUES_MODE, ROWS_MODE, SPECTRUM_MODE];

@@ -1,4 +1,4 @@
-import type { TensorRef } from "../api/types";
+import type { TensorRef, VariableInfo } from "../api/types";
 
 /** A variable that is not part of a pair is side "a". */
 export type Side = "a" | "b" | "delta";
@@ -11,3 +11,6 @@ export const onSide = <T extends TensorRef>(tensor: T, side: Side): T =>
   isPair(tensor) ? { ...tensor, side } : tensor;
 
 export const isNumeric = (dtype: string) => dtype !== "string" && dtype !== "variant";
+
+export const isMatrix = ({ dtype, shape }: VariableInfo) =>
+  isNumeric(dtype) && shape.length > 1 && !shape.includes(0);

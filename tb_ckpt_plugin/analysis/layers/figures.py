@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from tb_ckpt_plugin.analysis.layers import ranks
 from tb_ckpt_plugin.analysis.layers.parts import Part
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, combined
+from tb_ckpt_plugin.analysis.tensor.spectra import NonFinite
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
@@ -27,6 +29,8 @@ class Figure(NamedTuple):
     scans: bool = False
     #: Whether `read` takes parts without tensors too, such as unreadable ones.
     needs_values: bool = True
+    #: How the figure of some results is qualified, if it is not exact.
+    bound: Callable[[Sequence[Any]], ranks.Bound | None] = lambda results: None
 
 
 def _sizes(parts: Sequence[Part], scanner: Scanner) -> Iterator[int]:
@@ -63,18 +67,30 @@ def _zeros(found: Sequence[Summary]) -> float | None:
 def has_non_finite(result: object) -> bool:
     if isinstance(result, Difference):
         return result.a_has_non_finite or result.b_has_non_finite
-    return isinstance(result, Summary) and result.finite < result.size
+    if isinstance(result, Summary):
+        return result.finite < result.size
+    return isinstance(result, NonFinite)
 
 
+_STABLE_RANK = Figure(
+    "Stable rank", "number", ranks.read, ranks.stable_rank, True, bound=ranks.bound_of_stable_rank
+)
+_RANK_90 = Figure(
+    "90 % rank", "number", ranks.read, ranks.rank_90, True, bound=ranks.bound_of_rank_90
+)
 #: The first of each table is its default.
 OF_VALUES = {
     "size": Figure("Size", "size", _sizes, sum, needs_values=False),
     "rms": Figure("RMS", "number", _summaries, _rms, scans=True),
     "largest": Figure("Largest |value|", "number", _summaries, _largest, scans=True),
     "zeros": Figure("Zeros", "share", _summaries, _zeros, scans=True),
+    "stable_rank": _STABLE_RANK,
+    "rank_90": _RANK_90,
 }
 OF_CHANGE = {
     "rel_l2": Figure("Relative change", "share", _differences, lambda d: combined(d).rel_l2),
     "max_abs": Figure("Max |Δ|", "number", _differences, lambda d: combined(d).max_abs),
     "cosine": Figure("Cosine", "cosine", _differences, lambda d: combined(d).cosine),
+    "stable_rank": _STABLE_RANK._replace(title="Stable rank of Δ"),
+    "rank_90": _RANK_90._replace(title="90 % rank of Δ"),
 }

@@ -12,6 +12,7 @@ import msgspec
 from tb_ckpt_plugin.analysis.layers import groups, structure
 from tb_ckpt_plugin.analysis.layers.figures import Figure, has_non_finite
 from tb_ckpt_plugin.analysis.layers.parts import Mark, Part
+from tb_ckpt_plugin.analysis.layers.ranks import Bound
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -30,13 +31,15 @@ _FEW_SCOPES = 8
 class GridCell(Record, frozen=True):
     """`count` variables as one vector. `value` covers those that could be measured, and `marks`
     counts those with a fault. `variable` is the one that the cell opens: the only one, or else the
-    first with a fault. `selection` picks the layer from a variable that stacks many."""
+    first with a fault. `selection` picks the layer from a variable that stacks many.
+    A rank is the mean over the matrices, and has a `bound` if any was estimated."""
 
     value: Num | None
     count: int
     marks: dict[Mark, int] = msgspec.field(default_factory=dict)
     variable: str | None = None
     selection: str | None = None
+    bound: Bound | None = None
 
 
 class GridRow(Record, frozen=True):
@@ -82,7 +85,7 @@ class MeasuredModel:
     """Parts with their places, and with one figure's results."""
 
     def __init__(self, parts: Sequence[Part], figure: Figure, scanner: Scanner) -> None:
-        self._parts, self._fold = parts, figure.fold
+        self._parts, self._fold, self._bound = parts, figure.fold, figure.bound
         self._names = [part.unstacked_name for part in parts]
         self._marks = [part.mark for part in parts]
         self._results: dict[int, Any] = {}
@@ -170,4 +173,5 @@ class MeasuredModel:
             {mark: counts[mark] for mark in get_args(Mark) if mark in counts},
             part.name if part else None,
             part.selection if part else None,
+            self._bound(results),
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tb_ckpt_plugin.server.query import Services
-from tb_ckpt_plugin.server.routes import checkpoints, models, runs, tensors
+from tb_ckpt_plugin.server.routes import checkpoints, models, rows, runs, sweeps, tensors
 
 Route = Callable[[Services, Any], Any]
 
@@ -23,6 +23,8 @@ ROUTES: dict[str, Route] = {
     "/history": runs.history,
     "/trace": runs.trace,
     "/scalars": runs.scalars,
+    "/sweep": sweeps.sweep,
+    "/sweep_file": sweeps.sweep_file,
     "/derivations": checkpoints.derivations,
     "/sparklines": checkpoints.sparklines,
     "/sizes": checkpoints.sizes,
@@ -35,6 +37,9 @@ ROUTES: dict[str, Route] = {
     "/cells": tensors.cells,
     "/picture": tensors.picture,
     "/locate": tensors.locate,
-    "/rows": tensors.rows,
+    "/rows": rows.rows,
+    "/row_page": rows.row_page,
+    "/rows_file": rows.rows_file,
+    "/spectrum": tensors.spectrum,
     "/difference": tensors.difference,
 }

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.tensor import distributions, exports
+from tb_ckpt_plugin.analysis.tensor import distributions, exports, spectra
 from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.distributions import Distribution
 from tb_ckpt_plugin.analysis.tensor.locating import Locate, Target
 from tb_ckpt_plugin.analysis.tensor.pictures import Downsample, Picture
-from tb_ckpt_plugin.analysis.tensor.rows import RowReport, row_report
 from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import to_json
 from tb_ckpt_plugin.model.views import Selected
@@ -44,11 +44,15 @@ class LocateRef(WindowRef, frozen=True, kw_only=True):
     target: Target
 
 
-def _sides(services: Services, ref: TensorRef) -> tuple[Tensor, ...]:
+def checkpoints_of(services: Services, ref: TensorRef) -> tuple[Checkpoint, Checkpoint | None]:
     a, b = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive), None
     if ref.checkpoint_b is not None:
         b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
-    return views.sides(a, b, ref)
+    return a, b
+
+
+def _sides(services: Services, ref: TensorRef) -> tuple[Tensor, ...]:
+    return views.sides(*checkpoints_of(services, ref), ref)
 
 
 def _tensor(services: Services, ref: TensorRef, *, exact: bool = False) -> Tensor:
@@ -127,10 +131,10 @@ def _scanner(services: Services, job: Job[Picture] | Job[Distribution]) -> Scann
     return services.engine.scanner(job.report)
 
 
-def rows(services: Services, ref: TensorRef) -> Slow[RowReport]:
-    sides = _sides(services, ref)
-    key = ("rows", *(side.identity() for side in sides))
-    return services.poll(key, lambda scanner, _: row_report(sides, scanner))
+def spectrum(services: Services, ref: TensorRef) -> Slow[spectra.Spectrum]:
+    tensor = _tensor(services, ref)
+    key = ("spectrum", tensor.identity())
+    return services.poll(key, lambda scanner, _: spectra.spectrum(tensor, scanner))
 
 
 def difference(services: Services, ref: TensorRef) -> Slow[compare.Figures]:

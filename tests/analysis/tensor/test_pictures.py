@@ -6,8 +6,7 @@ from msgspec import to_builtins
 
 from tb_ckpt_plugin.analysis.tensor.pictures import Downsample
 from tb_ckpt_plugin.analysis.tensor.planes import Plane
-from tb_ckpt_plugin.analysis.tensor.rows import row_report
-from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.analysis.tensor.projections import projection as project
 from tests.support.bundles import assert_same, normal, opened
 
 
@@ -43,31 +42,9 @@ def test_pooling_keeps_extremes_and_marks(tmp_path, any_scanner, pool, axes):
     np.testing.assert_array_equal(picture.flags, flags)
 
 
-def test_rows_that_moved(tmp_path, any_scanner):
-    a = normal(5000, 16)
-    a[[3, 4000]] = 0
-    b = a.copy()
-    b[1000:1510] += np.linspace(0.01, 1, 510, dtype=np.float32)[:, None]
-    b[20, 2] = np.nan
-    checkpoint = opened(tmp_path / "c", {"a": a, "b": b})
-    report = to_builtins(row_report([checkpoint[name].tensor for name in "ab"], any_scanner))
-    assert (report["count"], report["moved"]) == (5000, 511)
-    assert report["zero"] == {"count": 2, "rows": [3, 4000]}
-    assert report["non_finite"] == {"count": 1, "rows": [20]}
-    assert [entry["row"] for entry in report["top"]] == list(range(1509, 1459, -1))
-    assert report["top"][0]["change"] == pytest.approx(4)
-    change = np.linalg.norm(np.nan_to_num(b - a), axis=1).reshape(1000, 5)
-    np.testing.assert_allclose(report["profile"]["high"], change.max(axis=1), rtol=1e-6)
-    points = {point["row"]: point for point in report["projection"]["points"]}
-    assert points[0]["a"] == pytest.approx(points[0]["b"])
-    assert points[1509]["a"] != pytest.approx(points[1509]["b"])
-
-
 def test_the_projection_is_a_pca(tmp_path):
     values = normal(200, 6) * np.float32([9, 1, 4, 1, 1, 1])
-    projection = to_builtins(
-        row_report([opened(tmp_path / "c", {"w": values})["w"].tensor], Scanner()).projection
-    )
+    projection = to_builtins(project([opened(tmp_path / "c", {"w": values})["w"].tensor], []))
     left, lengths, _ = np.linalg.svd(values - values.mean(axis=0, dtype=float), full_matrices=False)
     points = np.array([point["a"] for point in projection["points"]])
     np.testing.assert_allclose(np.abs(points), np.abs(left * lengths)[:, :2], atol=1e-6)

@@ -1,13 +1,14 @@
 import { extent, sort } from "d3-array";
 import type { RowPoint, RowReport } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
+import { placeLabels, type Spot } from "../../charts/labels";
 import { formatPercent, plural } from "../../lib/format";
 import { type Size, useSize } from "../../lib/hooks";
 import { navigate } from "../../state/location";
 import type { Change } from "../../state/settings";
-import { placeLabels, type Spot } from "./labels";
 
 const MARGIN_PX = 14;
+const LABEL_CHARS = 16;
 
 function fitTo(points: RowPoint[], { width, height }: Size): (spot: Spot) => Spot {
   const spots = points.flatMap(({ a, b }) => (b ? [a, b] : [a]));
@@ -22,15 +23,20 @@ function fitTo(points: RowPoint[], { width, height }: Size): (spot: Spot) => Spo
 
 interface Props {
   report: RowReport;
+  /** What a row is called: a row or a column. */
+  noun: string;
   toRow(row: number): Change;
 }
 
 /** Plots the rows' first two principal components. For a pair, a line joins each A to its B. */
-export function RowProjection({ report: { projection, top, moved, count }, toRow }: Props) {
+export function RowProjection({ report, noun, toRow }: Props) {
+  const { projection, top, moved, count } = report;
+  const tokens = new Map(report.tokens);
   const [frame, size] = useSize();
   const locate = fitTo(projection.points, size);
   const points = projection.points.map(({ row, a, b }) => ({
     row,
+    text: tokens.get(row)?.slice(0, LABEL_CHARS),
     from: locate(a as Spot),
     at: locate((b ?? a) as Spot),
   }));
@@ -47,17 +53,17 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
     <figure class="projection">
       <figcaption>
         PCA of {points.length < count ? "a sample of " : ""}
-        {plural(points.length, "row")}
+        {plural(points.length, noun)}
       </figcaption>
       <div class="plot" ref={frame}>
-        <svg role="img" aria-label="The rows' first two principal components">
+        <svg role="img" aria-label={`The ${noun}s' first two principal components`}>
           {sort(points, ({ row }) => isLabelled(row)).map(({ row, from, at }) => (
             <g
               key={row}
               class={isLabelled(row) ? "pickable" : "pickable faint"}
               onPointerUp={() => navigate(toRow(row))}
             >
-              <title>row {row}</title>
+              <title>{`${noun} ${row} ${tokens.get(row) ?? ""}`.trim()}</title>
               {isPair && <path d={`M${from}L${at}`} stroke={colourB} />}
               <circle
                 cx={from[0]}
@@ -69,9 +75,9 @@ export function RowProjection({ report: { projection, top, moved, count }, toRow
               {isPair && <circle cx={at[0]} cy={at[1]} r="2.5" fill={colourB} />}
             </g>
           ))}
-          {labels.map(({ row, left, top, height }) => (
+          {labels.map(({ row, text, left, top, height }) => (
             <text key={row} x={left} y={top + height - 2.5}>
-              {row}
+              {text}
             </text>
           ))}
         </svg>

@@ -1,46 +1,55 @@
+import { Fragment } from "preact";
+import { download } from "../../api/download";
 import { useAnswer, useHeld } from "../../api/queries";
-import type { RowReport } from "../../api/types";
+import type { RowReport, RowSet } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
+import { useRuns } from "../../catalog/context";
 import { LineChart } from "../../charts/LineChart";
-import { formatInteger, formatNumber, plural } from "../../lib/format";
+import { formatInteger, plural } from "../../lib/format";
 import { finite } from "../../lib/numbers";
 import { Link } from "../../state/Link";
-import { navigate } from "../../state/location";
+import { navigate, useSettings } from "../../state/location";
 import { showRow } from "../../state/moves";
 import type { Change } from "../../state/settings";
+import { Action } from "../../ui/Action";
 import { Pending } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
+import { Segmented } from "../../ui/Segmented";
 import type { Mode, TensorProps } from "../modes";
-import { isNumeric } from "../sides";
+import { isMatrix } from "../sides";
 import { RowProjection } from "./RowProjection";
+import { RowTable } from "./RowTable";
 import "./rows.css";
 
-const LISTED_ROWS = 12;
+const LISTED_RANGES = 12;
 
 interface Props {
   report: RowReport;
+  /** What a row is called: a row or a column. */
+  noun: string;
   toRow(row: number): Change;
 }
 
-type ListProps = Pick<Props, "toRow"> & { what: string; found: RowReport["zero"] };
-
-function RowList({ what, found, toRow }: ListProps) {
+function RowList({ report, noun, toRow, what, found }: Props & { what: string; found: RowSet }) {
   if (found.count === 0) return null;
-  const listed = found.rows.slice(0, LISTED_ROWS);
+  const tokens = new Map(report.tokens);
+  const ranges = found.ranges.slice(0, LISTED_RANGES);
+  const more = ranges.reduce((left, [first, last]) => left - (last - first + 1), found.count);
   return (
     <p class="row-list">
-      {plural(found.count, "row")} {what}:{" "}
-      {listed.map((row) => (
-        <Link key={row} to={toRow(row)}>
-          {row}
-        </Link>
+      {plural(found.count, noun)} {what}:{" "}
+      {ranges.map(([first, last]) => (
+        <Fragment key={first}>
+          <Link to={toRow(first)}>{first === last ? first : `${first} to ${last}`}</Link>
+          {first === last && tokens.has(first) && <bdi class="token">{tokens.get(first)}</bdi>}
+        </Fragment>
       ))}
-      {found.count > listed.length && `and ${formatInteger(found.count - listed.length)} more`}
+      {more > 0 && `and ${formatInteger(more)} more`}
     </p>
   );
 }
 
-function Profile({ report: { profile, moved }, toRow }: Props) {
+function Profile({ report: { profile, moved }, noun, toRow }: Props) {
   const x = profile.high.map((_, bin) => bin * profile.pool);
   const subject = moved === null ? "norm" : "norm of Δ";
   const line = (label: string, values: typeof profile.high, position: number) => ({
@@ -53,13 +62,13 @@ function Profile({ report: { profile, moved }, toRow }: Props) {
     profile.pool === 1
       ? [line(subject, profile.high, 0)]
       : [
-          line(`highest ${subject} of each ${plural(profile.pool, "row")}`, profile.high, 0),
+          line(`highest ${subject} of each ${plural(profile.pool, noun)}`, profile.high, 0),
           line("lowest", profile.low, 1),
         ];
   return (
     <LineChart
-      label={`Each row's ${subject}`}
-      xLabel="row"
+      label={`Each ${noun}'s ${subject}`}
+      xLabel={noun}
       lines={lines}
       wholeX
       onPick={(row) => navigate(toRow(row))}
@@ -67,56 +76,63 @@ function Profile({ report: { profile, moved }, toRow }: Props) {
   );
 }
 
-function TopRows({ report: { top, moved }, toRow }: Props) {
-  const isPair = moved !== null;
-  return (
-    <div class="top-rows">
-      <table class="plain-table">
-        <caption>{isPair ? "Moved most" : "Largest rows"}</caption>
-        <thead>
-          <tr>
-            {(isPair ? ["Row", "‖Δ‖", "‖A‖", "‖B‖"] : ["Row", "Norm"]).map((title) => (
-              <th key={title}>{title}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {top.map(({ row, norm, norm_b, change }) => (
-            <tr key={row}>
-              <td>
-                <Link to={toRow(row)}>{row}</Link>
-              </td>
-              {(isPair ? [change, norm, norm_b] : [norm]).map((value, position) => (
-                <td key={position}>{formatNumber(value, 3)}</td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
-  );
-}
-
 /** A matrix read as a list of vectors, such as an embedding. */
 function RowsView({ tensor, variable, identity }: TensorProps) {
-  const toRow = (row: number) => ({ ...identity, ...showRow(row, variable.shape.length) });
-  const answer = useHeld(useAnswer("rows", tensor));
+  const runs = useRuns();
+  const { along: noun } = useSettings("along");
+  const rank = variable.shape.length;
+  const toRow = (row: number) => ({
+    ...identity,
+    ...showRow(row, rank, noun === "row" ? 0 : rank - 1),
+  });
+  const request = { ...tensor, along: noun };
+  const answer = useHeld(useAnswer("rows", request));
   const report = answer.result;
-  if (!report) return <Pending answer={answer} doing="Measuring the rows" />;
-  const rows = plural(report.count, "row");
+  const doing = `Measuring the ${noun}s`;
+  const switcher = (
+    <Segmented
+      label="Along"
+      choices={[
+        { value: "row", label: "By row" },
+        { value: "column", label: "By column" },
+      ]}
+      value={noun}
+      onChange={(along) => navigate({ ...identity, along })}
+    />
+  );
+  if (!report) {
+    return (
+      <>
+        <div class="toolbar">{switcher}</div>
+        <Pending answer={answer} doing={doing} />
+      </>
+    );
+  }
+  const shared = { report, noun, toRow };
+  const all = plural(report.count, noun);
   const ofB = report.moved === null ? "" : " in B";
+  const save = () => download("rows_file", request, runs, `${variable.name}-${noun}s.csv`);
+
   return (
     <div class={answer.isStale ? "rows-view stale" : "rows-view"} aria-busy={!answer.done}>
-      <Progress label="Measuring the rows" of={[answer]} />
-      <div>
-        <h3>{report.moved === null ? rows : `${formatInteger(report.moved)} of ${rows} moved`}</h3>
-        <RowList what={`all zero${ofB}`} found={report.zero} toRow={toRow} />
-        <RowList what={`with NaN or Inf${ofB}`} found={report.non_finite} toRow={toRow} />
+      <Progress label={doing} of={[answer]} />
+      <div class="toolbar">
+        {switcher}
+        <h3>{report.moved === null ? all : `${formatInteger(report.moved)} of ${all} moved`}</h3>
+        <span class="actions">
+          {report.vocabulary && <span class="muted">Tokens from {report.vocabulary}</span>}
+          <Action label="CSV" name={`Export the ${noun}s as CSV`} run={save} />
+        </span>
       </div>
-      <Profile report={report} toRow={toRow} />
+      <div>
+        {report.notes.length > 0 && <p>{report.notes.join(" ")}</p>}
+        <RowList {...shared} what={`all zero${ofB}`} found={report.zero} />
+        <RowList {...shared} what={`with NaN or Inf${ofB}`} found={report.non_finite} />
+      </div>
+      <Profile {...shared} />
       <div class="rows-detail">
-        <TopRows report={report} toRow={toRow} />
-        <RowProjection report={report} toRow={toRow} />
+        <RowTable key={`${variable.name} ${noun}`} {...shared} request={request} />
+        <RowProjection {...shared} />
       </div>
     </div>
   );
@@ -125,6 +141,6 @@ function RowsView({ tensor, variable, identity }: TensorProps) {
 export const ROWS_MODE: Mode = {
   id: "rows",
   label: () => "Rows",
-  supports: ({ dtype, shape }) => isNumeric(dtype) && shape.length > 1 && !shape.includes(0),
+  supports: isMatrix,
   OfTensor: RowsView,
 };

@@ -1,11 +1,12 @@
 /** Where the labels of a scatter plot go. */
 import { least } from "d3-array";
-import type { Size } from "../../lib/hooks";
+import type { Size } from "../lib/hooks";
 
 export type Spot = [x: number, y: number];
 
 interface Label extends Size {
   row: number;
+  text: string;
   at: Spot;
   left: number;
   top: number;
@@ -13,7 +14,7 @@ interface Label extends Size {
 
 const MAX_LABELS = 12;
 const HEIGHT_PX = 13;
-const DIGIT_PX = 6.5;
+const CHAR_PX = 6.5;
 const RADIUS_PX = 4;
 const OFFSET_PX = 6;
 
@@ -33,20 +34,24 @@ const meet = (a: Label, b: Label) =>
  * Labels the first `candidates` that have room, each on the side that hides the fewest `dots`.
  * No label leaves the frame, or touches another label or another labelled point.
  */
-export function placeLabels(candidates: { row: number; at: Spot }[], dots: Spot[], frame: Size) {
+export function placeLabels(
+  candidates: { row: number; at: Spot; text?: string }[],
+  dots: Spot[],
+  frame: Size,
+) {
   const placed: Label[] = [];
-  for (const { row, at } of candidates) {
+  for (const { row, at, text = String(row) } of candidates) {
     if (placed.length === MAX_LABELS) break;
     if (placed.some((other) => covers(other, at))) continue;
     const [x, y] = at;
-    const [width, height] = [String(row).length * DIGIT_PX, HEIGHT_PX];
+    const [width, height] = [text.length * CHAR_PX, HEIGHT_PX];
     const free = [
       { left: x + OFFSET_PX, top: y - height / 2 },
       { left: x - OFFSET_PX - width, top: y - height / 2 },
       { left: x - width / 2, top: y - OFFSET_PX - height },
       { left: x - width / 2, top: y + OFFSET_PX },
     ]
-      .map((corner) => ({ ...corner, row, at, width, height }))
+      .map((corner) => ({ ...corner, row, text, at, width, height }))
       .filter(({ left }) => left >= 0 && left + width <= frame.width)
       .filter(({ top }) => top >= 0 && top + height <= frame.height)
       .filter((label) => placed.every((other) => !meet(label, other) && !covers(label, other.at)));

@@ -1,0 +1,104 @@
+"""`tb-ckpt diff --spectra` beside modeldelta, on BERT-base's shapes against a fine-tune.
+
+    python -m benchmarks.spectra FOLDER [MODELDELTA]
+
+writes 0.9 GB there, unless it has before, and prints the row. Both run as whole processes.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+BIN = Path(sys.executable).parent
+WIDTH, INNER, LAYERS, TOKENS = 768, 3072, 12, 30522
+
+
+def _shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
+    for name, count in (("word", TOKENS), ("position", 512), ("token_type", 2)):
+        yield f"bert.embeddings.{name}_embeddings.weight", (count, WIDTH)
+    dense = {f"attention.self.{name}": (WIDTH, WIDTH) for name in ("query", "key", "value")}
+    dense |= {"attention.output.dense": (WIDTH, WIDTH), "intermediate.dense": (INNER, WIDTH)}
+    dense |= {"output.dense": (WIDTH, INNER)}
+    norms = dict.fromkeys(("attention.output.LayerNorm", "output.LayerNorm"), (WIDTH,))
+    for layer in range(LAYERS):
+        for name, shape in {**dense, **norms}.items():
+            yield f"bert.encoder.layer.{layer}.{name}.weight", shape
+            yield f"bert.encoder.layer.{layer}.{name}.bias", shape[:1]
+    yield "bert.pooler.dense.weight", (WIDTH, WIDTH)
+
+
+def _write(folder: Path) -> None:
+    """The change is noise plus a few strong directions."""
+    random = np.random.default_rng(0)
+
+    def normal(*shape: int) -> Any:
+        return random.standard_normal(shape, np.float32)
+
+    model = {name: normal(*shape) / 25 for name, shape in _shapes()}
+    for side in ("base", "tuned"):
+        (folder / side).mkdir(parents=True, exist_ok=True)
+        save_file(model, folder / side / "model.safetensors")
+        for w in model.values() if side == "base" else ():
+            strong = normal(len(w), 8) @ normal(8, w.shape[1]) / 2 if w.ndim == 2 else 0
+            w += (normal(*w.shape) + strong) / 1000
+
+
+def _run(command: list[Any], output: Path) -> tuple[float, float, float]:
+    """Seconds, CPU seconds and peak MiB, with a cold cache of results."""
+    with tempfile.TemporaryDirectory() as cache, output.open("w") as file:
+        environment = {**os.environ, "TB_CKPT_CACHE_DIR": cache, "HF_HUB_OFFLINE": "1"}
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=file, stderr=subprocess.DEVNULL)
+        _, process.returncode, used = os.wait4(process.pid, 0)
+    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+
+
+def _print_row(folder: Path, peer: str) -> None:
+    sides, ours, theirs = [folder / "base", folder / "tuned"], folder / "a.json", folder / "b.json"
+    commands = (
+        ([sys.executable, BIN / "tb-ckpt", "diff", *sides, "--spectra", "--json"], ours),
+        ([peer, *sides, "--output", theirs], folder / "log"),
+    )
+    rounds = [[_run(*command) for command in commands] for _ in range(ROUNDS)]
+    own = {row["name"]: row["spectrum"] for row in json.loads(ours.read_text())["rows"]}
+    modules = [each for each in json.loads(theirs.read_text())["modules"] if each["has_svd"]]
+    # The peer works in float32, and estimates the largest matrices.
+    np.testing.assert_allclose(
+        [own[each["name"]]["largest"] for each in modules],
+        [each["top_singular_values"][0] for each in modules],
+        rtol=1e-3,
+    )
+    a, b = ([statistics.median(r[side][n] for r in rounds) for n in range(3)] for side in (0, 1))
+    print("| Job | Ours | modeldelta | Faster by | In CPU time |\n|---|---|---|---|---|")
+    print(
+        f"| `diff --spectra` of BERT-base, whole process | {a[0]:.1f} s, {a[2]:,.0f} MiB"
+        f" | {b[0]:.1f} s, {b[2]:,.0f} MiB | {b[0] / a[0]:.1f}x | {b[1] / a[1]:.1f}x"
+        f" ({a[1]:.1f} s, {b[1]:.1f} s) |"
+    )
+
+
+def rows(root: Path) -> Iterator[str]:
+    # A child's peak memory starts from its parent's, so a small process starts the two.
+    command = [sys.executable, "-m", __name__, str(root / "spectra")]
+    yield "\n" + subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1]).resolve()
+    if sys.argv[2:] == ["write"]:
+        _write(target)
+    else:
+        if not (target / "tuned/model.safetensors").exists():
+            subprocess.run([sys.executable, "-m", __spec__.name, target, "write"], check=True)
+        _print_row(target, sys.argv[2] if sys.argv[2:] else str(BIN / "modeldelta"))

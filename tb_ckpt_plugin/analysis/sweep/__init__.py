@@ -1,0 +1,1 @@
+"""Many checkpoints as points in weight space."""

@@ -1,0 +1,67 @@
+"""What a matrix of distances says: an order, groups, outliers, and a map on two axes."""
+
+import statistics
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from tb_ckpt_plugin.model.dtypes import Array
+
+#: A model is far from the rest if it is further from their middle than twice that one's norm, as
+#: independently trained ones are not. That limit is kept within these multiples of the runs' reach.
+_FAR = 2, 12
+
+
+def order(between: Array) -> list[int]:
+    """Alike models together: the leaves of an average-linkage tree, with each join turned so that
+    its nearest ends meet."""
+    chains = {model: [model] for model in range(len(between))}
+    linkage = between + np.diag(np.full(len(between), np.inf))
+    while len(chains) > 1:
+        first, second = sorted(map(int, np.unravel_index(linkage.argmin(), linkage.shape)))
+        a, b = chains[first], chains.pop(second)
+        turns = [(x, y) for x in (a, a[::-1]) for y in (b, b[::-1])]
+        x, y = min(turns, key=lambda turn: between[turn[0][-1], turn[1][0]])
+        chains[first] = x + y
+        merged = (len(a) * linkage[first] + len(b) * linkage[second]) / (len(a) + len(b))
+        linkage[first] = linkage[:, first] = merged
+        linkage[second] = linkage[:, second] = np.inf
+    return next(iter(chains.values()), [])
+
+
+def groups_by(between: Array, labels: Sequence[Hashable]) -> bool:
+    """Whether every model is nearer to all that share its label than to any other. It takes two
+    labels that are each shared."""
+    same = np.array([[a == b for b in labels] for a in labels])
+    shared = {label for label in labels if labels.count(label) > 1}
+    if len(shared) < 2:
+        return False
+    inside = between.max(axis=1, where=same, initial=0)
+    return bool((inside < between.min(axis=1, where=~same, initial=np.inf)).all())
+
+
+def far(between: Array, norms: Array, runs: Sequence[int]) -> Array:
+    """Which models to leave off a map, so that they do not squeeze the others into a dot.
+
+    `runs` says whose each model is. A run that goes far keeps the models that lie no further out
+    than those of the other runs.
+    """
+    middle = int(np.median(between, axis=1).argmin())
+    radii, owners = between[middle], np.asarray(runs)
+    reaches = {run: float(radii[owners == run].max()) for run in runs}
+    typical = statistics.median_low([reach for reach in reaches.values() if reach] or [0])
+    limit = np.clip(2 * norms[middle], _FAR[0] * typical, _FAR[1] * typical)
+    return np.asarray(radii > max(reach for reach in [0, *reaches.values()] if reach <= limit))
+
+
+def plane(between: Array) -> tuple[Array, list[float]]:
+    """Each model's first two principal components, and the share of the variance in each."""
+    scale = float(between.max()) or 1.0
+    squares = (between / scale) ** 2
+    means = squares.mean(axis=0)
+    variances, axes = np.linalg.eigh((np.add.outer(means, means) - squares - means.mean()) / 2)
+    variances = np.pad(variances[::-1].clip(0), (0, 1))
+    axes = np.pad(axes[:, ::-1], ((0, 0), (0, 1)))[:, :2]
+    axes *= np.where(axes[0] > 0, -1, 1)  # Signs are arbitrary, so the first model fixes them.
+    shares = variances[:2] / (variances.sum() or 1)
+    return axes * np.sqrt(variances[:2]) * scale, shares.tolist()
