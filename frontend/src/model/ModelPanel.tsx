@@ -54,7 +54,7 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
         {figure && overview && (
           <span class="muted clip">
             {figure.unit === "size"
-              ? `${plural(overview.total.count, "variable")}, values: `
+              ? `${plural(overview.total.count, "variable")}, total size: `
               : `${figure.title}: `}
             {describeCell(overview.total, figure.unit)}
           </span>

@@ -49,7 +49,10 @@ class Part(msgspec.Struct, frozen=True):
 
     @property
     def is_matrix(self) -> bool:
-        return sum(length > 1 for length in self.shape[self.expert_axes :]) > 1
+        """Axes of length 1 do not count, except in a layer that has one input or output."""
+        shape = self.shape[self.expert_axes :]
+        is_layer = len(shape) == 2 and names.parse(self.name).leaf in ("weight", "kernel")
+        return is_layer or sum(length > 1 for length in shape) > 1
 
     @property
     def unstacked_name(self) -> str:

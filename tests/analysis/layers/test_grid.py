@@ -119,3 +119,10 @@ def test_a_huge_model_is_not_scanned_unasked(tmp_path, local_reads):
     assert size.overview.total.value == 1 << 38
     assert (rms.overview, rms.scan_bytes) == (None, 1 << 40)
     assert sum(local_reads) < 1 << 20
+
+
+def test_a_layer_with_one_output_is_among_the_matrices(measured):
+    shapes = {"dense_1/kernel": (4, 4), "dense_2/kernel": (4, 1), "dense_2/gain": (1, 4)}
+    model = measured({name: values(*shape) for name, shape in shapes.items()}, "size")
+    [row] = model.overview("matrices").grids[0].rows
+    assert [cell.value for cell in row.cells] == [16, 4]
