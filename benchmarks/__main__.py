@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import browser, derived, engine, jax_and_gguf, ranks, spectra
+from benchmarks import browser, derived, engine, huge, jax_and_gguf, ranks, spectra
 from tb_ckpt_plugin.scan import kernels
 
 
@@ -17,6 +17,7 @@ def main() -> None:
         "derived": derived.rows,
         "spectra": spectra.rows,
         "browser": browser.rows,
+        "huge": huge.rows,
     }
     rows = {"engine": list(engine.ROWS), "browser": list(browser.ROWS)}
     names = [*parts, *rows["engine"], *rows["browser"]]

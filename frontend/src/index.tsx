@@ -4,6 +4,7 @@ import "./ui/controls.css";
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render as mount } from "preact";
 import { queryClient } from "./api/queries";
+import { pauseWhileHidden } from "./api/scans";
 import { App } from "./app/App";
 import { reload } from "./catalog/useCatalog";
 import { copyHostFonts, followTheme, loadStyles, onReload } from "./host/host";
@@ -18,6 +19,7 @@ export async function render() {
   copyHostFonts();
   followLocation();
   onReload(reload);
+  pauseWhileHidden();
   await loadStyles();
   mount(
     <QueryClientProvider client={queryClient}>

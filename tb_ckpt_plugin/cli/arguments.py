@@ -223,4 +223,8 @@ def _parser() -> argparse.ArgumentParser:
         type=_step,
         help="judge only later saves, against the earlier ones",
     )
+    for scan in (diff, history, check):
+        scan.add_argument(
+            "--estimate", action="store_true", help="print what would be read, and stop"
+        )
     return top

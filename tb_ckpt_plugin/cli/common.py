@@ -1,5 +1,6 @@
 """What several commands need."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,10 +15,34 @@ if TYPE_CHECKING:
 
 @contextmanager
 def scanning(arguments: Namespace, label: str) -> Iterator["Scanner"]:
-    from tb_ckpt_plugin.workspace.engine import Engine  # `ls` starts faster without it.
+    """A long scan is announced. With `--estimate`, any scan is, and the command ends there."""
+    # `ls` starts faster without these.
+    from tb_ckpt_plugin.scan.budget import LONG_SECONDS, Budget, Estimate
+    from tb_ckpt_plugin.workspace.engine import Engine
 
+    only_estimates = getattr(arguments, "estimate", False)
+
+    def announce(estimate: Estimate, quick_look: object) -> None:
+        sentence = f"{terminal.size(estimate.bytes)} to read, in {_duration(estimate.seconds)}."
+        if not only_estimates:
+            print(sentence, file=sys.stderr)
+            return
+        if arguments.json:
+            terminal.write_json(estimate)
+        else:
+            terminal.say(sentence)
+        raise terminal.Finished
+
+    budget = Budget(-1 if only_estimates else LONG_SECONDS, announce)
     with closing(Engine(arguments.scheduler)) as engine, terminal.progress(label) as report:
-        yield engine.scanner(report)
+        yield engine.scanner(report, budget)
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds >= 1.5 * length:
+            return f"about {round(seconds / length):,} {unit}s"
+    return "a second or less"
 
 
 def filters(arguments: Namespace, roles: tuple[Role, ...] = ROLES) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -21,6 +22,8 @@ def main(words: Sequence[str] | None = None) -> int:
     arguments = parse(words)
     try:
         status: int = import_module(f"tb_ckpt_plugin.cli.{arguments.command}").run(arguments)
+    except terminal.Finished:
+        return 0
     except CheckpointError as error:
         if arguments.json:
             terminal.write_json({"error": {"code": error.code, "message": str(error)}})
@@ -40,6 +43,10 @@ def run() -> None:
         status = main()
         print(end="", flush=True)
     except KeyboardInterrupt:
+        # A shell stops a loop only if its command died by the signal.
+        if os.name == "posix":
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
         status = _INTERRUPTED
     except BrokenPipeError:
         status = _PIPE_CLOSED

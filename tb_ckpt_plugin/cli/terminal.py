@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 
+class Finished(Exception):
+    """Ends a command early and with success, as it has printed all that was asked for."""
+
+
 def inert(text: str) -> str:
     if text.isprintable():
         return text

@@ -3,7 +3,9 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -16,6 +18,12 @@ Number = int | float | str | None
 #: A figure that may be NaN, infinite or a huge integer, which `to_json` writes as text.
 Num = Annotated[int | float, msgspec.Meta(extra_json_schema={"tsType": "Num"})]
 
+#: Sixteen digits at the start of a number, once all digits are 0 and what precedes one is a comma.
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789[:", b"000000000,,")
+_LONG_INTEGER = b"," + b"0" * 16
+#: A float64 with the largest exponent, in MessagePack.
+_NON_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
+
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     """The base of requests and answers. In JSON, a field that has its default is left out."""
@@ -23,6 +31,12 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def to_json(answer: object) -> bytes:
     """Strict JSON, in which every number is exact."""
+    # Most answers need no mending, and walking a large one in Python would take seconds.
+    with suppress(UnicodeEncodeError, OverflowError):
+        plain, packed = msgspec.json.encode(answer), msgspec.msgpack.encode(answer)
+        has_long_integer = _LONG_INTEGER in b"," + plain.translate(_DIGITS_AS_ZERO, b"-")
+        if plain.isascii() and not has_long_integer and not _NON_FINITE.search(packed):
+            return plain
     return msgspec.json.encode(_strict(msgspec.to_builtins(answer)))
 
 

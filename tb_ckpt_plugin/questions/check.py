@@ -3,14 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.health.resume import PassedOver
-from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.discovery.saves import saves_of
+from tb_ckpt_plugin.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.text import Record
-from tb_ckpt_plugin.questions.common import Problem, Publish, unwatched
+from tb_ckpt_plugin.questions import long_runs
+from tb_ckpt_plugin.questions.common import Problem, Publish, Steps, unwatched
 from tb_ckpt_plugin.questions.examining import Examination, examine
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
@@ -99,10 +103,41 @@ def check(
     def publish_with(unfinished: Callable[[], RunReport]) -> None:
         publish(lambda: conclude([*reports, unfinished()], request, unlisted))
 
+    examination = Examination(since=request.since, verifies_anew=True)
+    long_runs.announce([(run, examination) for run in runs], scanner)
     for run, part in scanner.each(runs):
-        examination = Examination(since=request.since, verifies_anew=True)
         reports.append(examine(run, examination, part, publish_with))
     return conclude(reports, request, unlisted)
+
+
+def check_steps(
+    run: Run, steps: Steps, scanner: Scanner, publish: Publish[Check], unlisted: Sequence[str]
+) -> Check:
+    """Check only some saves. That vouches for nothing else, and names no save to resume from."""
+    saves = saves_of(run.checkpoints)
+    models = set(steps.choose([save.model for save in saves]))
+    chosen = {part for save in saves if save.model in models for part in save.parts}
+    if len(chosen) == len(run.checkpoints):
+        return check([run], CheckRequest(), scanner, publish, unlisted)
+    if not chosen:
+        raise BadRequest(f"{run.name} has no checkpoint within those steps")
+    left_out = len(run.checkpoints) - len(chosen)
+
+    def answer(report: RunReport) -> Check:
+        found = conclude([report], CheckRequest(), unlisted)
+        counts = found.verdict.rpartition("; ")[2]
+        whole = f"{sum(c.whole for c in found.checkpoints):,} of {len(chosen):,}"
+        return replace(
+            found,
+            verdict=f"{whole} chosen checkpoints whole; {left_out:,} not read; {counts}",
+            outcome="failed" if found.outcome == "failed" else "unknown",
+            coverage=replace(found.coverage, skipped=left_out),
+        )
+
+    some = run._replace(checkpoints=[c for c in run.checkpoints if c in chosen])
+    how = Examination(verifies_anew=True, has_gaps=True)
+    long_runs.announce([(some, how)], scanner)
+    return answer(examine(some, how, scanner, lambda so_far: publish(lambda: answer(so_far()))))
 
 
 def check_path(path: Path, request: CheckRequest, cache: DiskCache, scanner: Scanner) -> Check:

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Literal, TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar, cast
 
-from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.model.variable import ROLES, Role, StackedAxis, Variable
+
+if TYPE_CHECKING:
+    from tb_ckpt_plugin.questions.searching import Search
 
 T = TypeVar("T")
 
@@ -48,12 +53,20 @@ class Failure(Record, frozen=True):
     error: Problem | None
 
 
-class Filter(Record, frozen=True):
-    """Which variables a question is about. `include` and `exclude` are regular expressions."""
+class Filter(Record, frozen=True, dict=True):
+    """Which variables a question is about. `include` and `exclude` are regular expressions,
+    and `within` is a search as it is typed in the tab."""
 
     roles: tuple[Role, ...] = ROLES
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    within: str = ""
+
+    @cached_property
+    def _search(self) -> Search:
+        from tb_ckpt_plugin.questions.searching import Search  # `ls` starts faster without it.
+
+        return Search(self.within)
 
     def keeps(self, *sides: Variable | None) -> bool:
         """For a pair, one side is enough to include it, or to exclude it."""
@@ -66,7 +79,27 @@ class Filter(Record, frozen=True):
             any(side.role in self.roles for side in given)
             and (not self.include or matches(self.include))
             and not (self.exclude and matches(self.exclude))
+            and (not self.within or any(self._search.finds(side.name) for side in given))
         )
+
+
+class Steps(NamedTuple):
+    """A range of steps with its ends, and of the saves in it every nth, counted from the newest."""
+
+    first: int | None = None
+    last: int | None = None
+    every: int = 1
+
+    def choose(self, checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
+        if self.every < 1:
+            raise BadRequest("'every' must be 1 or more")
+        return [c for c in checkpoints if self._holds(c.step)][:: -self.every][::-1]
+
+    def _holds(self, step: int | None) -> bool:
+        first, last = self.first, self.last
+        if step is None:
+            return first is None and last is None
+        return (first is None or first <= step) and (last is None or step <= last)
 
 
 class VariableInfo(Record, frozen=True):

@@ -4,11 +4,26 @@ import math
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from tb_ckpt_plugin.analysis.compare import comparison, coverage, explanations, settings, verdicts
+from tb_ckpt_plugin.analysis.compare import (
+    comparison,
+    coverage,
+    explanations,
+    quick_look,
+    settings,
+    verdicts,
+)
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.compare.coverage import Coverage
-from tb_ckpt_plugin.analysis.compare.pairing import Pair, Rules, by_hand, pair_up, renames
+from tb_ckpt_plugin.analysis.compare.pairing import (
+    Pair,
+    Rules,
+    by_content,
+    by_hand,
+    pair_up,
+    renames,
+)
 from tb_ckpt_plugin.analysis.compare.rows import Row, Status
 from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.compare.views import View
@@ -21,6 +36,7 @@ from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions.common import Filter, Publish, VariableInfo, unwatched
 from tb_ckpt_plugin.questions.settings import settings_of
+from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
@@ -81,6 +97,8 @@ class PairRow(Figures, frozen=True):
     hint: str | None = None
     view_a: SideView | None = None
     view_b: SideView | None = None
+    #: The figures of a sample, until the row is measured.
+    sample: Figures | None = None
 
 
 class ComparisonTable(Record, frozen=True):
@@ -96,6 +114,8 @@ class ComparisonTable(Record, frozen=True):
     paired_by_rule: tuple[int, ...] = ()
     set_aside: tuple[str, ...] = ()
     coverage: Coverage | None = None
+    #: Stands in for the verdict while any row is only sampled.
+    quick_look: str | None = None
 
 
 def compare(
@@ -116,9 +136,10 @@ def compare(
     typed = request.pairs
     typed, set_aside = by_hand.fitting(a, b, typed) if request.lenient else (typed, ())
     rules = Rules(request.infer, typed, request.renames, request.renamed_side)
+    previews = _announce(a, b, rules, request, scanner.within(0, 0), publish)
     kept: list[Pair] = []
     dropped: list[Pair] = []
-    for pair in pair_up(a, b, rules, scanner.within(0, 0.1)):
+    for pair in pair_up(a, b, rules, scanner.within(0, 0.01)):
         (kept if request.keeps(pair.a, pair.b) else dropped).append(pair)
     rows, left_out = comparison.rows_of(kept), coverage.left_out(a, b, kept, dropped, request.roles)
     counts = _paired_by_rule(rows, request)
@@ -128,19 +149,53 @@ def compare(
     def snapshot(*, is_finished: bool = False) -> Comparison:
         return Comparison(rows.copy(), counts, set_aside, left_out, is_finished, *of_settings)
 
+    unmeasured = rows.copy()
+    rows[:] = [previews.get((row.pair.name_a, row.pair.name_b), row) for row in rows]
     publish(snapshot)
     measured = comparison.measure(
-        rows, tolerance, scanner.within(0.1, 0.95), overlap=request.overlap, max_rel=request.max_rel
+        unmeasured,
+        tolerance,
+        scanner.within(0.01, 0.99),
+        overlap=request.overlap,
+        max_rel=request.max_rel,
     )
     for position, row in measured:
         rows[position] = row
         publish(snapshot)
-    explanations.explain(rows, tolerance, scanner.within(0.95, 1))
+    explanations.explain(rows, tolerance, scanner.within(0.99, 1))
     if any(row.status == "unreadable" for row in rows):
         # If the files went away meanwhile, the whole answer is void and not just some rows.
         a.require_current()
         b.require_current()
     return snapshot(is_finished=True)
+
+
+def _announce(
+    a: Checkpoint,
+    b: Checkpoint,
+    rules: Rules,
+    request: CompareRequest,
+    scanner: Scanner,
+    publish: Publish[Comparison],
+) -> dict[tuple[str, str], Row]:
+    """Tell the budget the cost. If it takes a quick look, those rows by their names in A and B."""
+    if not scanner.budget.exceeds(sum(v.nbytes for side in (a, b) for v in side), a.path):
+        return {}
+    # Pairing by contents is itself a scan, of the weights whose names do not pair.
+    pairs = pair_up(a, b, rules, None)
+    rows = comparison.rows_of([pair for pair in pairs if request.keeps(pair.a, pair.b)])
+    publish(lambda: Comparison(rows, is_finished=False))
+    tolerance, previews = Tolerance(request.rtol, request.atol), {}
+    unread = quick_look.unread_bytes(rows, tolerance, scanner, overlap=request.overlap)
+    unread += planning.unread_bytes(by_content.measures_for(pairs) if rules.infer else [], scanner)
+
+    def look() -> None:
+        shown = quick_look.sampled_rows(rows, tolerance, scanner, request.max_rel)
+        previews.update({(r.pair.name_a, r.pair.name_b): r for r in shown if r.a and r.b})
+        publish(lambda: Comparison(shown, is_finished=False))
+
+    scanner.budget.announce(unread, a.path, look)
+    return previews
 
 
 def _paired_by_rule(rows: list[Row], request: CompareRequest) -> tuple[int, ...]:
@@ -185,13 +240,15 @@ def table(result: Comparison) -> ComparisonTable:
             hint=row.hint,
             view_a=_side_view(row.a, row.pair.view_a),
             view_b=_side_view(row.b, row.pair.view_b),
+            sample=figures(replace(row.sample, max_index=None)) if row.sample else None,
         )
         for row in result.rows
     ]
     of_settings = list(result.settings), result.settings_compared
     of_rules = result.paired_by_rule, result.set_aside
     if not result.is_finished:
-        return ComparisonTable(None, rows, {}, None, *of_settings, *of_rules)
+        so_far = quick_look.summary(result.rows)
+        return ComparisonTable(None, rows, {}, None, *of_settings, *of_rules, quick_look=so_far)
     scopes = {scope: figures(found) for scope, found in result.by_scope().items()}
     covered = coverage.coverage(result.rows, result.left_out)
     return ComparisonTable(

@@ -84,7 +84,7 @@ def _options(request: ExportRequest) -> dict[str, Any]:
     fields = [
         f
         for f in ExportRequest.__struct_fields__
-        if f not in ("include", "exclude", "lenient", "max_rel")
+        if f not in ("include", "exclude", "within", "lenient", "max_rel")
     ]
     return {field: getattr(request, field) for field in fields}
 

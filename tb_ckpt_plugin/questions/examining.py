@@ -34,33 +34,42 @@ class Examination:
     since: int | None = None
     #: Otherwise the last verification of unchanged files stands.
     verifies_anew: bool = False
+    #: Whether some of the run's saves were left out, so that none can be named to resume from.
+    has_gaps: bool = False
+
+    def judges(self, checkpoint: Checkpoint) -> bool:
+        return self.since is None or checkpoint.step is None or checkpoint.step > self.since
+
+
+def tables_of(run: Run, how: Examination) -> list[HistoryTable]:
+    """The tables to fill, in order."""
+    tracks = [how.track] if how.track else []
+    if not how.is_narrowed:
+        tracks += [track for track in tracks_of(saves_of(run.checkpoints)) if track not in tracks]
+    return [HistoryTable(*track) for track in tracks]
 
 
 def examine(run: Run, how: Examination, scanner: Scanner, publish: Publish[RunReport]) -> RunReport:
     choosing.settle(run.checkpoints, run.problem_of)
-    saves = saves_of(run.checkpoints)
-    tracks = [how.track] if how.track else []
-    if not how.is_narrowed:
-        tracks += [track for track in tracks_of(saves) if track not in tracks]
-    tables = [HistoryTable(*track) for track in tracks]
-    judged = {
-        part
-        for save in saves
-        if how.since is None or save.model.step is None or save.model.step > how.since
-        for part in save.parts
-    }
+    saves, tables = saves_of(run.checkpoints), tables_of(run, how)
+    judged = {part for save in saves if how.judges(save.model) for part in save.parts}
     states: dict[Checkpoint, Verified] = {}
 
     loss = None if how.is_narrowed else _loss(run)
 
     def report(tables: list[HistoryTable], states: dict[Checkpoint, Verified]) -> RunReport:
         evidence = RunEvidence(saves, tables, states, judged, loss)
-        return RunReport.of(run.name, evidence, is_complete=not how.is_narrowed)
+        return RunReport.of(run.name, evidence, is_complete=not (how.is_narrowed or how.has_gaps))
 
     publish(partial(report, tables.copy(), {}))
     for position, (table, part) in enumerate(scanner.each(tables.copy())):
         for progress in read_table(
-            table, how.selection, how.references, part, verifies=not how.is_narrowed
+            table,
+            how.selection,
+            how.references,
+            part,
+            verifies=not how.is_narrowed,
+            is_anew=how.verifies_anew,
         ):
             checkpoint = progress.table.columns[-1].checkpoint
             is_anew = how.verifies_anew and checkpoint in judged

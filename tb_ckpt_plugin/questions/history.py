@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.counterparts import counterpart
@@ -25,12 +26,15 @@ from tb_ckpt_plugin.errors import BadRequest, CheckpointError, NotFound
 from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Role
+from tb_ckpt_plugin.questions import long_runs
 from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, Outcome, conclude
-from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, unwatched
-from tb_ckpt_plugin.questions.examining import Examination, examine
+from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, Steps, unwatched
+from tb_ckpt_plugin.questions.examining import Examination
 from tb_ckpt_plugin.questions.runs import CheckpointRef
+from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
@@ -57,6 +61,7 @@ class HistoryRequest(Filter, frozen=True):
     series_b: str | None = None
     first_step: int | None = None
     last_step: int | None = None
+    every: int = 1
     lenient: bool = False
 
 
@@ -73,6 +78,8 @@ class HistoryColumn(Record, frozen=True):
     problem: Problem | None = None
     whole: Num | None = None
     whole_mark: Mark | None = None
+    #: In a quick look, whether each value comes from a sample.
+    sampled: list[bool] | None = None
 
 
 class History(Record, frozen=True):
@@ -145,8 +152,8 @@ def read(
 ) -> RunReport:
     """The report's first table is of the series that was asked for."""
     track = track_of(run, request.series)
-    chosen = {checkpoint for checkpoint in run.checkpoints if _is_within(checkpoint, request)}
-    own = [checkpoint for checkpoint in track.checkpoints if checkpoint in chosen]
+    steps = Steps(request.first_step, request.last_step, request.every)
+    own, chosen = steps.choose(track.checkpoints), steps.choose(run.checkpoints)
     if not own:
         raise BadRequest(f"{run.name} has no checkpoint within those steps")
     references = {}
@@ -160,13 +167,13 @@ def read(
     elif request.metric == "base":
         references = dict.fromkeys(own, _base(other, request))
     elif request.metric == "first":
-        steps = (c for c in own if c not in track.extras and not run.problem_of(c))
-        first = next((checkpoint for checkpoint in steps if _holds(checkpoint, request.role)), None)
+        sound = (c for c in own if c not in track.extras and not run.problem_of(c))
+        first = next((checkpoint for checkpoint in sound if _holds(checkpoint, request.role)), None)
         references = dict.fromkeys(own[own.index(first) + 1 :], first) if first else {}
-    selection = Filter(request.roles, request.include, request.exclude)
+    selection = Filter(request.roles, request.include, request.exclude, request.within)
     is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
     how = Examination(selection, track._replace(checkpoints=own), is_narrowed, references)
-    return examine(run, how, scanner, publish)
+    return long_runs.examine_with_previews(run, how, scanner, publish)
 
 
 def _base(other: Run | None, request: HistoryRequest) -> Checkpoint:
@@ -178,13 +185,6 @@ def _base(other: Run | None, request: HistoryRequest) -> Checkpoint:
     if problem := other.problem_of(base):
         raise problem
     return base
-
-
-def _is_within(checkpoint: Checkpoint, request: HistoryRequest) -> bool:
-    step, first, last = checkpoint.step, request.first_step, request.last_step
-    if step is None:
-        return first is None and last is None
-    return (first is None or first <= step) and (last is None or step <= last)
 
 
 def _twins(
@@ -228,7 +228,7 @@ def describe(
     waiting = table.checkpoints[len(columns) :]
     columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in waiting]
     health = conclude([report], CheckRequest(), ())
-    return History(
+    answer = History(
         metric=request.metric,
         series=table.name,
         variables=labels,
@@ -242,6 +242,22 @@ def describe(
         damaged=[name for f in health.findings if f.kind == "damaged" for name in f.checkpoints],
         parting=_parting(table, rows, request, against) if request.metric == "run" else None,
     )
+    return _as_quick_look(answer, report) if isinstance(report, long_runs.QuickReport) else answer
+
+
+def _as_quick_look(answer: History, report: long_runs.QuickReport) -> History:
+    """Marks what was sampled, and takes back all that only a full read could say."""
+    known = {info.name for info in report.evidence.tables[0].variables}
+    columns = answer.columns.copy()
+    for position, names in enumerate(report.sampled):
+        if names:
+            # A row that is no variable is a group, which may hold any of them.
+            flags = [name in names or name not in known for name in answer.variables]
+            columns[position] = replace(columns[position], sampled=flags)
+    verdict = "Nothing has been read yet."
+    if report.sampled:
+        verdict = "Quick look: these are samples, which can miss NaN, damage and small changes."
+    return replace(answer, columns=columns, verdict=verdict, outcome="unknown", parting=None)
 
 
 def _parting(
@@ -303,6 +319,19 @@ def _column(
     )
 
 
+def _announce_trace(
+    like: Tensor, name: str, series: Sequence[Checkpoint], scanner: Scanner, passes: int
+) -> None:
+    if series and scanner.budget.exceeds(
+        passes * len(series) * like.bytes_to_read(), series[0].path
+    ):
+        groups = []
+        for checkpoint, _ in scanner.within(0, 0).each(series):
+            with suppress(CheckpointError):
+                groups.append([Summarize(checkpoint.unread()[name].tensor)])
+        scanner.budget.announce(passes * planning.unread_bytes(groups, scanner), series[0].path)
+
+
 def trace(
     home: Checkpoint,
     name: str,
@@ -317,7 +346,8 @@ def trace(
     partner = (name, WHOLE) if is_own_run else counterpart(home, name, series)
     if partner is None:
         return Trace([])
-    name, view = partner
+    own_name, (name, view) = name, partner
+    _announce_trace(home[own_name].tensor, name, series, scanner, passes=1 + histograms)
     points: list[TracePoint] = []
     for checkpoint, part in scanner.each(series):
         with suppress(CheckpointError):

@@ -12,6 +12,7 @@ from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.model.variable import ROLES, Role
 from tb_ckpt_plugin.questions.common import Filter, VariableInfo
 
+_BYTES_PER_ROW = 200
 _SPARKLINES = 64
 _SPARKLINE_BINS = 24
 _SPARKLINE_ELEMENTS = 1 << 14
@@ -37,6 +38,10 @@ class Listing(Record, frozen=True):
     #: What was done to the stored values, in sentences.
     derivation: list[str]
 
+    @property
+    def nbytes(self) -> int:
+        return _BYTES_PER_ROW * len(self.variables)
+
 
 class Sparklines(Record, frozen=True):
     """Histogram counts from a sample, for the variables that have finite numbers."""
@@ -45,11 +50,14 @@ class Sparklines(Record, frozen=True):
 
 
 def inspect(checkpoint: Checkpoint, request: Filter) -> Listing:
-    variables = [variable for variable in checkpoint.variables if request.keeps(variable)]
+    variables = checkpoint.variables
+    if request != Filter():
+        variables = [variable for variable in variables if request.keeps(variable)]
+    rows = list(map(VariableInfo.of, variables))
     totals = {
-        role: Total(sum(v.size for v in counted), sum(v.nbytes for v in counted))
+        role: Total(sum(math.prod(v.shape) for v in counted), sum(v.bytes for v in counted))
         for role in ROLES
-        if (counted := [v for v in variables if v.role == role and not v.tied_to])
+        if (counted := [v for v in rows if v.role == role and not v.tied_to])
     }
     return Listing(
         checkpoint.name,
@@ -58,7 +66,7 @@ def inspect(checkpoint: Checkpoint, request: Filter) -> Listing:
         checkpoint.source.format.name,
         dict(checkpoint.details),
         totals,
-        list(map(VariableInfo.of, variables)),
+        rows,
         parameters.count(checkpoint.variables),
         source.notes(checkpoint),
     )

@@ -15,12 +15,12 @@ from tb_ckpt_plugin.analysis.health.finding import Severity
 from tb_ckpt_plugin.analysis.sweep import arrangement, columns, paths
 from tb_ckpt_plugin.analysis.sweep.columns import SettingColumn
 from tb_ckpt_plugin.analysis.sweep.paths import Paths
-from tb_ckpt_plugin.analysis.sweep.space import Space, place
+from tb_ckpt_plugin.analysis.sweep.space import Space, bytes_to_place, place
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import text
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
-from tb_ckpt_plugin.questions import scalars
+from tb_ckpt_plugin.questions import long_runs, scalars
 from tb_ckpt_plugin.questions.common import Publish, unwatched
 from tb_ckpt_plugin.questions.examining import Examination, examine
 from tb_ckpt_plugin.questions.history import track_of
@@ -103,7 +103,10 @@ def sweep(
         return replace(found, verdict=_verdict(found))
 
     publish(concluded)
-    space = place([member.checkpoint for member in members], scanner.within(0.05, 0.2))
+    checkpoints = [member.checkpoint for member in members]
+    plans = [(run, Examination()) for run in runs.values()]
+    long_runs.announce(plans, scanner, besides=bytes_to_place(checkpoints, scanner))
+    space = place(checkpoints, scanner.within(0.05, 0.2))
     found = _with_distances(found, space)
     publish(concluded)
     drawn = paths.paths(list(tracks), list(tracks.values()), scanner.within(0.2, 0.5))

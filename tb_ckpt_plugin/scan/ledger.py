@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,22 +15,40 @@ from tb_ckpt_plugin.model.tensor import Check, StoredTensor, Tensor
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.storage.checksums import Checksum, PartialCrc
 
-Crcs = list[tuple[Checksum, PartialCrc]]
+#: Each CRC with the position of its checksum among the tensor's checks.
+Crcs = list[tuple[int, PartialCrc]]
+_Found = list[tuple[Checksum, PartialCrc]]
+
+#: The CRCs of smaller tensors are not worth a place in the cache.
+_CACHED_ELEMENTS = 1 << 20
 
 
-class ComputeCrcs(Measure[Crcs]):
-    """The CRCs of a tensor's stored bytes, for a `Ledger`. They are never cached."""
+class ComputeCrcs(Measure[Any]):
+    """The CRCs of a tensor's stored bytes, as `Crcs` for a `Ledger`.
 
-    def __init__(self, tensor: Tensor) -> None:
+    Unless they are wanted anew, those of a large tensor are cached, so that a scan that was stopped
+    need not read it again.
+    """
+
+    result_type = Crcs
+
+    def __init__(self, tensor: Tensor, *, is_anew: bool = True) -> None:
         self.tensors = (tensor,)
+        if tensor.size >= _CACHED_ELEMENTS and not (is_anew and any(tensor.checks())):
+            self.cache_key = "crcs"
 
-    def empty(self) -> Crcs:
+    def finish(self, merged: _Found) -> Crcs:
+        checks = self.tensors[0].checks() if merged else ()
+        positions = {check: position for position, check in enumerate(checks)}
+        return [(positions[checksum], part) for checksum, part in merged]
+
+    def empty(self) -> _Found:
         return []
 
-    def measure(self, box: Box, values: Sequence[Array]) -> Crcs:
+    def measure(self, box: Box, values: Sequence[Array]) -> _Found:
         return list(_crcs(self.tensors[0], box, values[0]))
 
-    def merge(self, first: Crcs, second: Crcs) -> Crcs:
+    def merge(self, first: _Found, second: _Found) -> _Found:
         for checksum, part in second:
             earlier, last = first[-1] if first else (None, part)
             if earlier == checksum and last.offset + last.size == part.offset:
@@ -59,14 +78,17 @@ def _crcs(tensor: Tensor, box: Box, values: Array) -> Iterator[tuple[Checksum, P
 class Ledger:
     """Collects what scans have read, so that verifying reads only the rest."""
 
-    def __init__(self) -> None:
-        self._parts: dict[Checksum, list[PartialCrc]] = defaultdict(list)
+    def __init__(self, *, is_anew: bool = True) -> None:
+        #: Whether to trust nothing that an earlier scan of the same files found.
+        self.is_anew = is_anew
+        self._parts: dict[Check, list[PartialCrc]] = defaultdict(list)
         self._decoded: set[Check] = set()
 
     def add(self, tensor: Tensor, crcs: Crcs) -> None:
         """Note that all of `tensor` was read without an error, and gave these CRCs."""
-        for checksum, part in crcs:
-            self._parts[checksum].append(part)
+        checks = list(tensor.checks()) if crcs else []
+        for position, part in crcs:
+            self._parts[checks[position]].append(part)
         if type(tensor) is not RawTensor:
             for stored, box in tensor.stored_parts(boxes.whole(tensor.shape)):
                 if _was_verified_by_reading(stored, box):

@@ -16,6 +16,7 @@ from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.scan import tasks
 from tb_ckpt_plugin.scan.blocks import Sizes
+from tb_ckpt_plugin.scan.budget import Budget
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.tasks import Block
 
@@ -78,12 +79,16 @@ class Scanner:
         self.report = report
         self.sizes = sizes
         self._in_flight = in_flight
+        self.budget = Budget()
+
+    def reporting(self, report: Callable[[float], None]) -> Scanner:
+        other = copy.copy(self)
+        other.report = report
+        return other
 
     def within(self, start: float, end: float) -> Scanner:
         """A scanner for the part of the work that lies between these shares."""
-        part = copy.copy(self)
-        part.report = lambda share: self.report(start + share * (end - start))
-        return part
+        return self.reporting(lambda share: self.report(start + share * (end - start)))
 
     def each(self, items: Sequence[T]) -> Iterator[tuple[T, Scanner]]:
         """Every item, with a scanner for its equal share of the work."""
@@ -97,6 +102,10 @@ class Scanner:
 
     def remember(self, key: str, value: Any) -> None:
         """Keep `value` for `recall`, if this scanner has a cache."""
+
+    def cached(self, measures: Sequence[Measure[Any]]) -> dict[int, Any]:
+        """The results that need no reading, by the `id` of their measures."""
+        return {}
 
     def one(self, measure: Measure[R]) -> R:
         [result] = self.run([measure])

@@ -21,6 +21,12 @@ class CheckpointsLoader(base_plugin.TBLoader):  # type: ignore[misc]
             metavar="ADDRESS",
             help="Scan tensors on the Dask cluster with this scheduler, instead of on threads.",
         )
+        group.add_argument(
+            "--checkpoints_ask_above",
+            type=float,
+            metavar="SECONDS",
+            help="Ask before a scan that would take longer than this. The default is 30.",
+        )
 
     def load(self, context: Any) -> Any:
         # A failure here costs only this tab.

@@ -10,11 +10,16 @@ from typing import Any, get_type_hints
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
-from tb_ckpt_plugin.discovery import places
+from tb_ckpt_plugin.discovery import choosing, places
 from tb_ckpt_plugin.errors import BadRequest, Changed, CheckpointError
+from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.scan.budget import LONG_SECONDS
 from tb_ckpt_plugin.server import responses, static
-from tb_ckpt_plugin.server.query import Services, parse
+from tb_ckpt_plugin.server.parts import Parts
+from tb_ckpt_plugin.server.query import Asking, Services, parse
 from tb_ckpt_plugin.server.routes import ROUTES, Route
+from tb_ckpt_plugin.server.routes.checkpoints import VariablesRef, variables
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.jobs import Jobs
@@ -36,7 +41,9 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         where = places.from_flags(
             context.logdir, flag("logdir_spec") or "", flag("checkpoints_dir") or ()
         )
-        self._services = Services(Catalog(where, engine.cache), engine, Jobs())
+        seconds = flag("checkpoints_ask_above")
+        seconds = LONG_SECONDS if seconds is None else seconds
+        self._services = Services(Catalog(where, engine.cache), engine, Jobs(), Parts(), seconds)
         self._search: threading.Thread | None = None
         self._has_searched = False
 
@@ -59,7 +66,12 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def _look(self) -> None:
         self._services.catalog.scan(fresh=False)
         self._has_searched = True
-        list(self._services.catalog.outline())  # Ready for a click on the tab.
+        # A click on the tab shows the newest save of the first run, so that is made ready.
+        for run in list(self._services.catalog.outline())[:1]:
+            newest = choosing.newest(run.checkpoints, run.problem_of)
+            if not files.is_remote(newest.path):
+                with suppress(CheckpointError):
+                    variables(self._services, VariablesRef(run.name, newest.name))
 
     def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
         apps = {path: _application(self._caller(route)) for path, route in ROUTES.items()}
@@ -67,7 +79,14 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def _caller(self, route: Route) -> Callable[[Request], object]:
         kind = get_type_hints(route)["ref"]
-        return lambda request: route(self._services, parse(request, kind))
+
+        def call(request: Request) -> object:
+            services = self._services._replace(asking=parse(request, Asking))
+            answer = route(services, parse(request, kind))
+            is_cut = services.asking.in_parts and isinstance(answer, Record)
+            return services.parts.outline(answer) if is_cut else answer
+
+        return call
 
 
 def _application(answer: Callable[[Request], object]) -> Callable[..., Any]:

@@ -41,6 +41,7 @@ class Download(NamedTuple):
     stem: str | None
     suffix: str
     status: int = 200
+    is_gzipped: bool = False
 
 
 class PictureHeader(Record, frozen=True):
@@ -59,7 +60,10 @@ def send(request: Request, answer: object, status: int = 200) -> Response:
         is_partial = isinstance(answer, Slow) and not answer.done
         answer = Download(to_json(answer), None, "json", 202 if is_partial else status)
     content_type = _TYPES.get(answer.suffix, "application/octet-stream")
-    response: Response = http_util.Respond(request, answer.body, content_type, code=answer.status)
+    encoding = "gzip" if answer.is_gzipped else None
+    response: Response = http_util.Respond(
+        request, answer.body, content_type, code=answer.status, content_encoding=encoding
+    )
     if answer.stem is not None:
         safe = re.sub(r"[^A-Za-z0-9_-]+", "_", answer.stem).strip("_-")[-120:] or "checkpoint"
         response.headers["Content-Disposition"] = f'attachment; filename="{safe}.{answer.suffix}"'

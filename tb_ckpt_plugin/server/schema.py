@@ -6,6 +6,7 @@ import msgspec
 
 from tb_ckpt_plugin.model.names import SEPARATOR
 from tb_ckpt_plugin.questions.common import Failure
+from tb_ckpt_plugin.server.query import Asking
 from tb_ckpt_plugin.server.responses import Download, PictureHeader
 from tb_ckpt_plugin.server.routes import ROUTES
 from tb_ckpt_plugin.workspace.jobs import Slow
@@ -22,7 +23,7 @@ def schema() -> dict[str, Any]:
         fields = [("request", hints["ref"]), ("answer", None if answer is Download else answer)]
         routes.append((name, msgspec.defstruct(f"{name.title().replace('_', '')}Route", fields)))
     contract = [("routes", msgspec.defstruct("Routes", routes))]
-    contract += [("failure", Failure), ("picture", Slow[PictureHeader])]
+    contract += [("asking", Asking), ("failure", Failure), ("picture", Slow[PictureHeader])]
     return {
         "schema": msgspec.json.schema(msgspec.defstruct("Contract", contract)),
         "constants": {"SLOW_ROUTES": slow, "SCOPE_SEPARATOR": SEPARATOR.pattern},

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -24,10 +26,10 @@ from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.footprint import footprint
 from tb_ckpt_plugin.workspace.headers import ByVersion, Headers
 
-_OPEN_BYTES = 256 * MIB
-_BYTES_PER_VARIABLE = 1200
+_OPEN_BYTES = 384 * MIB
 #: An open checkpoint counts as this much at least, which caps their number.
 _LEAST_OPEN_BYTES = MIB
 
@@ -232,8 +234,21 @@ def _sources_in(folder: str) -> dict[str, CheckpointFiles]:
         return {}
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A long list of variables is many objects and no garbage, so collecting only slows it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _read(checkpoint: Checkpoint) -> Checkpoint:
-    checkpoint.ask(lambda contents: contents.variables)
+    with _collector_paused():
+        checkpoint.ask(lambda contents: contents.variables)
     # Listing takes several reads, and a save in between would mix two versions.
     if not files.is_remote(checkpoint.path):
         checkpoint.require_current()
@@ -241,5 +256,5 @@ def _read(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def _weight(checkpoint: Checkpoint) -> int:
-    estimate = len(checkpoint.variables) * _BYTES_PER_VARIABLE
-    return min(max(estimate, _LEAST_OPEN_BYTES), _OPEN_BYTES // 2)
+    # However large they are, the two sides of a comparison must stay open.
+    return min(max(footprint(checkpoint.variables), _LEAST_OPEN_BYTES), _OPEN_BYTES // 2)

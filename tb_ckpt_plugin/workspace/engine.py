@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.scan.blocks import Sizes
+from tb_ckpt_plugin.scan.budget import Budget
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import THREADS, Group, Scanner
 from tb_ckpt_plugin.scan.versions import require_versions, versions
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
+from tb_ckpt_plugin.workspace.rates import Rates
 
 R = TypeVar("R")
 
@@ -38,14 +40,25 @@ class Engine:
         self._checked: set[str] = set()
         self._lock = threading.Lock()
 
-    def scanner(self, report: Callable[[float], None] = lambda share: None) -> Scanner:
+    def scanner(
+        self, report: Callable[[float], None] = lambda share: None, budget: Budget | None = None
+    ) -> Scanner:
+        """The `budget` is given the rates that were measured here."""
+        rates = Rates(self.cache, self._scheduler)
+        scanner = self._scanner(rates, report)
+        scanner.budget = budget or Budget()
+        scanner.budget.rate = rates.of
+        return scanner
+
+    def _scanner(self, rates: Rates, report: Callable[[float], None]) -> Scanner:
         if not self._scheduler:
-            return _CachingScanner(self.cache, None, report)
+            return _CachingScanner(self.cache, rates, None, report)
         client = self._connected()
         threads = max(THREADS, self._checked_threads(client))
         executor = client.get_executor(pure=False)
         return _ClusterScanner(
             self.cache,
+            rates,
             executor,
             report,
             in_flight=2 * threads,
@@ -99,18 +112,31 @@ class _CachingScanner(Scanner):
     def __init__(
         self,
         cache: DiskCache,
+        rates: Rates,
         executor: Executor | None,
         report: Callable[[float], None],
         **options: Any,
     ) -> None:
         super().__init__(executor, report, **options)
-        self._cache = cache
+        self._cache, self._rates = cache, rates
 
     def recall(self, key: str, kind: type[R]) -> R | None:
         return self._cache.get({key_for(key): kind}).get(key_for(key))
 
     def remember(self, key: str, value: Any) -> None:
         self._cache.put({key_for(key): value})
+
+    def cached(self, measures: Sequence[Measure[Any]]) -> dict[int, Any]:
+        entries = [(measure, key) for measure in measures if (key := _key(measure))]
+        known = self._cache.get({key: measure.result_type for measure, key in entries})
+        return {id(measure): known[key] for measure, key in entries if key in known}
+
+    def _result_of(self, future: Future[R]) -> R:
+        # Only the waits are timed, because `report` may pause a scan.
+        started = time.monotonic()
+        result = future.result()
+        self._rates.add_time(time.monotonic() - started)
+        return result
 
     def run_groups(self, groups: Sequence[Group]) -> Iterator[list[Any]]:
         smallest = _WORTH_CACHING if sum(map(len, groups)) > _MANY else 0
@@ -128,6 +154,7 @@ class _CachingScanner(Scanner):
         try:
             for group, measures in zip(groups, missing, strict=True):
                 fresh = dict(zip(map(id, measures), next(computed), strict=True))
+                self._rates.add_read(measures)
                 for measure, result in fresh.items():
                     if measure in keys and not isinstance(result, CheckpointError):
                         unsaved[keys[measure]] = result
@@ -146,7 +173,7 @@ class _ClusterScanner(_CachingScanner):
 
     def _result_of(self, future: Future[R]) -> R:
         try:
-            return future.result()
+            return super()._result_of(future)
         except CheckpointError:
             raise
         except Exception as error:  # A lost scheduler, or a worker without this package.

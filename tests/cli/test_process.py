@@ -49,7 +49,7 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_no_traceback(tmp_path):
         while shown.count(b"Reading") < 3:
             shown += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        assert process.wait(30) == -signal.SIGINT
         assert b"Traceback" not in os.read(ours, 65536)
     finally:
         process.kill()

@@ -1,6 +1,7 @@
 """The routes' functions, on a catalog of a real folder."""
 
 import json
+import math
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.questions.derivations import DerivationsRequest, derivations
+from tb_ckpt_plugin.server.parts import Parts
 from tb_ckpt_plugin.server.query import Services
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
@@ -32,7 +34,7 @@ def serve(logdir):
     catalog = Catalog([SearchRoot(str(logdir))], engine.cache)
     catalog.scan()
     names = {run.name: (run.name, run.checkpoints[-1].name) for run in catalog.runs()}
-    return Services(catalog, engine, Jobs()), names
+    return Services(catalog, engine, Jobs(), Parts(), math.inf), names
 
 
 def last_side(logdir, *runs, base=(), **options):

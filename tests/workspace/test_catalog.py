@@ -1,11 +1,15 @@
 import os
+import tracemalloc
 
 import pytest
 
+from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.errors import Gone
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.footprint import footprint
+from tests.support import sparse
 from tests.support.bundles import save
 
 
@@ -34,3 +38,16 @@ def test_a_run_lists_its_folder_once_however_many_saves_it_has(tmp_path, monkeyp
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
     assert len(catalog.run(".").checkpoints) == 5
     assert listed == [str(tmp_path)]
+
+
+def test_an_open_checkpoint_is_charged_about_what_it_holds(tmp_path):
+    [path] = sparse.write_run(tmp_path, sparse.layers(3000, (300, 300)), [1])
+    checkpoint = open_checkpoint(path)
+    checkpoint.unread().get("warms up the caches of names")
+    checkpoint = checkpoint.unread()
+    tracemalloc.start()
+    for variable in checkpoint:
+        checkpoint[variable.name].tensor.identity()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert footprint(checkpoint.variables) == pytest.approx(held, rel=0.4)

@@ -1,6 +1,7 @@
+import { assemble } from "./parts";
 import { decodePicture } from "./picture";
 import type { Params, Result, Route, Slow } from "./routes";
-import { type Failure, type Problem, SLOW_ROUTES } from "./types";
+import { type Asking, type Failure, type Problem, SLOW_ROUTES } from "./types";
 
 export class ApiError extends Error {
   readonly code: Problem["code"];
@@ -39,11 +40,19 @@ export async function get(route: string, params: object, signal?: AbortSignal): 
 /** Quick routes answer as slow ones that are done, so that callers know a single form. */
 export async function ask<R extends Route>(
   route: R,
-  params: Params<R>,
+  params: Params<R> & Asking,
   signal?: AbortSignal,
 ): Promise<Slow<Result<R>>> {
-  const response = await get(route, params, signal);
+  const response = await get(route, { ...params, in_parts: true }, signal);
   if (route === "picture") return decodePicture(await response.arrayBuffer()) as Slow<Result<R>>;
-  const body = await response.json();
-  return SLOW_ROUTES.includes(route) ? body : { done: true, progress: 1, result: body };
+  const fetchPart = async (digest: string) => (await get("part", { digest }, signal)).text();
+  const body = await assemble(await response.text(), fetchPart);
+  const slow = SLOW_ROUTES.includes(route) ? body : { done: true, progress: 1, result: body };
+  return slow as Slow<Result<R>>;
+}
+
+/** If this request is lost, the jobs still end soon after the polls do. */
+export function halt(answers: Slow<unknown>[], pause: boolean) {
+  const job = answers.flatMap(({ job, estimate }) => (job && !estimate ? job : []));
+  if (job.length > 0) get("halt", { job, pause }).catch(() => {});
 }

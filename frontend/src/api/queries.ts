@@ -1,4 +1,5 @@
 import {
+  focusManager,
   QueryClient,
   queryOptions,
   type UseQueryResult,
@@ -8,7 +9,8 @@ import {
 import { useRef } from "preact/hooks";
 import { useRuns } from "../catalog/context";
 import { expectedVersions, type Runs, versionsFor } from "../catalog/runs";
-import { ApiError, ask } from "./client";
+import { ApiError, ask, halt } from "./client";
+import { askingFor } from "./efforts";
 import type { Params, Result, Route, Slow } from "./routes";
 
 /** Short at first, as the server itself waits a little; longer as large partial results pile up. */
@@ -37,23 +39,46 @@ export const queryClient = new QueryClient({
 
 export interface Answer<T> extends Slow<T> {
   error: Error | null;
+  /** The query's key, which starts with its route and parameters. */
+  key?: readonly unknown[];
 }
 
-export function routeQuery<R extends Route>(route: R, params: Params<R>, runs: Runs) {
+/** Whether the work waits for the user: it is a long scan that was not asked for, or was stopped. */
+export const isHeld = (answer?: Slow<unknown>) => Boolean(answer?.estimate || answer?.isStopped);
+
+export const isBusy = (answer: Slow<unknown>) => !answer.done && !isHeld(answer);
+
+/** `among` counts the requests that start together, whose costs add up. */
+export function routeQuery<R extends Route>(
+  route: R,
+  params: Params<R>,
+  runs: Runs,
+  among?: number,
+) {
   return queryOptions({
     queryKey: [route, params, versionsFor(runs, params)],
-    queryFn: ({ signal, queryKey }) => {
-      const failures = queryClient.getQueryState(queryKey)?.fetchFailureCount ?? 0;
+    queryFn: async ({ signal, queryKey }): Promise<Slow<Result<R>>> => {
+      const state = queryClient.getQueryState<Slow<Result<R>>>(queryKey);
+      const [failures, last] = [state?.fetchFailureCount ?? 0, state?.data];
       const expected = failures < TRIES_WITH_VERSION ? expectedVersions(runs, params) : {};
-      return ask(route, { ...params, ...expected }, signal);
+      const asking = { ...askingFor(route, params), among, seen: last?.revision };
+      const answer = await ask(route, { ...params, ...expected, ...asking }, signal);
+      // This poll may have crossed the request to pause.
+      if (!focusManager.isFocused()) halt([answer], true);
+      return answer.done || answer.result ? answer : { ...answer, result: last?.result ?? null };
     },
     refetchInterval: ({ state }) =>
-      state.data?.done === false && !state.error ? pollPause(state.dataUpdateCount) : false,
+      state.data && isBusy(state.data) && !state.error ? pollPause(state.dataUpdateCount) : false,
   });
 }
 
-export function toAnswer<T>({ data, error }: UseQueryResult<Slow<T>>): Answer<T> {
+export function toAnswer<T>(
+  { data, error }: UseQueryResult<Slow<T>>,
+  key?: readonly unknown[],
+): Answer<T> {
   return {
+    ...data,
+    key,
     done: error !== null || (data?.done ?? false),
     progress: data?.progress ?? 0,
     result: error ? null : (data?.result ?? null),
@@ -63,7 +88,8 @@ export function toAnswer<T>({ data, error }: UseQueryResult<Slow<T>>): Answer<T>
 
 /** Asks, and keeps asking until the work is done. */
 export function useAnswer<R extends Route>(route: R, params: Params<R>, enabled = true) {
-  return toAnswer(useQuery({ ...routeQuery(route, params, useRuns()), enabled }));
+  const query = routeQuery(route, params, useRuns());
+  return toAnswer(useQuery({ ...query, enabled }), query.queryKey);
 }
 
 /** For event handlers: asks, and keeps asking until the work is done. */
@@ -89,12 +115,12 @@ export function useAnswers<R extends Route>(
   const runs = useRuns();
   let unfinished = 0;
   const queries = requests.map((params) => {
-    const query = routeQuery(route, params, runs);
+    const query = routeQuery(route, params, runs, requests.length);
     const state = queryClient.getQueryState<Slow<unknown>>(query.queryKey);
-    const finished = state?.data?.done || state?.error;
+    const finished = state?.data?.done || isHeld(state?.data) || state?.error;
     return { ...query, enabled: Boolean(finished) || ++unfinished <= atOnce };
   });
-  return useQueries({ queries }).map(toAnswer);
+  return useQueries({ queries }).map((result, i) => toAnswer(result, queries[i]?.queryKey));
 }
 
 /** Shows the last result, as not done, until the next arrives. Without it a slider flickers. */

@@ -7,7 +7,11 @@ export type Params<R extends Route> = Api.Routes[R]["request"];
 export type Result<R extends Route> = R extends "picture" ? Picture : Api.Routes[R]["answer"];
 
 /** The server answers 202 with what it has so far, and 200 once `done`. */
-export type Slow<T> = Omit<Api.SlowPictureHeader, "result"> & { result: T | null };
+export type Slow<T> = Omit<Api.SlowPictureHeader, "result"> & {
+  result: T | null;
+  /** Set in the tab alone, by Stop. */
+  isStopped?: boolean;
+};
 
 export type Role = Api.VariableInfo["role"];
 export type Status = NonNullable<Api.PairRow["status"]>;

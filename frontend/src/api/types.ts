@@ -21,6 +21,7 @@ export const SCOPE_SEPARATOR = "[/.]";
 
 export interface Contract {
   routes: Routes;
+  asking: Asking;
   failure: Failure;
   picture: SlowPictureHeader;
 }
@@ -28,6 +29,8 @@ export interface Routes {
   runs: RunsRoute;
   variables: VariablesRoute;
   slice: SliceRoute;
+  part: PartRoute;
+  halt: HaltRoute;
   catalog: CatalogRoute;
   relatives: RelativesRoute;
   verify: VerifyRoute;
@@ -193,6 +196,24 @@ export interface SliceRef {
   select?: string;
   format?: "csv" | "json" | "npy";
 }
+export interface PartRoute {
+  request: PartRef;
+  answer: null;
+}
+export interface PartRef {
+  digest: string;
+}
+export interface HaltRoute {
+  request: HaltRef;
+  answer: null;
+}
+/**
+ * With `pause`, the next poll goes on from the very same place.
+ */
+export interface HaltRef {
+  job: string[];
+  pause?: boolean;
+}
 export interface CatalogRoute {
   request: ScanRef;
   answer: RunList;
@@ -227,6 +248,9 @@ export interface VerifyRoute {
 export interface RunRef {
   scan?: string;
   run: string;
+  first_step?: number | null;
+  last_step?: number | null;
+  every?: number;
 }
 export interface Check {
   verdict: string;
@@ -316,6 +340,7 @@ export interface HistoryRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
   exclude?: string[];
+  within?: string;
   metric?: "base" | "first" | "norm" | "previous" | "run" | "zeros";
   by?: "component" | "scope" | "variable";
   checkpoint_b?: string | null;
@@ -324,6 +349,7 @@ export interface HistoryRef {
   series_b?: string | null;
   first_step?: number | null;
   last_step?: number | null;
+  every?: number;
   lenient?: boolean;
   run: string;
   run_b?: string | null;
@@ -364,6 +390,7 @@ export interface HistoryColumn {
   problem?: Problem | null;
   whole?: Num | null;
   whole_mark?: ("absent" | "inf" | "nan" | "shape" | "unreadable") | null;
+  sampled?: boolean[] | null;
 }
 export interface TraceRoute {
   request: TraceRef;
@@ -640,6 +667,7 @@ export interface CompareRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
   exclude?: string[];
+  within?: string;
   infer?: boolean;
   pairs?: [string, string][];
   renames?: [string, string][];
@@ -674,6 +702,7 @@ export interface ComparisonTable {
   paired_by_rule?: number[];
   set_aside?: string[];
   coverage?: Coverage1 | null;
+  quick_look?: string | null;
 }
 /**
  * `status` is null until measured. `reason` says why a pair was made, if not by name.
@@ -700,6 +729,7 @@ export interface PairRow {
   hint?: string | null;
   view_a?: SideView | null;
   view_b?: SideView | null;
+  sample?: Figures | null;
 }
 /**
  * How a side is lined up, as NumPy would spell it, and the shape that this gives.
@@ -763,6 +793,7 @@ export interface ComparisonFileRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
   exclude?: string[];
+  within?: string;
   infer?: boolean;
   pairs?: [string, string][];
   renames?: [string, string][];
@@ -881,6 +912,7 @@ export interface ModelChangeRef {
   roles?: ("optimizer" | "other" | "weight")[];
   include?: string[];
   exclude?: string[];
+  within?: string;
   infer?: boolean;
   pairs?: [string, string][];
   renames?: [string, string][];
@@ -1219,16 +1251,38 @@ export interface DifferenceRoute {
   request: TensorRef;
   answer: Figures;
 }
+/**
+ * What the tab may add to any request.
+ *
+ * A long scan is held with its estimate, after a quick look if the `effort` is "quick", unless the
+ * effort is "all". It counts as long sooner as one `among` several that start together, and
+ * it reads the variables `on_screen` first. `seen` is the revision of the partial result that the
+ * client has. With `in_parts` a large answer is sent as `server.parts` describes.
+ */
+export interface Asking {
+  effort?: "all" | "ask" | "quick";
+  among?: number;
+  on_screen?: string[];
+  seen?: string | null;
+  in_parts?: boolean;
+}
 export interface Failure {
   error: Problem | null;
 }
 /**
  * The result of slow work or, until it is `done`, as much as has been published.
+ *
+ * Work with an `estimate` is held: it would take that long, and nobody has asked for all of it.
+ * Work under way has a `job` to halt it by, and its `revision` differs whenever the result does.
  */
 export interface SlowPictureHeader {
   done: boolean;
   progress: number;
   result: PictureHeader | null;
+  estimate?: Estimate | null;
+  seconds_left?: number | null;
+  job?: string | null;
+  revision?: string | null;
 }
 /**
  * A picture is a little-endian uint32 n, n bytes of JSON with a `Slow` of this, and three
@@ -1240,4 +1294,11 @@ export interface PictureHeader {
   width: number;
   scale: number;
   sampled: boolean;
+}
+/**
+ * What is left to read, without what is cached.
+ */
+export interface Estimate {
+  bytes: number;
+  seconds: number;
 }

@@ -1,7 +1,14 @@
 import { replaceEqualDeep, useQuery } from "@tanstack/preact-query";
 import { useEffect, useRef } from "preact/hooks";
 import { isOutdated } from "../api/client";
-import { type Answer, queryClient, retryFailed, routeQuery, toAnswer } from "../api/queries";
+import {
+  type Answer,
+  isHeld,
+  queryClient,
+  retryFailed,
+  routeQuery,
+  toAnswer,
+} from "../api/queries";
 import type { RunList } from "../api/types";
 import { createStore, useStore } from "../lib/store";
 
@@ -24,7 +31,10 @@ export function reload() {
   retryFailed();
   // These also depend on event files and on Verify, which their cache keys do not cover.
   void queryClient.invalidateQueries({ queryKey: ["scalars"] });
-  void queryClient.invalidateQueries({ queryKey: ["history"] });
+  void queryClient.invalidateQueries({
+    queryKey: ["history"],
+    predicate: ({ state }) => !isHeld(state.data as Answer<unknown>),
+  });
 }
 
 let pause: { isAskedAgain: boolean } | null = null;

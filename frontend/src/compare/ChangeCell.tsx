@@ -43,10 +43,26 @@ function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
   );
 }
 
+const NotRead = () => <span class="muted">not read yet</span>;
+
+function SampleCell({ sample: { changed, rel_l2, non_finite } }: { sample: Figures }) {
+  return (
+    <>
+      <Badge title="Only a few thousand of its values were read">sampled</Badge>
+      {changed ? (
+        <span>≈ {formatPercent(rel_l2)}</span>
+      ) : (
+        <span class="muted clip">no change seen</span>
+      )}
+      {Boolean(non_finite) && <Badge tone="error">NaN</Badge>}
+    </>
+  );
+}
+
 export function ChangeCell({ row }: { row: PairRow | undefined }) {
   if (!row) return null;
   const { a, b, status, rel_l2, note, hint } = row;
-  if (status === null) return <span class="muted">measuring…</span>;
+  if (status === null) return row.sample ? <SampleCell sample={row.sample} /> : <NotRead />;
   const relative = status === "identical" ? null : rel_l2;
   const hasShapes = status === "shape" || !a || !b;
   const shapes = [row.view_a ?? a, row.view_b ?? b]
@@ -71,7 +87,7 @@ export function ChangeCell({ row }: { row: PairRow | undefined }) {
 
 export function ScopeChangeCell({ rows, figures }: { rows: PairRow[]; figures?: Figures }) {
   const statuses = new Set(rows.map(({ status }) => status));
-  if (statuses.has(null)) return <span class="muted">measuring…</span>;
+  if (statuses.has(null)) return <NotRead />;
   const [only] = statuses;
   const relative = figures?.rel_l2 ?? null;
   if (only && statuses.size === 1 && only !== "changed") return <StatusBadge status={only} />;

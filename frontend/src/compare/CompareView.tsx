@@ -1,6 +1,7 @@
 import { greatest } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
 import { download } from "../api/download";
+import { isHeld } from "../api/queries";
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
@@ -11,8 +12,10 @@ import { useDerived } from "../derived/useDerived";
 import { ModelPanel } from "../model/ModelPanel";
 import { useShowsModel } from "../model/ModelRow";
 import { SettingsTable } from "../model/SettingsTable";
+import { ScanBar } from "../scans/ScanBar";
+import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
 import { Link } from "../state/Link";
-import { currentSettings, useSettings } from "../state/location";
+import { currentSettings, navigate, useSettings } from "../state/location";
 import { ShowSwitch } from "../sweep/ShowSwitch";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
@@ -78,9 +81,15 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
     <>
       <h2 class="verdict" aria-live="polite">
         {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
-        {lead ?? (answer.error ? "No comparison" : "Comparing…")}
+        {lead ??
+          comparison?.quick_look ??
+          (answer.error ? "No comparison" : isHeld(answer) ? "Not compared yet" : "Comparing…")}
         <span class="verdict-rest">{rest}</span>
       </h2>
+      <ScanBar subject="Comparing every value" of={answers} hasQuickLook>
+        <ScopeForm scope={{ within: options.within }} onChange={navigate} />
+      </ScanBar>
+      <ScopeNote scope={{ within: options.within }} onChange={navigate} />
       {isMeasured && lines.length > 0 && !comparison?.rows.some(({ a, b }) => a && b) && (
         <p class="banner">Nothing pairs up. Choose another A or B, or see Options.</p>
       )}
@@ -117,6 +126,12 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
     if (!results.some(Boolean)) return null;
     if (answer && !comparison) return <NoComparison answer={answer} />;
     const [a, b] = [lineup[0], lineup[column + 1]];
+    if (showsModel && isHeld(answer))
+      return (
+        <Notice title="The whole model is shown once every value is read">
+          <p>Choose a variable to see A, B and their difference now.</p>
+        </Notice>
+      );
     if (showsModel && a && b && comparison)
       return (
         <ModelPanel

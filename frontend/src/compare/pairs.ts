@@ -70,8 +70,11 @@ export function rankOfChange(rows: PairRow[], figures: Figures | undefined): num
   if (rows.some(hasNonFinite)) return Number.POSITIVE_INFINITY;
   if (has("shape", "unreadable")) return Number.MAX_VALUE;
   if (has("changed", "close")) return Number(figures?.rel_l2 ?? 0);
+  const { sample } = (rows.length === 1 && rows[0]) || {};
+  if (sample?.non_finite) return Number.POSITIVE_INFINITY;
+  if (sample?.changed) return Number(sample.rel_l2 ?? 0);
   if (has("only_a", "only_b")) return -1;
-  return has("identical") ? -2 : null;
+  return has("identical") || sample ? -2 : null;
 }
 
 /** Picks the pair to show first: the one with the most changed values. */

@@ -11,6 +11,7 @@ export const OPTION_KEYS = [
   "pairs",
   "renames",
   "renamed_side",
+  "within",
 ] as const;
 
 export type Options = Pick<Settings, (typeof OPTION_KEYS)[number] | "role">;

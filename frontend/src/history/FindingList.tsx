@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type Answer, retryFailed } from "../api/queries";
+import { type Answer, isBusy, isHeld, retryFailed } from "../api/queries";
 import type { Finding, History, Phrase } from "../api/types";
 import { plural } from "../lib/format";
 import { Link } from "../state/Link";
@@ -70,10 +70,11 @@ export function FindingList({ answer }: { answer: Answer<History> }) {
   const findings = answer.result?.findings ?? [];
   const report = answer.done ? answer.result : null;
   const hasAlarm = report?.outcome !== "passed" || findings.some((f) => f.severity !== "info");
+  const isSampled = answer.result?.columns.some(({ sampled }) => sampled);
   const isClear = report !== null && !hasAlarm;
   const hidden = showsAll ? 0 : Math.max(0, findings.length - SHOWN_AT_FIRST);
   return (
-    <ul class="findings" aria-label="Findings" aria-busy={!answer.done}>
+    <ul class="findings" aria-label="Findings" aria-busy={isBusy(answer)}>
       {findings.slice(0, findings.length - hidden).map((finding) => (
         <FindingItem key={finding.message} finding={finding} />
       ))}
@@ -88,7 +89,13 @@ export function FindingList({ answer }: { answer: Answer<History> }) {
             {(report.columns.length > 1 || hasAlarm) && <ResumeAdvice run={report.resume} />}
           </div>
         ) : (
-          <p>Reading the checkpoints…</p>
+          <p>
+            {isSampled
+              ? answer.result?.verdict
+              : isHeld(answer)
+                ? "The run has not been checked yet."
+                : "Reading the checkpoints…"}
+          </p>
         )}
       </li>
       {hidden > 0 && (

@@ -41,6 +41,7 @@ export function MapFooter(props: Props) {
     }
     const texts = {
       zero: zeroText(metric),
+      unseen: "0 in the sample",
       blank: isChange(metric) ? "nothing to compare" : "no value",
       ...MARK_TEXTS,
     };
@@ -58,6 +59,9 @@ export function MapFooter(props: Props) {
             {formatMetric(metric, scale.high)}
             {scale.logarithmic && " (log)"}
           </span>
+        )}
+        {history.columns.some(({ sampled }) => sampled) && (
+          <span class="legend-entry">≈ sampled</span>
         )}
         {keys.map(([kind, text]) => (
           <span key={kind} class="legend-entry">

@@ -18,10 +18,13 @@ import { useRecordVerdict } from "../catalog/verdicts";
 import { DerivedBar } from "../derived/DerivedBar";
 import { useDerived } from "../derived/useDerived";
 import { useStable } from "../lib/hooks";
+import { ScanBar } from "../scans/ScanBar";
+import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
+import { STEP_KEYS, stepsRequest } from "../scans/scope";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import type { TextPair } from "../state/codecs";
-import { useSettings } from "../state/location";
+import { navigate, useSettings } from "../state/location";
 import { Boundary } from "../ui/Boundary";
 import { Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
@@ -53,9 +56,12 @@ function baseFor(runs: Runs, own: SeriesRef, linked: TextPair | null): Checkpoin
   return single ?? (first ? { run: own.run, checkpoint: first.name } : null);
 }
 
-/** The first measured checkpoint that holds the variable. It is stable as results arrive. */
+/** The first measured checkpoint that holds the variable, which is stable as results arrive. Until
+ * any is measured, the variables are those of the newest. */
 const firstCheckpointWith = ({ columns }: History, position: number) =>
-  columns.find(({ values, marks, problem }) => values && !problem && marks[position] !== "absent");
+  columns.find(
+    ({ values, marks, problem }) => values && !problem && marks[position] !== "absent",
+  ) ?? (columns.some(({ values }) => values) ? undefined : columns.at(-1));
 
 interface Props {
   series: SeriesRef;
@@ -93,8 +99,11 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   const scalars = useHeld(useAnswer("scalars", request)).result;
   const derived = useDerived(last && role === "weight" ? [{ run, checkpoint: last.name }] : []);
   const derive = derived.refs?.[0]?.derive ?? undefined;
+  const scope = useSettings("within", ...STEP_KEYS);
   const asked = {
     ...series,
+    ...stepsRequest(scope),
+    within: scope.within,
     metric,
     role,
     by,
@@ -117,8 +126,9 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     if (!map || !mapped) return;
     onMapped({ series: map.series, count: mapped.length });
     const onMap = new Set(mapped);
+    const isNarrowed = STEP_KEYS.some((key) => scope[key]);
     const listed = checkpointsOf(runs, run).filter(
-      (c) => onMap.has(c.name) || c.series === series.series,
+      (c) => onMap.has(c.name) || (c.series === series.series && !isNarrowed),
     );
     if (listed.length !== mapped.length || listed.some(({ name }) => !onMap.has(name)))
       rescanSoon();
@@ -147,6 +157,10 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     <div class="view history">
       <Progress label="Reading the checkpoints" of={[fresh]} />
       <DerivedBar derived={derived} />
+      <ScanBar subject="The whole history" of={derive ? [fresh, findings] : [fresh]} hasQuickLook>
+        <ScopeForm scope={scope} onChange={navigate} />
+      </ScanBar>
+      <ScopeNote scope={scope} onChange={navigate} />
       <FindingList answer={findings} />
       <MapControls {...{ metrics, metric, role, others, against, base, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />

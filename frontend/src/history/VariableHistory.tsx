@@ -1,11 +1,12 @@
 import { extent } from "d3-array";
-import { useAnswer, useAnswers } from "../api/queries";
+import { isBusy, useAnswer, useAnswers } from "../api/queries";
 import type { SeriesRef, VariableRef } from "../api/routes";
 import { runColour } from "../catalog/colours";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { useRelatives } from "../catalog/useRelatives";
 import { LineChart } from "../charts/LineChart";
 import { formatInteger } from "../lib/format";
+import { ScanBar } from "../scans/ScanBar";
 import { Link } from "../state/Link";
 import { navigate, useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
@@ -69,7 +70,7 @@ export function VariableHistory({ series, variable }: Props) {
     <section
       class="variable-history"
       aria-label="Chosen variable"
-      aria-busy={[own, ...theirs].some(({ done }) => !done)}
+      aria-busy={[own, ...theirs].some(isBusy)}
     >
       <Progress label="Reading the variable" of={[own, ...theirs]} />
       <figure>
@@ -84,6 +85,7 @@ export function VariableHistory({ series, variable }: Props) {
           </span>
           <Link to={{ ...showVariable(variable.variable), view: "inspect" }}>Open values</Link>
         </figcaption>
+        <ScanBar subject="Its history" of={[own]} />
         {own.result ? (
           <Ridges points={ridges} colour={runColour(series.run)} />
         ) : (
@@ -105,6 +107,7 @@ export function VariableHistory({ series, variable }: Props) {
               `Looked in ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter to choose`}
           </span>
         </figcaption>
+        <ScanBar subject="Adding the other runs" of={theirs} />
         <LineChart
           label={`The ${STATISTICS[statistic]} by step`}
           xLabel={byStep ? "step" : "save"}

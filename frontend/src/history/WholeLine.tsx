@@ -18,7 +18,8 @@ export function WholeLine({ columns, metric, width }: Props) {
   const points = columns.map((column, position) => {
     const mark = column.problem ? "unreadable" : column.whole_mark;
     const x = ((position + 0.5) / columns.length) * width;
-    return { x, mark, label: columnLabel(column), value: mark ? null : finite(column.whole) };
+    const label = columnLabel(column) + (column.sampled ? ", sampled" : "");
+    return { x, mark, label, value: mark ? null : finite(column.whole) };
   });
   const [low = 0, high] = extent(points, ({ value }) => value);
   const isLogarithmic = low > 0 && (high ?? low) / low > 100;
@@ -50,7 +51,9 @@ export function WholeLine({ columns, metric, width }: Props) {
       </svg>
       <div class="curve-axis">
         <span>{high !== undefined && formatMetric(metric, high)}</span>
-        <span class="clip">whole model{isLogarithmic && " (log)"}</span>
+        <span class="clip">
+          {columns.some(({ sampled }) => sampled) && "≈ "}whole model{isLogarithmic && " (log)"}
+        </span>
         <span>{high !== undefined && formatMetric(metric, low)}</span>
       </div>
     </div>

@@ -1,7 +1,8 @@
 import type { HistoryColumn } from "../api/types";
 import { formatMetric, isChange, type Metric } from "./scale";
 
-export type CellKind = "pending" | "blank" | "zero" | "value" | HistoryColumn["marks"][number];
+export type CellKind =
+  "pending" | "blank" | "zero" | "unseen" | "value" | HistoryColumn["marks"][number];
 
 export interface MapCell {
   kind: CellKind;
@@ -31,6 +32,10 @@ export function cellOf(column: HistoryColumn, position: number, metric: Metric):
   if (mark) return { kind: mark, text: MARK_TEXTS[mark], value: 0 };
   if (!column.values) return { kind: "pending", text: "", value: 0 };
   if (value == null) return { kind: "blank", text: "", value: 0 };
+  if (column.sampled?.[position]) {
+    const kind = value === 0 ? "unseen" : "value";
+    return { kind, text: `≈ ${formatMetric(metric, value)}`, value: Number(value) };
+  }
   if (value === 0) return { kind: "zero", text: zeroText(metric), value };
   return { kind: "value", text: formatMetric(metric, value), value: Number(value) };
 }

@@ -26,6 +26,14 @@ export function onReload(reload: () => void) {
   }
 }
 
+/** TensorBoard keeps the frame alive, but hidden, while another of its tabs is open. */
+export function onVisibility(listener: (isVisible: boolean) => void) {
+  const frame = window.frameElement as HTMLElement | null;
+  const tell = () => listener(!document.hidden && frame?.style.visibility !== "hidden");
+  if (frame) new MutationObserver(tell).observe(frame, { attributeFilter: ["style"] });
+  document.addEventListener("visibilitychange", tell);
+}
+
 /** Copies TensorBoard's font declarations, because an iframe inherits none. */
 export function copyHostFonts() {
   const base = new URL(".", parent.location.href).href;

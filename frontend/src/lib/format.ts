@@ -36,6 +36,15 @@ const withPrefix = (value: number) => format(".3~s")(value).replace(/(?=[a-zA-Z]
 
 export const formatBytes = (bytes: number) => `${withPrefix(bytes)}B`;
 
+const UNITS = { day: 86_400, hour: 3600, minute: 60, second: 1 };
+
+export function formatDuration(seconds: number): string {
+  const [unit, length] = Object.entries(UNITS).find(([, size]) => seconds >= 1.5 * size) ?? [];
+  return unit && length
+    ? `about ${plural(Math.round(seconds / length), unit)}`
+    : "a second or less";
+}
+
 export const formatCount = (count: number) => withPrefix(count).replace("G", "B").trim();
 
 export const formatShape = (shape: readonly number[]) => shape.join("×") || "scalar";

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { useAnswer, useHeld } from "../api/queries";
+import { isBusy, useAnswer, useHeld } from "../api/queries";
 import type { Params } from "../api/routes";
 import { formatBytes, plural } from "../lib/format";
+import { ScanBar } from "../scans/ScanBar";
 import { navigate, useSettings } from "../state/location";
 import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
@@ -47,7 +48,7 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
   };
 
   return (
-    <div class={answer.isStale ? "model stale" : "model"} aria-busy={!answer.done}>
+    <div class={answer.isStale ? "model stale" : "model"} aria-busy={isBusy(answer)}>
       {figure && <Progress label="Measuring" of={[answer]} />}
       <div class="variable-title">
         <h2>Whole model</h2>
@@ -78,6 +79,7 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
           )}
         </div>
       )}
+      <ScanBar subject="Measuring" of={[fresh]} />
       {content()}
       {props.children}
     </div>

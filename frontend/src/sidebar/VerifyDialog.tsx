@@ -7,6 +7,10 @@ import { useRecordVerdict } from "../catalog/verdicts";
 import { FindingItem } from "../history/FindingList";
 import { ResumeAdvice } from "../history/ResumeAdvice";
 import { formatInteger, plural } from "../lib/format";
+import { ScanBar } from "../scans/ScanBar";
+import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
+import { type Scope, stepsRequest } from "../scans/scope";
+import { Link } from "../state/Link";
 import { Badge, ProblemBadge } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
 import { Name } from "../ui/Name";
@@ -78,7 +82,9 @@ function Conclusion({ check, onClose }: { check: Check; onClose(): void }) {
 export function VerifyDialog({ run, onClose }: Props) {
   // Each opening is a request of its own, which reads what is on disk now.
   const [scan] = useState(newScan);
-  const answer = toAnswer(useQuery(routeQuery("verify", { run, scan }, new Map())));
+  const [scope, setScope] = useState<Scope>({ first_step: "", last_step: "", every: "" });
+  const query = routeQuery("verify", { run, scan, ...stepsRequest(scope) }, new Map());
+  const answer = toAnswer(useQuery(query), query.queryKey);
   const checkpoints = answer.result?.checkpoints ?? [];
   const names = (has: (one: CheckedCheckpoint) => boolean) =>
     checkpoints.filter(has).map(({ checkpoint }) => checkpoint);
@@ -97,10 +103,23 @@ export function VerifyDialog({ run, onClose }: Props) {
   }, [answer.done]);
   return (
     <Dialog title={`Verify ${run}`} onClose={onClose}>
+      <ScanBar subject="Verifying" of={[answer]}>
+        <ScopeForm scope={scope} onChange={setScope} />
+      </ScanBar>
+      <ScopeNote scope={scope} onChange={setScope} />
+      {answer.estimate && (
+        <p class="muted">
+          Samples cannot verify a file, but{" "}
+          <Link to={{ view: "history", run, checkpoint: null, series: null }} onFollow={onClose}>
+            History
+          </Link>{" "}
+          offers a quick look.
+        </p>
+      )}
       {answer.done && answer.result ? (
         <Conclusion check={answer.result} onClose={onClose} />
       ) : (
-        <Pending answer={answer} doing="Reading every file" />
+        !answer.estimate && <Pending answer={answer} doing="Reading every file" />
       )}
       <table class="plain-table prose verified">
         <tbody>

@@ -32,6 +32,11 @@ const CODECS = {
   role: oneOf("weight", "optimizer", "other", "all"),
   search: text,
 
+  within: text,
+  first_step: text,
+  last_step: text,
+  every: text,
+
   // The server knows the whole model's figures, and gives the first for any other name.
   figure: name,
   kind: oneOf("matrices", "vectors"),

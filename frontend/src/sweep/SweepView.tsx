@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { download } from "../api/download";
-import { useAnswer, useHeld } from "../api/queries";
+import { isBusy, useAnswer, useHeld } from "../api/queries";
 import type { CheckpointRef, Sweep } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
@@ -8,6 +8,7 @@ import { sameCheckpoint } from "../catalog/runs";
 import { lineUp } from "../compare/lineup";
 import { DerivedBar } from "../derived/DerivedBar";
 import { useDerived } from "../derived/useDerived";
+import { ScanBar } from "../scans/ScanBar";
 import { navigate, useSettings } from "../state/location";
 import { Action } from "../ui/Action";
 import { Pending } from "../ui/Notice";
@@ -70,10 +71,11 @@ export function SweepView({ lineup }: { lineup: CheckpointRef[] }) {
       <DerivedBar derived={derived} />
       <div class="view">
         <Progress label={DOING} of={[answer]} />
-        <div class={answer.isStale ? "sweep stale" : "sweep"} aria-busy={!answer.done}>
+        <div class={answer.isStale ? "sweep stale" : "sweep"} aria-busy={isBusy(answer)}>
           <h2 aria-live="polite">
             {sweep?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
           </h2>
+          <ScanBar subject={DOING} of={[answer]} />
           <div class="toolbar">
             <ShowSwitch lineup={lineup} value="models" />
             {sweep && <SavePicker {...{ sweep, lineup }} />}

@@ -1,6 +1,7 @@
 import { sum } from "d3-array";
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useMemo, useState } from "preact/hooks";
+import { setOnScreen } from "../api/efforts";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import type { Store } from "../lib/store";
@@ -102,6 +103,10 @@ export function VariableTable<T>(props: Props<T>) {
   };
 
   const shown = virtualizer.getVirtualItems();
+  useEffect(() => {
+    const visible = shown.flatMap(({ index }) => rows[index]?.node.item ?? []) as T[];
+    setOnScreen(visible.map(naming.nameOf));
+  });
   const tracks = columns.map((c) =>
     c.grows ? `minmax(${c.width}px, ${c.grows}fr)` : `${c.width}px`,
   );

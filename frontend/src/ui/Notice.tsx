@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
-import { type Answer, retryFailed } from "../api/queries";
+import { type Answer, isHeld, retryFailed } from "../api/queries";
 import type { Problem } from "../api/types";
 import { MIN_PROGRESS } from "./Progress";
 import "./notice.css";
@@ -67,6 +67,7 @@ export function Failure({ error, retry = retryFailed, action = "Try again" }: Fa
 /** Shows a request's error or progress until it has a result. */
 export function Pending({ answer, doing }: { answer: Answer<unknown>; doing: string }) {
   if (answer.error) return <Failure error={answer.error} />;
+  if (isHeld(answer)) return <p class="notice">Not read yet</p>;
   return (
     <div class="notice waiting" role="status">
       <p>{doing}…</p>

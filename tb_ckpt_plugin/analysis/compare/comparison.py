@@ -18,6 +18,7 @@ from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import dtypes, names, tables
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import ROLES
+from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 #: The search for near names costs the product of the two sides' unpaired counts, up to this.
@@ -122,26 +123,31 @@ def measure(
     max_rel: float | None,
 ) -> Iterator[tuple[int, Row]]:
     """Each measured row with its position, as soon as it is known."""
-    waiting, measures = [], []
+    waiting, groups = [], []
     for position, row in enumerate(rows):
-        if not (row.a and row.b):
-            continue
-        a, b = row.pair.tensors()
-        if row.status == "shape":
-            if not overlap or len(a.shape) != len(b.shape):
-                continue
-            differ = Differ(*views.overlapping(a, b), tolerance)
-        elif stored := _stored_bytes(row.pair):
-            differ = Differ(*views.overlapping(*stored))
-        elif problem := a.problem or b.problem:
-            yield position, _measured(row, problem, max_rel)
-            continue
-        else:
-            differ = Differ(a, b, tolerance)
-        waiting.append(position)
-        measures.append(differ)
-    for position, result in zip(waiting, scanner.run(measures), strict=True):
-        yield position, _measured(rows[position], result, max_rel)
+        if differ := measure_of(row, tolerance, overlap=overlap):
+            waiting.append(position)
+            groups.append([differ])
+        elif row.a and row.b and row.status != "shape":
+            a, b = row.pair.tensors()
+            if problem := a.problem or b.problem:
+                yield position, _measured(row, problem, max_rel)
+    labels = [rows[position].name for position in waiting]
+    for place, [result] in planning.run_on_screen_first(groups, labels, scanner):
+        yield waiting[place], _measured(rows[waiting[place]], result, max_rel)
+
+
+def measure_of(row: Row, tolerance: Tolerance, *, overlap: bool) -> Differ | None:
+    """None for a row that has nothing to read."""
+    if not (row.a and row.b):
+        return None
+    a, b = row.pair.tensors()
+    if row.status == "shape":
+        has_overlap = overlap and len(a.shape) == len(b.shape)
+        return Differ(*views.overlapping(a, b), tolerance) if has_overlap else None
+    if stored := _stored_bytes(row.pair):
+        return Differ(*views.overlapping(*stored))
+    return None if a.problem or b.problem else Differ(a, b, tolerance)
 
 
 def _measured(row: Row, result: Difference | CheckpointError, max_rel: float | None) -> Row:

@@ -56,6 +56,8 @@ class Row(msgspec.Struct, frozen=True):
     is_swapped: bool = False
     cast: Cast | None = None
     outside: Sequence[Outside] = ()
+    #: The difference of a sample, until the pair is measured.
+    sample: Difference | None = None
 
     @property
     def a(self) -> Variable | None:

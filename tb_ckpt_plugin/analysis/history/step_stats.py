@@ -25,6 +25,7 @@ from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes, names
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Role, Variable
+from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.blocks import has_oversize_chunks
 from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
 from tb_ckpt_plugin.scan.measures import Measure
@@ -106,16 +107,10 @@ class Measured(NamedTuple):
 def measure(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> list[Measured]:
     """Reads each variable block by block across the steps, so that one read serves every figure
     and, with a `ledger`, the checksums."""
-    groups: dict[Hashable, list[Measure[Any]]] = defaultdict(list)
-    planned = [[_plan(v, step, ledger) for v in step.variables] for step in steps]
-    for position, (step, plans) in enumerate(zip(steps, planned, strict=True)):
-        for variable, measures in zip(step.variables, plans, strict=True):
-            # Going from save to save within each block would decode a huge chunk again and again.
-            is_large = variable.size > scanner.sizes.chunk_elements
-            apart = is_large and has_oversize_chunks([variable.tensor], scanner.sizes)
-            for each in measures.values():
-                groups[variable.name, each.tensors[0].shape, apart and position].append(each)
-    found = list(scanner.run_groups(list(groups.values())))
+    groups, planned = grouped(steps, ledger, scanner)
+    labels = [name for name, _ in groups]
+    by_position = dict(planning.run_on_screen_first(list(groups.values()), labels, scanner))
+    found = [by_position[position] for position in range(len(groups))]
     results = dict(zip(map(id, chain(*groups.values())), chain(*found), strict=True))
     return [
         _collect(step, [{key: results[id(m)] for key, m in plan.items()} for plan in plans], ledger)
@@ -123,10 +118,27 @@ def measure(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> l
     ]
 
 
+def grouped(
+    steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner
+) -> tuple[dict[tuple[str, Hashable], list[Measure[Any]]], list[list[dict[str, Measure[Any]]]]]:
+    """The measures that are read together, by a key that starts with their variable's name, and the
+    same measures by step and variable."""
+    groups: dict[tuple[str, Hashable], list[Measure[Any]]] = defaultdict(list)
+    planned = [[_plan(v, step, ledger) for v in step.variables] for step in steps]
+    for position, (step, plans) in enumerate(zip(steps, planned, strict=True)):
+        for variable, measures in zip(step.variables, plans, strict=True):
+            # Going from save to save within each block would decode a huge chunk again and again.
+            is_large = variable.size > scanner.sizes.chunk_elements
+            apart = is_large and has_oversize_chunks([variable.tensor], scanner.sizes)
+            for each in measures.values():
+                groups[variable.name, (each.tensors[0].shape, apart and position)].append(each)
+    return groups, planned
+
+
 def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Measure[Any]]:
     measures: dict[str, Measure[Any]] = {"summary": Summarize(variable.tensor)}
     if ledger:
-        measures["crcs"] = ComputeCrcs(variable.tensor)
+        measures["crcs"] = ComputeCrcs(variable.tensor, is_anew=ledger.is_anew)
     if len(variable.shape) == 2 and variable.role == "weight" and _is_embedding(variable):
         measures["vanishing"] = FindVanishing(variable.tensor)
     for key, pairs in (("previous", step.previous), ("reference", step.reference)):

@@ -111,15 +111,16 @@ def read_table(
     scanner: Scanner,
     *,
     verifies: bool,
+    is_anew: bool = True,
 ) -> Iterator[Progress]:
-    """Fills an empty table, and gives it after each column."""
+    """Fills an empty table, and gives it after each column. `is_anew` is the ledger's."""
     variables: dict[str, VariableInfo] = {}
     rows: dict[str, int] = {}
-    for window in _windows(_plan(table, selection, references, scanner.within(0, 0))):
+    for window in _windows(plan(table, selection, references, scanner.within(0, 0))):
         done, count = len(table.columns), len(table.checkpoints)
         steps = [each.work for each in window if isinstance(each.work, Step)]
         part = scanner.within(done / count, (done + len(window)) / count)
-        ledger = Ledger()
+        ledger = Ledger(is_anew=is_anew)
         results = iter(step_stats.measure(steps, ledger if verifies else None, part))
         for column, opened, key, work in window:
             found = Measured(work, {}, True) if isinstance(work, StepStats) else None
@@ -167,7 +168,7 @@ def _windows(planned: Iterator[_Planned]) -> Iterator[list[_Planned]]:
         yield window
 
 
-def _plan(
+def plan(
     table: HistoryTable,
     selection: Selection,
     references: Mapping[Checkpoint, Checkpoint],
@@ -194,7 +195,7 @@ def _plan(
                 # Within a series only names count: values that moved elsewhere are a finding.
                 other = reference and (shared.get(reference) or reference.unread())
                 work = Step(
-                    [variable for variable in opened if _is_measured(variable, selection)],
+                    [variable for variable in opened if is_measured(variable, selection)],
                     _pairs(opened_previous, opened, None),
                     _pairs(other, opened, None if reference in own else scanner),
                 )
@@ -206,7 +207,7 @@ def _plan(
             previous, opened_previous = checkpoint, opened
 
 
-def _is_measured(variable: Variable, selection: Selection) -> bool:
+def is_measured(variable: Variable, selection: Selection) -> bool:
     is_numeric = dtypes.is_numeric(variable.dtype)
     return is_numeric and not variable.bookkeeping and selection.keeps(variable)
 

@@ -48,8 +48,17 @@ def between_all(checkpoints: Sequence[Checkpoint], scanner: Scanner) -> Array:
     return found.between
 
 
+def _key(checkpoints: Sequence[Checkpoint]) -> str:
+    return "space " + " ".join(checkpoint.version for checkpoint in checkpoints)
+
+
+def bytes_to_place(checkpoints: Sequence[Checkpoint], scanner: Scanner) -> int:
+    """At most, as only the weights are read."""
+    return 0 if scanner.recall(_key(checkpoints), Space) else sum(c.nbytes for c in checkpoints)
+
+
 def place(checkpoints: Sequence[Checkpoint], scanner: Scanner) -> Space:
-    key = "space " + " ".join(checkpoint.version for checkpoint in checkpoints)
+    key = _key(checkpoints)
     if known := scanner.recall(key, Space):
         return known
     models, set_aside, is_readable = _aligned(checkpoints, scanner.within(0, 0.1))

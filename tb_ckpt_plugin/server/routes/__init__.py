@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tb_ckpt_plugin.server.query import Services
-from tb_ckpt_plugin.server.routes import checkpoints, models, rows, runs, sweeps, tensors
+from tb_ckpt_plugin.server.routes import checkpoints, jobs, models, rows, runs, sweeps, tensors
 
 Route = Callable[[Services, Any], Any]
 
@@ -17,6 +17,8 @@ ROUTES: dict[str, Route] = {
     "/variables": checkpoints.variables,
     "/slice": tensors.slice_,
     # The tab's own.
+    "/part": jobs.part,
+    "/halt": jobs.halt,
     "/catalog": runs.catalog,
     "/relatives": runs.relatives,
     "/verify": runs.verify,

@@ -3,6 +3,8 @@
 import functools
 from typing import Literal
 
+from msgspec.structs import replace
+
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.errors import Changed, CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -54,9 +56,11 @@ class ComparisonFileRef(exporting.ExportRequest, frozen=True, kw_only=True):
 
 
 def variables(services: Services, ref: VariablesRef) -> inspect.Listing:
-    return inspect.inspect(
-        services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive), Filter()
-    )
+    checkpoint = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
+    key = ("variables", checkpoint.version, checkpoint.name)
+    listing = services.jobs.finish(key, lambda job: inspect.inspect(checkpoint, Filter()))
+    # Settings beside the checkpoint are no part of its version.
+    return replace(listing, details=dict(checkpoint.details))
 
 
 def derivations(services: Services, ref: deriving.DerivationsRequest) -> deriving.Derivations:

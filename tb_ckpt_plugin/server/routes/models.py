@@ -48,7 +48,7 @@ def model_change(services: Services, ref: ModelChangeRef) -> Slow[WholeModel]:
     compared = services.poll(key, compare)
     result = compared.result
     if not compared.done or result is None:
-        return Slow(False, compared.progress, None)
+        return compared.without_result()
     reading: Slow[Reading] = services.poll(
         ("model", key, ref.figure, ref.consent),
         lambda scanner, _: whole_model.of_change(result, ref.figure, scanner, consent=ref.consent),

@@ -8,7 +8,7 @@ from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
-from tb_ckpt_plugin.questions.common import Publish
+from tb_ckpt_plugin.questions.common import Publish, Steps
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
 from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -25,6 +25,9 @@ class ScanRef(Record, frozen=True):
 
 class RunRef(ScanRef, frozen=True, kw_only=True):
     run: str
+    first_step: int | None = None
+    last_step: int | None = None
+    every: int = 1
 
 
 class HistoryRef(histories.HistoryRequest, frozen=True, kw_only=True):
@@ -67,16 +70,18 @@ def relatives(services: Services, ref: CheckpointRef) -> listing.Relatives:
 
 
 def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
+    steps = Steps(ref.first_step, ref.last_step, ref.every)
+
     def work(scanner: Scanner, publish: Publish[check.Check]) -> check.Check:
         services.catalog.scan()
         run, unlisted = services.catalog.run(ref.run), services.catalog.unlisted_in(ref.run)
-        return check.check([run], check.CheckRequest(), scanner, publish, unlisted)
+        return check.check_steps(run, steps, scanner, publish, unlisted)
 
-    key = ("verify", ref.run, ref.scan)
+    key = ("verify", ref.run, ref.scan, steps)
     answer = services.poll(key, work)
     if answer.done:
         # The next press reads the disk again, and History hears of any damage that this one found.
-        services.jobs.forget(lambda other: other == key or other[:2] == ("history", ref.run))
+        services.forget(lambda other: other == key or other[:2] == ("history", ref.run))
     return answer
 
 
@@ -98,6 +103,8 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
         ref.roles,
         ref.first_step,
         ref.last_step,
+        ref.every,
+        ref.within,
         baseline,
     )
     report = services.poll(

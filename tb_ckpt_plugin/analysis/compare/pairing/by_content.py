@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from tb_ckpt_plugin.analysis.compare.pairing import layouts, samples
 from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState, grouped
@@ -42,20 +42,30 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
     _pair_siblings(pool, a, b, named, depth=1)
 
 
-def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, Variable]]:
-    """Free weights with the same values, in any order of axes. The layout is decided later."""
+def measures_for(pairs: Sequence[Pair]) -> list[list[Summarize]]:
+    """What `infer` would read first, of the variables that these pairs leave without a partner."""
+    free_a = [pair.a for pair in pairs if pair.a and not pair.b]
+    free_b = [pair.b for pair in pairs if pair.b and not pair.a]
+    return [[Summarize(variable.tensor)] for variable in _candidates(free_a, free_b)]
 
+
+def _candidates(free_a: Iterable[Variable], free_b: Iterable[Variable]) -> list[Variable]:
     def size(variable: Variable) -> Hashable | None:
         is_candidate = variable.role == "weight" and variable.size > 1 and not variable.tied_to
         return variable.size if is_candidate else None
 
-    by_size_a, by_size_b = grouped(pool.a.values(), size), grouped(pool.b.values(), size)
-    candidates = [
+    by_size_a, by_size_b = grouped(free_a, size), grouped(free_b, size)
+    return [
         variable
         for key, members in by_size_a.items()
         if key in by_size_b
         for variable in members + by_size_b[key]
     ]
+
+
+def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, Variable]]:
+    """Free weights with the same values, in any order of axes. The layout is decided later."""
+    candidates = _candidates(pool.a.values(), pool.b.values())
     prints: dict[Variable, Hashable] = {}
     summaries = scanner.run([Summarize(variable.tensor) for variable in candidates])
     for variable, found in zip(candidates, summaries, strict=True):

@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import BadRequest, TooLarge
@@ -29,22 +30,33 @@ def count_pairs(rules: Sequence[tuple[str, str]], partners: Mapping[str, str]) -
     return [sum(old[i] != new[i] for i in paired) for old, new in itertools.pairwise(stages)]
 
 
-def substitute(pattern: str, replacement: str, names: Sequence[str]) -> list[str]:
+def compiled(pattern: str) -> Any:
+    """A user's expression, whose methods take a `timeout`."""
     import regex
 
-    limits.require(len(pattern + replacement), limits.SELECTION_CHARACTERS, "a rule's length")
+    limits.require(len(pattern), limits.SELECTION_CHARACTERS, "a rule's length")
     # Counted repeats are unrolled when compiling, which no timeout covers.
     repeats = 1
     for count in regex.findall(r"\{[\s,]*(\d[\d\s]*)", pattern):
         repeats *= max(1, int("".join(count.split())))
     limits.require(repeats, _MOST_REPEATS, f"{pattern!r}: the product of its repeat counts")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, KeyError, ValueError, RecursionError) as error:
+        raise BadRequest(f"cannot use the rule {pattern!r}: {error}") from None
+
+
+def substitute(pattern: str, replacement: str, names: Sequence[str]) -> list[str]:
+    import regex
+
+    limits.require(len(pattern + replacement), limits.SELECTION_CHARACTERS, "a rule's length")
+    expression = compiled(pattern)
     deadline = time.monotonic() + limits.REGEX_SECONDS
     renamed = []
     try:
-        compiled = regex.compile(pattern)
         for name in names:
             left = max(deadline - time.monotonic(), 1e-9)
-            renamed.append(compiled.sub(replacement, name, concurrent=True, timeout=left))
+            renamed.append(expression.sub(replacement, name, concurrent=True, timeout=left))
             limits.require(
                 len(renamed[-1]) - len(name), limits.SELECTION_CHARACTERS, "a name's growth"
             )

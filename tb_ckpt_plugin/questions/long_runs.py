@@ -1,0 +1,134 @@
+"""A long read of a run before it starts: what it costs, its variables, and what samples show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from tb_ckpt_plugin.analysis.health import integrity
+from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
+from tb_ckpt_plugin.analysis.health.finding import Finding
+from tb_ckpt_plugin.analysis.health.integrity import Verified
+from tb_ckpt_plugin.analysis.health.report import RunReport
+from tb_ckpt_plugin.analysis.history import cost
+from tb_ckpt_plugin.analysis.history.step_stats import VariableInfo
+from tb_ckpt_plugin.analysis.history.table import Column, HistoryTable, is_measured, read_table
+from tb_ckpt_plugin.analysis.tensor.quick_look import SamplingScanner
+from tb_ckpt_plugin.discovery.saves import saves_of
+from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.questions.common import Publish, unwatched
+from tb_ckpt_plugin.questions.examining import Examination, examine, tables_of
+from tb_ckpt_plugin.scan.budget import QuickLook
+from tb_ckpt_plugin.scan.ledger import Ledger
+from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.catalog import Run
+
+
+@dataclass(frozen=True)
+class QuickReport(RunReport):
+    """Its table holds samples. Findings come only from what has been read exactly."""
+
+    #: For each column, the names of the variables that were only sampled.
+    sampled: Sequence[frozenset[str]] = ()
+
+
+def announce(
+    plans: Sequence[tuple[Run, Examination]],
+    scanner: Scanner,
+    quick_look: QuickLook | None = None,
+    *,
+    besides: int = 0,
+) -> None:
+    """Tell the scanner's budget what examining these runs would read, with some bytes `besides`."""
+    read = [c for run, how in plans for c in (*run.checkpoints, *how.references.values())]
+    if read and scanner.budget.exceeds(besides + sum(c.nbytes for c in read), read[0].path):
+        quiet = scanner.within(0, 0)
+        total = besides + sum(_unread_bytes(run, how, quiet) for run, how in plans)
+        scanner.budget.announce(total, read[0].path, quick_look)
+
+
+def _unread_bytes(run: Run, how: Examination, scanner: Scanner) -> int:
+    total = 0
+    for table in tables_of(run, how):
+        ledger = None if how.is_narrowed else Ledger(is_anew=how.verifies_anew)
+        unread = cost.unread_bytes(table, how.selection, how.references, ledger, scanner)
+        # Checksums that were verified before are read again, though their figures are cached.
+        for checkpoint in table.checkpoints if how.verifies_anew else ():
+            state = integrity.recall(checkpoint, scanner)
+            if state and state.inventory.checksummed and how.judges(checkpoint):
+                unread += checkpoint.nbytes
+        total += unread
+    return total
+
+
+def examine_with_previews(
+    run: Run, how: Examination, scanner: Scanner, publish: Publish[RunReport]
+) -> RunReport:
+    """Like `examine`. Whoever watches gets the variables first, and of a long scan a quick look."""
+    empty = tables_of(run, how)[0]
+    listed = empty if publish is unwatched else replace(empty, variables=_listed(run, empty, how))
+    findings: Callable[[], list[Finding]] = list
+    is_sampled = False
+
+    def quick_look(through: Scanner) -> QuickReport:
+        sampling = SamplingScanner(through, len(listed.variables) * len(empty.checkpoints))
+        table = listed
+        for progress in read_table(empty, how.selection, how.references, sampling, verifies=False):
+            table = progress.table
+        return _preview(run, table, findings())
+
+    def look_first() -> None:
+        nonlocal is_sampled
+        is_sampled, first = True, quick_look(scanner.within(0, 0))
+        publish(lambda: first)
+
+    def publish_exact(snapshot: Callable[[], RunReport]) -> None:
+        nonlocal findings
+        findings = lambda: snapshot().findings  # noqa: E731 - it replaces a callable
+        if not is_sampled:
+            publish(lambda: r if (r := snapshot()).evidence.states else _preview(run, listed, []))
+
+    def report(share: float) -> None:
+        # Looking again picks up the exact results that have reached the cache since.
+        if is_sampled and share:
+            publish(lambda: quick_look(scanner.reporting(lambda share: None)))
+        scanner.report(share)
+
+    publish(lambda: _preview(run, listed, []))
+    announce([(run, how)], scanner, look_first)
+    return examine(run, how, scanner.reporting(report), publish_exact)
+
+
+def _listed(run: Run, table: HistoryTable, how: Examination) -> list[VariableInfo]:
+    """The variables of the newest checkpoint that opens."""
+    for checkpoint in reversed(table.checkpoints):
+        variables = None
+        with suppress(CheckpointError):
+            variables = None if run.problem_of(checkpoint) else checkpoint.unread().variables
+        if variables:
+            return [VariableInfo.of(v) for v in variables if is_measured(v, how.selection)]
+    return []
+
+
+def _preview(run: Run, table: HistoryTable, findings: list[Finding]) -> QuickReport:
+    states: dict[Checkpoint, Verified] = {
+        column.checkpoint: Verified(column.checkpoint, column.problem) for column in table.columns
+    }
+    sizes = [math.prod(info.shape) for info in table.variables]
+
+    def sampled(column: Column) -> frozenset[str]:
+        cells = zip(table.variables, sizes, column.cells["size"].tolist(), strict=False)
+        return frozenset(info.name for info, size, read in cells if 0 < read < size)
+
+    names = list(map(sampled, table.columns))
+    for column in table.columns:
+        # A group's share of zeros weighs its members by their sizes.
+        cells = column.cells
+        cells["size"][cells["present"]] = [
+            size for size, present in zip(sizes, cells["present"], strict=False) if present
+        ]
+    evidence = RunEvidence(saves_of(run.checkpoints), [table], states, ())
+    return QuickReport(run.name, evidence, findings, False, None, [], False, names)
