@@ -34,6 +34,8 @@ _KEPT_BYTES = 192 * MIB
 _LEAST_BYTES = 100_000
 #: Snapshots are at least this far apart, and take at most a fifth of the time.
 _SNAPSHOT_SECONDS = 0.1
+#: Each is also encoded for a poll, so large ones are rarer: this many bytes in a second.
+_SNAPSHOT_BYTES = 20 * MIB
 
 
 class _Abandoned(Exception):
@@ -142,7 +144,9 @@ class Job(Generic[T]):
             raise _Abandoned
         if self._snapshot and now >= self._next_snapshot:
             self.flush()
-            self._next_snapshot = now + max(_SNAPSHOT_SECONDS, 5 * (time.monotonic() - now))
+            by_size = getattr(self.result, "nbytes", 0) / _SNAPSHOT_BYTES
+            by_time = 5 * (time.monotonic() - now)
+            self._next_snapshot = now + max(_SNAPSHOT_SECONDS, by_size, by_time)
 
 
 class Jobs:

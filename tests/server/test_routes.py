@@ -117,8 +117,11 @@ def test_no_parameter_makes_a_server_error(server, route):
     sound |= {"series": "c", "series_b": "c", "of_run": "odd", "of_series": "c", "format": "csv"}
     sound |= {"compared": '["odd", "c-1", ""]', "target": "max"}
     sound |= {"lineup": '["odd", "c-1", ""]'}
+    sound |= {"job": "unknown", "digest": "unknown"}
     names = [
         *sound,
+        "within",
+        "every",
         "select",
         "view_as",
         "view_b",
@@ -133,7 +136,7 @@ def test_no_parameter_makes_a_server_error(server, route):
         "pairs",
         "roles",
     ]
-    assert server.finished(route, **sound)[0] == 200
+    assert server.finished(route, **sound)[0] == (409 if route == "part" else 200)
     for name in names:
         for value in ("", "0", "-1", "9" * 17, "1,1", "nan", "\0é", "words", "big", "c-2", "5:2"):
             assert server.finished(route, **{**sound, name: value})[0] < 500, (name, value)
