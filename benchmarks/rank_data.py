@@ -9,21 +9,30 @@ from pathlib import Path
 from typing import Any
 
 LAYERS, WIDTH = 4, 4096
+#: As many tensors as Llama 3 8B has. Their size does not matter to a listing.
+DEEP_LAYERS, DEEP_WIDTH = 291, 64
 
 
 def _write_on_rank(rank: int, root: Path, meeting: str) -> None:
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2")
+    torch = import_module("torch")
+    torch.distributed.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
+    torch.manual_seed(0)
+    _write_model(root, "", LAYERS, WIDTH)
+    _write_model(root, "-deep", DEEP_LAYERS, DEEP_WIDTH)
+    torch.distributed.destroy_process_group()
+
+
+def _write_model(root: Path, suffix: str, layers: int, width: int) -> None:
     torch, deepspeed = import_module("torch"), import_module("deepspeed")
     dcp = import_module("torch.distributed.checkpoint")
     sharding = import_module("torch.distributed.tensor")
-    torch.distributed.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(*(torch.nn.Linear(WIDTH, WIDTH, False) for _ in range(LAYERS)))
+    model = torch.nn.Sequential(*(torch.nn.Linear(width, width, False) for _ in range(layers)))
     mesh, by_row = sharding.init_device_mesh("cpu", (2,)), [sharding.Shard(0)]
     state = {k: sharding.distribute_tensor(v, mesh, by_row) for k, v in model.state_dict().items()}
-    dcp.save(state, checkpoint_id=root / "plain")
+    dcp.save(state, checkpoint_id=root / f"plain{suffix}")
     zstd = [import_module("torch.distributed.checkpoint._extension").ZStandard()]
-    dcp.save(state, storage_writer=dcp.FileSystemWriter(root / "zstd", _extensions=zstd))
+    dcp.save(state, storage_writer=dcp.FileSystemWriter(root / f"zstd{suffix}", _extensions=zstd))
     engine, *_ = deepspeed.initialize(
         model=model,
         optimizer=torch.optim.AdamW(model.parameters()),
@@ -32,10 +41,9 @@ def _write_on_rank(rank: int, root: Path, meeting: str) -> None:
             "zero_optimization": {"stage": 3, "reduce_bucket_size": WIDTH * WIDTH},
         },
     )
-    engine.backward(engine(torch.randn(1, WIDTH)).square().mean())
+    engine.backward(engine(torch.randn(1, width)).square().mean())
     engine.step()
-    engine.save_checkpoint(root, "zero")
-    torch.distributed.destroy_process_group()
+    engine.save_checkpoint(root, f"zero{suffix}")
 
 
 def _write_metadata(folder: Path, ranks: int, tensors: int) -> None:
