@@ -14,7 +14,6 @@ from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
 from tb_ckpt_plugin.errors import BadRequest, NotFound
-from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import scalars
 from tb_ckpt_plugin.questions.runs import RunInfo, RunList, list_runs
 from tb_ckpt_plugin.questions.scalars import Scalars
@@ -65,42 +64,42 @@ def _only(runs: Sequence[Run]) -> Run:
     return runs[0]
 
 
-def _newest(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
+def _newest(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
     only = _only(runs)
     newest = choosing.newest(only.checkpoints, only.problem_of)
-    return newest, str(only.problem_of(newest) or "")
+    return newest.path, str(only.problem_of(newest) or "")
 
 
-def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
-    return scalars.best(_rated(runs, arguments), arguments.scalar)
+def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
+    best, note = scalars.best(_rated(runs, arguments), arguments.scalar)
+    return best.path, note
 
 
-def _resume(runs: Sequence[Run], arguments: Namespace) -> tuple[Checkpoint, str]:
+def _resume(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
     from tb_ckpt_plugin.questions.check import CheckRequest, check  # A listing starts faster.
 
     only = _only(runs)
     with common.scanning(arguments, "Checking") as scanner:
         [checked] = check([only], CheckRequest(), scanner).runs
     reasons = "; ".join(f"not {each.checkpoint}: {each.reason}" for each in checked.passed_over)
-    for checkpoint in only.checkpoints:
-        if checkpoint.name == checked.resume_checkpoint:
-            return checkpoint, reasons
+    if checked.resume_from:
+        return checked.resume_from, reasons
     raise NotFound(f"no save is fit to resume from: {reasons}")
 
 
-#: Each gives a checkpoint, and what the user should know about the choice.
-_PICKS: dict[str, Callable[[Sequence[Run], Namespace], tuple[Checkpoint, str]]] = {
+#: Each gives a path, and what the user should know about the choice.
+_PICKS: dict[str, Callable[[Sequence[Run], Namespace], tuple[str, str]]] = {
     "newest": _newest,
     "best": _best,
     "resume": _resume,
 }
 
 
-def _print_pick(checkpoint: Checkpoint, note: str, *, as_json: bool) -> None:
+def _print_pick(path: str, note: str, *, as_json: bool) -> None:
     if as_json:
-        terminal.write_json({"path": checkpoint.path, "note": note})
+        terminal.write_json({"path": path, "note": note})
         return
-    terminal.say(checkpoint.path)
+    terminal.say(path)
     if note:
         print(terminal.inert(note), file=sys.stderr)
 

@@ -41,16 +41,13 @@ def saves_of(run: Sequence[Checkpoint]) -> list[Save]:
         alike[-1].append(checkpoint)
     lengths = {name: len(series) for name, series in choosing.by_series(run).items()}
     positions = {checkpoint: position for position, checkpoint in enumerate(run)}
+
+    def model_first(part: Checkpoint) -> tuple[bool, bool, int, int]:
+        is_inner = not part.source.stands_for_folder
+        return choosing.is_auxiliary(part), is_inner, -lengths[part.series], -positions[part]
+
     saves = [
-        Save(
-            tuple(
-                sorted(
-                    parts,
-                    key=lambda c: (choosing.is_auxiliary(c), -lengths[c.series], -positions[c]),
-                )
-            ),
-            is_periodic=number is not None and not word,
-        )
+        Save(tuple(sorted(parts, key=model_first)), is_periodic=number is not None and not word)
         for (word, number, _), alike in groups.items()
         for parts in alike
     ]

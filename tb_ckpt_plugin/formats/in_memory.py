@@ -16,15 +16,11 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.variable import Variable
 
 
 def checkpoint_of(arrays: Mapping[Any, Any]) -> Checkpoint:
     """Nested keys are joined by "/", and plain values are left out. Arrays are not copied."""
-    found = [
-        Variable(key, key, tensor, variables.flat_role(key, tensor.dtype, tensor.shape))
-        for key, tensor in _leaves(arrays, "", 0)
-    ]
+    found = [variables.flat(key, tensor) for key, tensor in _leaves(arrays, "", 0)]
     if not found:
         raise BadRequest("the mapping holds no arrays")
     return Checkpoint(CheckpointFiles(_InMemory(Parsed(found)), uuid.uuid4().hex, ()), "the arrays")

@@ -34,8 +34,8 @@ def placeholder(path: str, *, stands_for_folder: bool) -> CheckpointFiles:
 
 
 def placeholders(folder: Folder, *, has_model: bool) -> Iterator[CheckpointFiles]:
-    """For the files that the formats asked for in vain. With `has_model`, the folder's model
-    answers for its own shards and companions."""
+    """For the listed files that could not be looked up. With `has_model`, the folder's model
+    already reports its own shards and companions."""
     for name in folder.failed_look_ups():
         is_model = recognition.declared().folder_model.fullmatch(name) is not None
         is_companion = name.endswith(".json") or recognition.declared().ignored_files.fullmatch(

@@ -79,7 +79,7 @@ def _variable(key: str, member: Member, archive: IO[bytes]) -> Variable:
         with suppress(CheckpointError):
             raw = member.tensor((member.size,), dtypes.BYTE)
         return variables.unreadable(key, error, shape, type_name, raw)
-    return Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
+    return variables.flat(key, tensor)
 
 
 def _header(member: Member, archive: IO[bytes]) -> tuple[Shape, bool, DType, int]:

@@ -90,8 +90,16 @@ def read_header(file: File, offset: int = 0) -> Header:
 
     start = offset + _LENGTH_BYTES + length
     placed = [_variable(file, start, documents.valid_text(k), entry) for k, entry in header.items()]
-    found, stray = _check_layout(file, start, placed)
-    return Header(found, metadata, variables.first_damage(found) or stray)
+    found = variables.without_overlaps(placed, file.path)
+    problem = variables.first_damage(found)
+    # The tensors must fill the file without overlapping, which is the format's only self-check.
+    filled = start + sum(len(claimed) for _, claimed in placed)
+    end = max((claimed.stop for _, claimed in placed if claimed), default=start)
+    if not (problem or filled == end == file.size):
+        problem = Damaged(
+            f"{file.path} has {file.size:,} bytes, which its header does not account for"
+        )
+    return Header(found, metadata, problem)
 
 
 def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable, range]:
@@ -118,30 +126,4 @@ def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable
         raw = RawTensor((len(claimed),), dtypes.BYTE, file, claimed.start)
         return variables.unreadable(key, error, shape, details.describe(type_name), raw), claimed
     tensor = RawTensor(shape, dtype, file, claimed.start, swapped=sys.byteorder == "big")
-    variable = Variable(key, key, tensor, variables.flat_role(key, dtype, shape))
-    try:
-        ranges.require_within(file, claimed.start, len(claimed))
-    except Damaged as error:
-        return variables.with_problem(variable, error), claimed
-    return variable, claimed
-
-
-def _check_layout(
-    file: File, start: int, placed: list[tuple[Variable, range]]
-) -> tuple[list[Variable], Damaged | None]:
-    """The tensors must fill the file without overlapping, which is the format's only self-check."""
-    end, owner, has_gap = start, None, False
-    overlaps: dict[Variable, Damaged] = {}
-    for variable, claimed in sorted(placed, key=lambda item: item[1].start):
-        if not claimed:
-            continue
-        if owner and claimed.start < end:
-            overlap = Damaged(f"{file.path}: {owner.key} and {variable.key} claim the same bytes")
-            overlaps.setdefault(owner, overlap)
-            overlaps[variable] = overlap
-        has_gap |= claimed.start > end
-        if claimed.stop > end:
-            end, owner = claimed.stop, variable
-    found = [variables.with_problem(v, overlaps[v]) if v in overlaps else v for v, _ in placed]
-    stray = Damaged(f"{file.path} has {file.size:,} bytes, which its header does not account for")
-    return found, stray if has_gap or end != file.size else None
+    return variables.within_file(variables.flat(key, tensor)), claimed

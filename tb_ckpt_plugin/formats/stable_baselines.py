@@ -14,7 +14,7 @@ from tb_ckpt_plugin.formats.base import FileType, Format
 from tb_ckpt_plugin.formats.containers import archives, documents
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.conventions import details, variables
-from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage.files import Folder
 
@@ -74,8 +74,11 @@ class StableBaselinesFormat(Format):
             details.counter(("num_timesteps",), settings),
             details=shown,
             problem=next(filter(None, problems), None),
-            checks=[member for member in members.values() if member.crc is not None],
         )
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        members = archives.members(source.files[0], _EXPECTED).values()
+        return Audit(checks=tuple(member for member in members if member.crc is not None))
 
 
 def _read_part(name: str, member: Member) -> TorchFile:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
 from tb_ckpt_plugin.model import names, tables, validation
 from tb_ckpt_plugin.model.boxes import Shape
-from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents, HasOtherChecks
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 
@@ -156,11 +156,7 @@ class Checkpoint:
     def audit(self) -> Audit:
         """What has to hold for the files to count as intact, besides the variables' own checks."""
 
-        def gather(contents: Contents) -> Audit:
-            checks = contents.other_checks() if isinstance(contents, HasOtherChecks) else ()
-            return self.source.format.audit(self.source)._replace(checks=tuple(checks))
-
-        return self.ask(gather)
+        return self.ask(lambda contents: self.source.format.audit(self.source))
 
     def interpret(self, error: CheckpointError) -> CheckpointError:
         """Tell damage from a trainer at work on the files."""

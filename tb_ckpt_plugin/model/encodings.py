@@ -58,12 +58,9 @@ class RawTensor(StoredTensor):
 
     def fill(self, box: Box, out: Array) -> None:
         is_whole = self.strides is None and out.shape == self.shape
-        steps = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
-        start, span = self.offset, out.nbytes
-        if not is_whole:
-            start += sum(axis.start * stride for axis, stride in zip(box, steps, strict=True))
-            steps = tuple(axis.step * stride for axis, stride in zip(box, steps, strict=True))
-            span = strided.span(out.shape, steps, out.itemsize)
+        first, steps = strided.locate(box, self.shape, self.strides, out.itemsize)
+        start = self.offset + first
+        span = out.nbytes if is_whole else strided.span(out.shape, steps, out.itemsize)
         ranges.require_within(self.file, start, span)
         if (held := read_ahead.find(self.file, start, span)) is not None:
             out[...] = np.ndarray(out.shape, out.dtype, held, 0, steps)

@@ -40,7 +40,7 @@ def join(
     """The tensor that `pieces` make up. Raises `Damaged` unless they cover `shape` exactly once.
 
     An `Unreadable` piece becomes the tensor's `problem`, but boxes that avoid it can still be read.
-    So it is with gaps between the pieces, if `absent` says why there may be some.
+    With `absent`, gaps are allowed too, and a read that touches one raises that error.
     """
     fault = Damaged(f"{where}: its parts do not make up the shape {boxes.describe(shape)}")
     filled = []

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.boxes import Shape
@@ -40,13 +40,6 @@ class Contents(Protocol):
     def shapes(self) -> dict[str, Shape]: ...
 
 
-@runtime_checkable
-class HasOtherChecks(Protocol):
-    """Contents with checksums over bytes that belong to no variable, such as pickled settings."""
-
-    def other_checks(self) -> Iterable[Check]: ...
-
-
 @dataclass(frozen=True)
 class Parsed:
     """`Contents` for a format that parses everything at once."""
@@ -56,10 +49,6 @@ class Parsed:
     epoch: int | None = None
     details: Mapping[str, str] = field(default_factory=dict)
     problem: CheckpointError | None = None
-    checks: Sequence[Check] = ()
-
-    def other_checks(self) -> Iterable[Check]:
-        return self.checks
 
     def shapes(self) -> dict[str, Shape]:
         return {variable.key: variable.shape for variable in self.variables}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tb_ckpt_plugin.model.boxes import Shape
+from tb_ckpt_plugin.model.boxes import Box, Shape, row_major_strides
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.storage.backend import Reader
 from tb_ckpt_plugin.storage.ranges import new_buffer
@@ -17,6 +17,12 @@ def span(shape: Shape, strides: Shape | None, itemsize: int) -> int:
     if strides is None or 0 in shape:
         return math.prod(shape) * itemsize
     return itemsize + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+
+
+def locate(box: Box, shape: Shape, strides: Shape | None, itemsize: int) -> tuple[int, Shape]:
+    """The offset of the first element of `box` in an array, and the strides between the rest."""
+    axes = list(zip(box, strides or row_major_strides(shape, itemsize), strict=True))
+    return sum(axis.start * n for axis, n in axes), tuple(axis.step * n for axis, n in axes)
 
 
 def gather(reader: Reader, offset: int, strides: Shape, out: Array) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
-from tb_ckpt_plugin.analysis.health.resume import PassedOver
+from tb_ckpt_plugin.analysis.health.resume import PassedOver, resume_path
 from tb_ckpt_plugin.discovery.saves import saves_of
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.model import tables
@@ -215,7 +215,8 @@ def _run(report: RunReport) -> CheckedRun:
         advice = f"Resume from {resume.name}{caveat}."
         if report.is_run_up:
             advice += " Its update was already growing, so the save before it is safer."
-        return CheckedRun(report.name, resume.path, resume.name, report.passed_over, advice)
+        path = resume_path(report.evidence, resume)
+        return CheckedRun(report.name, path, resume.name, report.passed_over, advice)
     advice = "No save is fit to resume from."
     if not report.is_complete:
         advice = "Only part of the run was read, so no save can be named to resume from."

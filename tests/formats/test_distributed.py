@@ -50,8 +50,8 @@ def test_names_roles_slots_and_step(place):
 def test_objects_are_details(place):
     assert open_checkpoint(RANKS / place).details == {
         "ranks": "2",
-        "config.name": "tiny",
-        "config.betas": "[0.9, 0.95]",
+        "config/name": "tiny",
+        "config/betas": "[0.9, 0.95]",
     }
 
 
@@ -135,6 +135,17 @@ def test_a_missing_rank_is_named_and_the_other_ranks_values_are_read(copy, place
     np.testing.assert_array_equal(checkpoint["columns"][kept], whole[kept])
     with pytest.raises(CheckpointError, match=f"{lost[0]} is missing"):
         checkpoint["columns"][0, 7:9]
+
+
+@pytest.mark.parametrize("lost", [["00001", "00002"], ["00002"]])
+def test_a_lost_part_of_hugging_faces_shards_is_named(copy, lost):
+    folder = copy("hugging-face")
+    for file in list(folder.iterdir()):
+        first = file.rename(str(file).replace("00001-of-00001", "00001-of-00002"))
+        if file.name.split("-")[1] not in lost:
+            second = first.read_bytes().replace(b"columns", b"COLUMNS")
+            (folder / file.name.replace("00001-of-00001", "00002-of-00002")).write_bytes(second)
+    assert f"{lost[0]}-model-00002-of-00002.safetensors is missing" in str(problem_of(folder))
 
 
 def test_listing_reads_only_metadata_and_a_window_only_its_chunk(opened_files):

@@ -4,8 +4,10 @@ from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.health.causes import Causes
 from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
 from tb_ckpt_plugin.analysis.health.rules.files import parts_of
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.save import Save
 from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.storage import files
 
 #: Trouble that every later save inherits.
 _LASTING = {
@@ -30,6 +32,8 @@ _OWN = {
     "misleading_index": "has an index that disagrees with its shards",
     "missing_parts": "lacks what the saves before it have",
 }
+#: Hugging Face's Trainer and Accelerate write these, and resume from the folder around them.
+_TRAINER_FILES = {"trainer_state.json", "random_states.pkl"}
 
 
 class PassedOver(Record, frozen=True):
@@ -73,6 +77,12 @@ def resume_point(run: RunEvidence, causes: Causes) -> tuple[Save | None, list[Pa
             return save, passed_over
         passed_over.append(PassedOver(save.model.name, reason))
     return None, passed_over
+
+
+def resume_path(run: RunEvidence, model: Checkpoint) -> str:
+    """What to give the trainer: the model's path, or the folder if the trainer loads all of it."""
+    is_trainers = not _TRAINER_FILES.isdisjoint(run.states[model].inventory.companions)
+    return files.split(model.path)[0] if is_trainers else model.path
 
 
 def _is_clear(run: RunEvidence, save: Save, own: dict[str, str]) -> bool:

@@ -19,7 +19,7 @@ import numpy as np
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.formats.containers.decompression import Decompressor, Frame
-from tb_ckpt_plugin.model import boxes, strided
+from tb_ckpt_plugin.model import strided
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Check, StoredTensor
@@ -28,7 +28,7 @@ from tb_ckpt_plugin.storage.files import Buffer
 from tb_ckpt_plugin.storage.ranges import ByteRange
 
 _SEGMENT_BYTES = 512 << 10
-#: One thread of a scan gets no further ahead of the others. A longer jump is to a window.
+#: A read further ahead than this is taken for a window, so the bytes that it skips are not kept.
 _LONGEST_LEAD = 48 * limits.MIB
 #: Scrolling back by this much does not start the frame over.
 _HELD_BEFORE_WINDOW = 8 * limits.MIB
@@ -136,11 +136,6 @@ class FrameReader:
         self._frame = frame
         self._has_checked_file = False
 
-    def read(self, offset: int, size: int) -> bytes:
-        row = np.empty((1, size), np.uint8)
-        self.fill([offset], row)
-        return row.tobytes()
-
     def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
         frame, width = self._frame, rows.shape[1]
         if len(offsets) == 1 and offsets[0] == 0 and width == frame.size:
@@ -233,10 +228,7 @@ class CompressedTensor(StoredTensor):
         return tuple(sorted(axes, key=self.strides.__getitem__)) if self.strides else axes
 
     def fill(self, box: Box, out: Array) -> None:
-        strides = self.strides or boxes.row_major_strides(self.shape, out.itemsize)
-        axes = list(zip(box, strides, strict=True))
-        start = self.start + sum(axis.start * stride for axis, stride in axes)
-        steps = tuple(axis.step * stride for axis, stride in axes)
-        strided.gather(FrameReader(self.frame), start, steps, out)
+        first, steps = strided.locate(box, self.shape, self.strides, out.itemsize)
+        strided.gather(FrameReader(self.frame), self.start + first, steps, out)
         if self.swapped:
             out.byteswap(inplace=True)

@@ -64,7 +64,7 @@ class Frame(NamedTuple):
             advance(decompressor.stored.done - before)
 
 
-class _Stored:
+class _CompressedBytes:
     """The compressed bytes as a file object. It holds no handle, so it can be kept."""
 
     def __init__(self, frame: Frame) -> None:
@@ -109,7 +109,7 @@ class _Zstd:
 
 
 class _Zlib:
-    def __init__(self, stored: _Stored, label: str) -> None:
+    def __init__(self, stored: _CompressedBytes, label: str) -> None:
         self._stored, self._label = stored, label
         self._inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # This accepts either header.
 
@@ -135,7 +135,7 @@ class Decompressor:
     """A place in a frame's decoded bytes, which only moves forward. An error leaves it useless."""
 
     def __init__(self, frame: Frame) -> None:
-        self._frame, self.stored = frame, _Stored(frame)
+        self._frame, self.stored = frame, _CompressedBytes(frame)
         self._codec = (_Zstd if frame.codec == "zstd" else _Zlib)(self.stored, frame.label)
         self.position = 0
         self.is_finished = False

@@ -16,7 +16,7 @@ import numpy as np
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.containers.decompression import Frame
-from tb_ckpt_plugin.formats.containers.stores import Store, Tree, Value
+from tb_ckpt_plugin.formats.containers.stores import FileTree, Store, Value
 from tb_ckpt_plugin.storage import checksums, ranges
 from tb_ckpt_plugin.storage.files import File
 
@@ -31,7 +31,7 @@ _LONGEST_VARINT = 10
 _NO_ROOT = (1 << 64) - 1
 
 
-def read(tree: Tree) -> Store:
+def read(tree: FileTree) -> Store:
     """The newest version of the store whose manifest lies at the top of `tree`."""
     manifest = tree.require(MANIFEST)
     body = _Body(_unwrap(manifest, 0, manifest.size, _MANIFEST_MAGIC), manifest.path)
@@ -152,9 +152,9 @@ def _unwrap(file: File, offset: int, size: int, magic: bytes) -> bytes:
 
 @dataclass
 class _TreeReader:
-    tree: Tree
+    tree: FileTree
     values: dict[str, Value] = field(default_factory=dict)
-    #: Why the first node that could not be read was not. The keys below the others are still had.
+    #: The error of the first unreadable node. The keys below the other nodes are still listed.
     problem: CheckpointError | None = None
     _visited: set[tuple[str, int]] = field(default_factory=set)
     _name_bytes: int = 0

@@ -21,7 +21,7 @@ _REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Tree:
+class FileTree:
     """The files that were listed below a folder. No path can lead to any other."""
 
     path: str
@@ -29,17 +29,17 @@ class Tree:
     files: Mapping[str, File]
 
     @classmethod
-    def of(cls, path: str, listed: Iterable[File]) -> Tree:
+    def of(cls, path: str, listed: Iterable[File]) -> FileTree:
         start = len(files.join(path, ""))
         return cls(path, {file.path[start:].replace(os.sep, "/"): file for file in listed})
 
-    def subtrees(self) -> dict[str, Tree]:
+    def subtrees(self) -> dict[str, FileTree]:
         held: dict[str, dict[str, File]] = defaultdict(dict)
         for path, file in self.files.items():
             folder, _, rest = path.partition("/")
             if rest:
                 held[folder][rest] = file
-        return {name: Tree(files.join(self.path, name), held[name]) for name in sorted(held)}
+        return {name: FileTree(files.join(self.path, name), held[name]) for name in sorted(held)}
 
     def require(self, name: str) -> File:
         if name in self.files:
@@ -58,7 +58,7 @@ class Value(NamedTuple):
     inline: bytes | None = None
 
 
-class Stored(NamedTuple):
+class StoredValue(NamedTuple):
     """A value whose file is there, and long enough."""
 
     file: File
@@ -70,7 +70,7 @@ class Stored(NamedTuple):
     def byte_range(self) -> ByteRange:
         return ByteRange(self.file, self.offset, self.size if self.inline is None else 0)
 
-    def part(self, start: int, size: int) -> Stored:
+    def part(self, start: int, size: int) -> StoredValue:
         if start < 0 or start + size > self.size:
             raise Damaged(f"{self.file.path}: a part of the value at {self.offset:,} is outside it")
         if self.inline is not None:
@@ -86,13 +86,13 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Store:
-    tree: Tree
+    tree: FileTree
     values: Mapping[str, Value]
     #: Why some of the keys are not known.
     problem: CheckpointError | None = None
 
     @classmethod
-    def plain(cls, tree: Tree) -> Store:
+    def plain(cls, tree: FileTree) -> Store:
         """Each key is a file's path."""
         return cls(tree, {path: Value(path, 0, file.size) for path, file in tree.files.items()})
 
@@ -115,7 +115,7 @@ class Store:
             held = dict(zip(keys, pool.map(fetched, keys), strict=True))
         return replace(self, values={**self.values, **held}) if held else self
 
-    def require(self, key: str) -> Stored:
+    def require(self, key: str) -> StoredValue:
         value = self.values.get(key)
         if value is None:
             if self.problem:
@@ -125,4 +125,4 @@ class Store:
         file = self.tree.require(value.path)
         if value.inline is None:
             ranges.require_within(file, value.offset, value.size)
-        return Stored(file, value.offset, value.size, value.inline)
+        return StoredValue(file, value.offset, value.size, value.inline)

@@ -14,7 +14,7 @@ from tb_ckpt_plugin.errors import Damaged, Incomplete, TooLarge
 from tb_ckpt_plugin.formats.containers import zarr_metadata
 from tb_ckpt_plugin.formats.containers.compressed import CompressedTensor
 from tb_ckpt_plugin.formats.containers.decompression import Frame
-from tb_ckpt_plugin.formats.containers.stores import Store, Stored
+from tb_ckpt_plugin.formats.containers.stores import Store, StoredValue
 from tb_ckpt_plugin.formats.containers.zarr_metadata import Encoding, Metadata, Sharding
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box, Shape
@@ -95,14 +95,14 @@ def _least_bytes(shape: Shape, encoding: Encoding) -> int:
     return -(-size // _GREATEST_RATIO) if encoding.codec else size
 
 
-def _require_size(stored: Stored, least: int) -> None:
+def _require_size(stored: StoredValue, least: int) -> None:
     if stored.size < least:
         raise Incomplete(
             f"{stored.file.path} is cut short: {stored.size:,} bytes are too few for a chunk"
         )
 
 
-def _chunk(stored: Stored, encoding: Encoding, shape: Shape) -> Tensor:
+def _chunk(stored: StoredValue, encoding: Encoding, shape: Shape) -> Tensor:
     file, offset, stored_size, inline = stored
     full_shape, dtype, strides, swapped, codec = encoding
     size = math.prod(full_shape) * dtype.itemsize
@@ -133,7 +133,7 @@ class _Filled(Computed):
 class _Inline(StoredTensor):
     """A small chunk without compression, which the store's index holds."""
 
-    value: Stored
+    value: StoredValue
     encoding: Encoding
 
     @property
@@ -150,7 +150,7 @@ class _Inline(StoredTensor):
 class _Shard(StoredTensor):
     """Its index is read with its values and not on listing, as that takes a request each."""
 
-    value: Stored
+    value: StoredValue
     encoding: Encoding
     sharding: Sharding
     absent: complex | None

@@ -144,7 +144,7 @@ def _as_slot(
     else:
         readings = [(path[start - 1], path[start:]) for start in range(1, len(path))]
     slot, ending = next(((s, e) for s, e in readings if e in by_ending), ("", ()))
-    # Where only the last part matches, many weights may: the state is of none of them.
+    # An ending that many weights share, such as `kernel` alone, identifies none of them.
     candidates = by_ending.get(ending, [])
     weight = _likeliest(path, candidates) if len(candidates) <= _MOST_COPIES else None
     if (

@@ -1,7 +1,7 @@
 """Roles, ties and problems of variables, for formats that do not record these."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.model.variable import Role, Variable, default_role
+from tb_ckpt_plugin.storage import ranges
 
 _OPTIMIZER = re.compile(r"(\w+_)?(optimizers?|optim|opt)(_?states?(_?dicts?)?|_[a-z0-9])?", re.I)
 _NOT_MODEL = re.compile(
@@ -41,6 +42,11 @@ def flat_role(key: str, dtype: DType, shape: Shape) -> Role:
     return role_under(first) or default_role(dtype, shape)
 
 
+def flat(key: str, tensor: Tensor) -> Variable:
+    """A variable whose name is its key, with the role that `flat_role` gives it."""
+    return Variable(key, key, tensor, flat_role(key, tensor.dtype, tensor.shape))
+
+
 def unreadable(
     key: str,
     problem: CheckpointError,
@@ -57,6 +63,30 @@ def with_problem(variable: Variable, problem: CheckpointError) -> Variable:
     """The variable without its values. An earlier problem is kept."""
     tensor = Unreadable(variable.shape, variable.dtype, variable.problem or problem)
     return replace(variable, tensor=tensor)
+
+
+def within_file(variable: Variable) -> Variable:
+    """The variable, without its values if its file is too short to hold them."""
+    try:
+        for stored in variable.tensor.stored():
+            ranges.require_within(*stored.byte_range)
+    except Damaged as error:
+        return with_problem(variable, error)
+    return variable
+
+
+def without_overlaps(placed: Sequence[tuple[Variable, range]], path: str) -> list[Variable]:
+    """The variables, of which those that claim another's range of bytes lose their values."""
+    overlaps: dict[Variable, Damaged] = {}
+    end, owner = 0, None
+    for variable, claimed in sorted(placed, key=lambda item: item[1].start):
+        if owner and claimed and claimed.start < end:
+            overlap = Damaged(f"{path}: {owner.key} and {variable.key} claim the same bytes")
+            overlaps.setdefault(owner, overlap)
+            overlaps[variable] = overlap
+        if claimed and claimed.stop > end:
+            end, owner = claimed.stop, variable
+    return [with_problem(v, overlaps[v]) if v in overlaps else v for v, _ in placed]
 
 
 def with_ties(variables: Iterable[Variable]) -> list[Variable]:

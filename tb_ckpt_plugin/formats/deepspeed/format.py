@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from tb_ckpt_plugin.errors import CheckpointError, Unsupported
-from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
+from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.formats.containers import archives
+from tb_ckpt_plugin.formats.conventions.trainer import TrainerFormat
 from tb_ckpt_plugin.model import names
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
+from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File, Folder
 
+EXPECTED = "a file from torch.save"
+_TRAINER_SAVE, _TAG = re.compile(r"checkpoint-\d+"), re.compile(r"global_step\d+")
 _MODEL = re.compile(r"(?:zero_pp_rank_(\d{1,9})_)?mp_rank_00_model_states\.pt")
 _OPTIMIZER = re.compile(r"(?:bf16_)?zero_pp_rank_(\d{1,9})_mp_rank_00_optim_states\.pt")
 _OTHER_LAYOUTS = {
@@ -41,26 +46,51 @@ def not_understood(path: str, layout: str) -> Unsupported:
     )
 
 
-class DeepSpeedFormat(Format):
+class DeepSpeedFormat(TrainerFormat):
     name = "DeepSpeed"
     marker_files = ("latest",)
 
-    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+    def find_models(self, folder: Folder) -> Iterator[CheckpointFiles]:
         found = _files_in(folder)
         # Lightning names a folder for the save, and gives DeepSpeed the same tag every time.
-        if not found and folder.name.endswith(".ckpt") and "checkpoint" in folder.subfolders:
-            with suppress(CheckpointError):  # The search goes on into the folder, and reports it.
-                found = _files_in(files.list_folder(files.join(folder.path, "checkpoint")))
+        if not found and folder.name.endswith(".ckpt"):
+            found = _files_below(folder, "checkpoint")
         if found:
             yield CheckpointFiles(self, folder.path, found)
+        # A Trainer's save has one tag, whose number may differ from the Trainer's own step.
+        tags = list(filter(_TAG.fullmatch, folder.subfolders))
+        is_trainers = len(tags) == 1 and _TRAINER_SAVE.fullmatch(folder.name)
+        if is_trainers and (found := _files_below(folder, tags[0])):
+            has_model = any(map(recognition.declared().folder_model.fullmatch, folder.names))
+            yield CheckpointFiles(self, files.join(folder.path, tags[0]), found, not has_model)
 
-    def read(self, source: CheckpointFiles) -> Contents:
-        from tb_ckpt_plugin.formats.deepspeed.save import Save
+    def read_model(self, source: CheckpointFiles) -> Contents:
+        from tb_ckpt_plugin.formats.deepspeed.contents import DeepSpeedContents
 
         for layout, pattern in _OTHER_LAYOUTS.items():
             if file := next((f for f in source.files if re.fullmatch(pattern, f.name)), None):
                 raise not_understood(source.path, f"{layout} ({file.name})")
-        return Save(source, RankFiles(_by_rank(source, _MODEL), _by_rank(source, _OPTIMIZER)))
+        by_rank = RankFiles(_by_rank(source, _MODEL), _by_rank(source, _OPTIMIZER))
+        return DeepSpeedContents(source, by_rank)
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        own = (file for file in source.files if _ANY.fullmatch(file.name))
+        checks = tuple(check for file in own for check in _member_checks(file))
+        return super().audit(source)._replace(checks=checks)
+
+
+def _member_checks(file: File) -> Iterator[Check]:
+    with suppress(Damaged, Unsupported):  # The contents report these as their problem.
+        members = archives.members(file, EXPECTED).values()
+        # An equal check is run only once, so the values are not read again.
+        yield from (m if m.compressed or m.problem else m.checksum or m for m in members)
+
+
+def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
+    if name in folder.subfolders:
+        with suppress(CheckpointError):  # The search goes on into the folder, and reports it.
+            return _files_in(files.list_folder(files.join(folder.path, name)))
+    return ()
 
 
 def _files_in(folder: Folder) -> tuple[File, ...]:

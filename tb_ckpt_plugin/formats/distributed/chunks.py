@@ -24,7 +24,7 @@ from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.distributed.archive import Archive, as_damage, zip_file
 from tb_ckpt_plugin.formats.pytorch import pickles, storages, tensors
 from tb_ckpt_plugin.formats.recognition import ZIP_MAGIC
-from tb_ckpt_plugin.model import boxes, strided
+from tb_ckpt_plugin.model import strided
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.encodings import RawTensor
@@ -94,11 +94,9 @@ class Chunk(StoredTensor):
 
     def fill(self, box: Box, out: Array) -> None:
         tensor, storage, _ = self._layout
-        steps = tensor.strides or boxes.row_major_strides(self.shape, out.itemsize)
-        axes = list(zip(box, steps, strict=True))
-        first = tensor.offset + sum(axis.start * step for axis, step in axes)
+        first, steps = strided.locate(box, self.shape, tensor.strides, out.itemsize)
         with self.archive.reading() as (reader, start):
-            strided.gather(reader, start + first, tuple(a.step * step for a, step in axes), out)
+            strided.gather(reader, start + tensor.offset + first, steps, out)
             if tensor.strides is None and out.nbytes == len(storage):
                 descriptor = np.empty((1, _DESCRIPTOR.size), np.uint8)
                 reader.fill([start + storage.stop], descriptor)

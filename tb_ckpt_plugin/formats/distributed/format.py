@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats import recognition
-from tb_ckpt_plugin.formats.base import Format
+from tb_ckpt_plugin.formats.conventions.trainer import TrainerFormat
 from tb_ckpt_plugin.formats.distributed import rank_safetensors
 from tb_ckpt_plugin.model import names
-from tb_ckpt_plugin.model.source import CheckpointFiles, Contents
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File, Folder
 
@@ -21,11 +22,11 @@ BACKENDS = "metadata.json"
 _ACCELERATE_MODEL = re.compile(r"pytorch_model_fsdp_(\d+)")
 
 
-class DistributedFormat(Format):
+class DistributedFormat(TrainerFormat):
     name = "PyTorch distributed"
     marker_files = ("latest_checkpointed_iteration.txt",)
 
-    def find(self, folder: Folder) -> Iterator[CheckpointFiles]:
+    def find_models(self, folder: Folder) -> Iterator[CheckpointFiles]:
         shards = [name for name in folder.names if rank_safetensors.NAME.fullmatch(name)]
         if found := _files_in(folder) or tuple(filter(None, map(folder.file, shards))):
             yield CheckpointFiles(self, folder.path, found)
@@ -36,12 +37,22 @@ class DistributedFormat(Format):
                 path = files.join(folder.path, model[0])
                 yield CheckpointFiles(self, path, found, model[1] == "0" and not has_model)
 
-    def read(self, source: CheckpointFiles) -> Contents:
-        from tb_ckpt_plugin.formats.distributed.save import Save
+    def read_model(self, source: CheckpointFiles) -> Contents:
+        from tb_ckpt_plugin.formats.distributed.contents import DistributedContents
 
         if rank_safetensors.NAME.fullmatch(source.files[0].name):
             return rank_safetensors.read(source.path, source.files)
-        return Save(source)
+        return DistributedContents(source)
+
+    def audit(self, source: CheckpointFiles) -> Audit:
+        from tb_ckpt_plugin.formats.distributed.contents import DistributedContents
+
+        if rank_safetensors.NAME.fullmatch(source.files[0].name):
+            return Audit()
+        around = files.split(source.path)[0]  # A trainer's files lie there.
+        own = tuple(file for file in source.files if files.split(file.path)[0] != around)
+        objects = DistributedContents(replace(source, files=own)).object_archives()
+        return super().audit(source)._replace(checks=tuple(objects))
 
 
 def _files_in(folder: Folder) -> tuple[File, ...]:

@@ -11,7 +11,7 @@ from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.formats.distributed import rank_safetensors
 from tb_ckpt_plugin.formats.distributed.archive import Archive
 from tb_ckpt_plugin.formats.distributed.chunks import Chunk
-from tb_ckpt_plugin.formats.distributed.metadata import Metadata, StoredTensor
+from tb_ckpt_plugin.formats.distributed.metadata import Metadata, TensorEntry
 from tb_ckpt_plugin.formats.distributed.records import Location
 from tb_ckpt_plugin.formats.pytorch import storages
 from tb_ckpt_plugin.model import boxes, pieces
@@ -29,7 +29,7 @@ _NOWHERE: Location = ("", 0, 0, "")
 
 
 class Layout:
-    """`absent` is why some rank's metadata could not be had. `version` identifies the files."""
+    """`absent` is the error for a rank without metadata. `version` identifies the files."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Layout:
             if entry is None and None not in self.metadata.locations.get(key, ()):
                 self.archive(None, key)
 
-    def variable(self, key: str, stored: StoredTensor) -> Variable:
+    def variable(self, key: str, stored: TensorEntry) -> Variable:
         where = f"{self._folder}: {key}"
         try:
             dtype = storages.named_type(stored.type_name)
@@ -92,7 +92,7 @@ class Layout:
         problem = next(filter(None, (chunk.problem for chunk in unusual.values())), gap)
         chunks = _Chunks(where, stored, self._present, locations, unusual, gap)
         tensor = Deferred(stored.shape, dtype, chunks.join, (self._version, key), problem)
-        return Variable(key, key, tensor, variables.flat_role(key, dtype, stored.shape))
+        return variables.flat(key, tensor)
 
     def _chunk(
         self, key: str, origin: Shape, shape: Shape, dtype: DType, location: Location | None
@@ -130,7 +130,7 @@ class _Chunks(NamedTuple):
     """Where the chunks of one tensor lie."""
 
     where: str
-    stored: StoredTensor
+    stored: TensorEntry
     present: Mapping[str, File]
     locations: Mapping[Shape | None, Location]
     unusual: Mapping[Shape, Tensor]

@@ -24,7 +24,7 @@ _PLANS = b"\x8c\x0fall_local_plans\x94"
 _END = b"ub."
 
 
-class StoredTensor(NamedTuple):
+class TensorEntry(NamedTuple):
     shape: Shape
     #: As PyTorch spells it, such as "bfloat16".
     type_name: str
@@ -35,7 +35,7 @@ class StoredTensor(NamedTuple):
 @dataclass
 class Metadata:
     #: In the order of the state dict. None is a pickled object, such as a number.
-    entries: dict[str, StoredTensor | None] = field(default_factory=dict)
+    entries: dict[str, TensorEntry | None] = field(default_factory=dict)
     #: Key -> a chunk's origin, or None for an object -> where it lies.
     locations: dict[str, dict[Shape | None, Location]] = field(default_factory=dict)
     #: Key -> the keys and positions that led to it, before the state dict was flattened.
@@ -125,14 +125,14 @@ class _Parser:
             raise Damaged(f"{self._path} has a name that is not text")
         return documents.valid_text(stored)
 
-    def entry(self, entry: object, where: str) -> StoredTensor | None:
+    def entry(self, entry: object, where: str) -> TensorEntry | None:
         match entry:
             case Instance(maker=Global(_, "BytesStorageMetadata")):
                 return None
             case Instance(
                 state={"properties": Instance(state=state), "size": size, "chunks": list(chunks)}
             ):
-                return StoredTensor(
+                return TensorEntry(
                     _shape(size, where), _type_name(state, where), self._boxes(chunks, where)
                 )
         raise Damaged(f"{where} has a malformed entry")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tb_ckpt_plugin.formats.pytorch import contents
 from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Place
+from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.variable import StackedAxis, Variable
 
 Path = tuple[str, ...]
@@ -22,7 +23,7 @@ _STACKED: dict[StackedAxis, re.Pattern[str]] = {
 
 
 def paths_of(keys: Sequence[str], recorded: Mapping[str, Path]) -> dict[str, Path]:
-    """Each key's path, less a holder of everything, as in `{"app": {"model": …, "optim": …}}`."""
+    """Each key's path, without an outer key like `app` in `{"app": {"model": …, "optim": …}}`."""
     paths = {key: recorded.get(key) or _unrecorded_path(key) for key in keys}
     is_held = len({path[0] for path in paths.values()}) == 1 and min(map(len, paths.values())) > 1
     if is_held and any(len(path) > 2 and path[1] in contents.WRAPPERS for path in paths.values()):
@@ -62,8 +63,8 @@ def _with_slots(found: list[Variable], paths: Mapping[str, Path]) -> list[Variab
         owners |= {weight.name: weight for weight in weights}
     linked = {}
     for variable, match in states.items():
-        name, _, slot = match[2].rpartition(".")
-        weight = owners.get(name)
+        parsed = names.parse(match[2])
+        weight, slot = owners.get(parsed.scope), parsed.leaf
         if weight is None:  # Megatron puts the slot first, and may flatten the values.
             slot, _, name = match[2].partition(".")
             weight = owners.get(name)

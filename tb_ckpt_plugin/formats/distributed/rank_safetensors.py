@@ -12,12 +12,11 @@ from tb_ckpt_plugin.model import names, pieces, validation
 from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.source import Parsed
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
-from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
 
 #: As `HuggingFaceStorageWriter` names them. It counts ranks from 1.
-NAME = re.compile(r"shard-(\d{5})-(model-\d{5}-of-\d{5}\.safetensors)")
+NAME = re.compile(r"shard-(\d{5})-model-(\d{5})-of-(\d{5})\.safetensors")
 _ORIGINS = "DCP_SHARDING_INFO"
 
 
@@ -44,7 +43,7 @@ def read(folder: str, shards: Sequence[File]) -> Parsed:
     problems: list[CheckpointError | None] = []
     ranks = {file: int(match[1]) for file in shards if (match := NAME.fullmatch(file.name))}
     last = max(ranks.values())
-    absent = _first_absent(folder, ranks)
+    absent = missing = _first_missing(folder, shards)
     lost_end = None
     for file, rank in ranks.items():
         try:
@@ -57,24 +56,29 @@ def read(folder: str, shards: Sequence[File]) -> Parsed:
         problems.append(problem)
         for key, piece in found.items():
             by_key[key].append(piece)
-    listed = []
-    for key in sorted(by_key, key=names.natural):
-        tensor = _joined(by_key[key], f"{folder}: {key}", absent, lost_end)
-        listed.append(
-            Variable(key, key, tensor, variables.flat_role(key, tensor.dtype, tensor.shape))
-        )
+    listed = [
+        variables.flat(key, _joined(by_key[key], f"{folder}: {key}", absent, lost_end))
+        for key in sorted(by_key, key=names.natural)
+    ]
     note = f"{last} found; these files do not record how many there were"
     problem = next(filter(None, problems), None) or variables.first_damage(listed)
-    missing_rank = absent if len(set(ranks.values())) < last else None
-    return Parsed(listed, details={"ranks": note}, problem=problem or missing_rank)
+    # A rank writes no file for a part of the model that it has no values of. That is usual only
+    # where whole tensors are dealt out to the ranks, and even then every rank and part has a file.
+    numbers = [match.groups() for file in shards if (match := NAME.fullmatch(file.name))]
+    has_every_part = len({part for _, part, _ in numbers}) >= int(numbers[0][2])
+    has_every_rank = len(set(ranks.values())) == last
+    if has_every_rank and has_every_part and all(len(found) == 1 for found in by_key.values()):
+        missing = None
+    return Parsed(listed, details={"ranks": note}, problem=problem or missing)
 
 
-def _first_absent(folder: str, ranks: dict[File, int]) -> CheckpointError | None:
-    """Every rank writes a file for each part of the model that it has values of."""
-    present = {file.name for file in ranks}
-    parts = sorted({name.split("-", 2)[2] for name in present})
+def _first_missing(folder: str, shards: Sequence[File]) -> CheckpointError | None:
+    present = {file.name for file in shards}
+    last, _, count = max(match.groups() for match in map(NAME.fullmatch, present) if match)
     expected = (
-        f"shard-{n:05d}-{part}" for n in range(1, max(ranks.values()) + 1) for part in parts
+        f"shard-{rank:05d}-model-{part:05d}-of-{count}.safetensors"
+        for rank in range(1, int(last) + 1)
+        for part in range(1, int(count) + 1)
     )
     name = next((name for name in expected if name not in present), None)
     return Incomplete(f"{files.join(folder, name)} is missing") if name else None

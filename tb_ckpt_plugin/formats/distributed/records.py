@@ -67,7 +67,7 @@ class Shortcut:
             "_StorageInfo": (_LOCATION, self._read_locations),
         }
         self._readers: list[tuple[re.Pattern[bytes], Callable[..., int]]] = []
-        self._shape, self._literal, self._number = cache(_shape), cache(_literal), cache(_number)
+        self._shape, self._literal, self._number = cache(_shape), cache(_short_text), cache(_number)
         #: The instruction that refers to a text in the memo -> that text.
         self._referred: dict[bytes, str] = {}
 
@@ -155,18 +155,16 @@ def _compile(template: bytes, memo: dict[int, Any]) -> re.Pattern[bytes]:
     return re.compile(re.sub(rb"<(\w+)>", either, pattern), re.DOTALL | re.VERBOSE)
 
 
-def _literal(stored: bytes) -> Any:
-    machine = pickles.Machine(stored + b".")
-    machine.run(0, len(stored) + 1)
-    (value,) = machine.stack
-    if machine.below:
-        raise ValueError("an unclosed mark")
-    return value
+def _short_text(stored: bytes) -> str:
+    text = stored[2:-1]
+    if len(text) != stored[1]:
+        raise ValueError("text of another length than it states")
+    return text.decode()
 
 
 def _shape(stored: bytes) -> tuple[Shape, int]:
     """A `torch.Size`, and the places in the memo of its tuple, its arguments and itself."""
-    shape = _literal(stored)
+    shape = pickles.load(stored + b".", "", len(stored)).value
     return shape, 3 if shape else 2
 
 

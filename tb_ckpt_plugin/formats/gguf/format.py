@@ -22,7 +22,6 @@ from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.tensor import StoredTensor
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.storage.files import File, Folder
 
 _GGUF = FileType("gguf", header.MAGIC, suffixes=("gguf",))
@@ -60,10 +59,11 @@ def _shortage(source: CheckpointFiles, metadata: dict[str, Any], count: int) -> 
 
 
 def _contents(file: File, found: Header) -> Parsed:
-    placed = [_variable(file, entry, found) for entry in found.entries]
+    claims = [_variable(file, entry, found) for entry in found.entries]
+    # Tensors do not share bytes, which is the only check that the format allows.
+    placed = variables.without_overlaps(claims, file.path)
     if len({variable.key for variable in placed}) < len(placed):
         raise Damaged(f"{file.path} lists a tensor twice")
-    placed = _without_overlaps(file, placed)
     # How a model is split is no setting of the model.
     values = {k: _shown(v) for k, v in found.metadata.items() if not k.startswith("split.")}
     return Parsed(
@@ -82,7 +82,8 @@ def _shown(value: object) -> object:
     return f"{first}, … ({value.length:,} in all, CRC32 {value.crc32:08x})]"
 
 
-def _variable(file: File, entry: Entry, found: Header) -> Variable:
+def _variable(file: File, entry: Entry, found: Header) -> tuple[Variable, range]:
+    """The variable, and the bytes of the file that it claims."""
     key, where = entry.name, f"{file.path}: {entry.name}"
     blocks = types.QUANTISED.get(entry.type_id)
     type_name = blocks.name if blocks else types.PLAIN.get(entry.type_id, f"type {entry.type_id}")
@@ -93,15 +94,11 @@ def _variable(file: File, entry: Entry, found: Header) -> Variable:
             raise Damaged(f"{where} is not aligned to {found.alignment} bytes")
         tensor = _tensor(file, entry, shape, found.is_big_endian, where)
     except CheckpointError as error:
-        return variables.unreadable(key, error, shape, type_name)
-    variable = Variable(key, key, tensor, variables.flat_role(key, tensor.dtype, shape))
+        return variables.unreadable(key, error, shape, type_name), range(0)
+    variable, size = variables.within_file(variables.flat(key, tensor)), tensor.byte_range.size
     if blocks:
-        variable = replace(variable, opaque_type=type_name, stored_bytes=tensor.byte_range.size)
-    try:
-        ranges.require_within(*tensor.byte_range)
-    except Damaged as error:
-        return variables.with_problem(variable, error)
-    return variable
+        variable = replace(variable, opaque_type=type_name, stored_bytes=size)
+    return variable, range(0) if variable.problem else range(entry.offset, entry.offset + size)
 
 
 def _tensor(
@@ -119,23 +116,3 @@ def _tensor(
     if not shape or shape[-1] % blocks.values:
         raise Damaged(f"{where} has rows that are not whole blocks of {blocks.name}")
     return types.Quantised(shape, np.dtype(np.float32), file, entry.offset, blocks)
-
-
-def _without_overlaps(file: File, placed: list[Variable]) -> list[Variable]:
-    """Tensors do not share bytes, which is the only check that the format allows."""
-    claims = sorted(
-        (stored.byte_range[1:], place)
-        for place, variable in enumerate(placed)
-        for stored in variable.tensor.stored()
-        if stored.size
-    )
-    checked, end, owner = placed.copy(), 0, 0
-    for (offset, size), place in claims:
-        if offset < end:
-            both = f"{placed[owner].key} and {placed[place].key}"
-            overlap = Damaged(f"{file.path}: {both} claim the same bytes")
-            for one in (owner, place):
-                checked[one] = variables.with_problem(checked[one], overlap)
-        if offset + size > end:
-            end, owner = offset + size, place
-    return checked

@@ -84,8 +84,7 @@ def _parsed(
         raise variables.first_damage(root.all_variables()) or Unsupported(
             f"{file.path} is an HDF5 file, but holds no Keras model"
         )
-    own_name = root.groups["vars"].text("name") if "vars" in root.groups else None
-    values["model"] = documents.object_at(model, "config").get("name", own_name)
+    values["model"] = documents.object_at(model, "config").get("name", root.given_name)
     values["optimizer"] = optimizer.get("class_name")
     values |= _settings(optimizer, "optimizer")
     compiled = training if legacy.is_legacy(root) else documents.object_at(model, "compile_config")

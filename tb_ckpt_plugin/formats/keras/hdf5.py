@@ -40,6 +40,11 @@ class Group:
     def text(self, attribute: str) -> str | None:
         return next(iter(self.attributes.get(attribute, ())), None)
 
+    @property
+    def given_name(self) -> str | None:
+        """The name of the layer, model or optimizer, which only recent versions of Keras save."""
+        return self.groups["vars"].text("name") if "vars" in self.groups else None
+
     def all_groups(self) -> Iterator[Group]:
         yield self
         for group in self.groups.values():

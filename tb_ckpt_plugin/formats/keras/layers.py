@@ -143,10 +143,6 @@ def _children(layer: Layer) -> Iterator[tuple[str, Layer, bool]]:
         yield name, _in_attribute(layer, name, groups[name]), in_order
 
 
-def _author_name(group: Group) -> str | None:
-    return group.groups["vars"].text("name") if "vars" in group.groups else None
-
-
 def listed(config: dict[str, Any]) -> list[Any]:
     entries = config.get("layers")
     return entries if isinstance(entries, list) else []
@@ -168,7 +164,7 @@ def _in_list(holder: Layer, groups: dict[str, Group]) -> Iterator[Layer]:
             configs.update(zip(of_kind, declared[kind], strict=True))
     for name, group in groups.items():
         config = configs.get(name, {})
-        given = _author_name(group) or _text(config.get("name")) or name
+        given = group.given_name or _text(config.get("name")) or name
         yield Layer(group, without_number(name), given, config)
 
 
@@ -176,7 +172,7 @@ def _in_attribute(holder: Layer, attribute: str, group: Group) -> Layer:
     if attribute in _LAYER_LISTS:
         return Layer(group, "", attribute, holder.config)
     plain = attribute.lstrip("_")
-    author_name = _author_name(group)
+    author_name = group.given_name
     frozen = {"trainable": holder.config["trainable"]} if "trainable" in holder.config else {}
     if plain.endswith("_dense") and plain in _PARTS and _is_attention(holder):
         kind, name = _PARTS[plain]

@@ -15,10 +15,6 @@ from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.variable import Variable
 
 
-def _name(group: Group) -> str:
-    return (group.groups["vars"].text("name") if "vars" in group.groups else None) or ""
-
-
 def _kind(name: str) -> str:
     """`AdamW`, and `adam_w_1` as Keras calls an instance of it, are both `adamw`."""
     return without_number(name).replace("_", "").lower()
@@ -30,7 +26,7 @@ def _is_counter(variable: Variable | None) -> bool:
 
 def is_optimizer(attribute: str, group: Group) -> bool:
     first = group.groups["vars"].variables.get("0") if "vars" in group.groups else None
-    is_called_so = "optimizer" in attribute or _kind(_name(group)) in OPTIMIZERS
+    is_called_so = "optimizer" in attribute or _kind(group.given_name or "") in OPTIMIZERS
     return attribute == "optimizer" or (is_called_so and _is_counter(first))
 
 
@@ -52,11 +48,11 @@ def named_state(
     if not (state and _is_counter(state[0])):
         return {}, None
     class_name = entry.get("class_name")
-    kind = _kind(class_name if isinstance(class_name, str) else _name(group))
-    name = _name(group) or (kind if kind in OPTIMIZERS else "optimizer")
+    kind = _kind(class_name if isinstance(class_name, str) else group.given_name or "")
+    name = group.given_name or (kind if kind in OPTIMIZERS else "optimizer")
     named = [replace(state[0], name=f"{name}/iteration")]
     # A schedule leaves no learning rate.
-    if _name(group) and kind in OPTIMIZERS and [v.shape for v in state[1:2]] == [()]:
+    if group.given_name and kind in OPTIMIZERS and [v.shape for v in state[1:2]] == [()]:
         named.append(replace(state[1], name=f"{name}/learning_rate"))
     if kind in OPTIMIZERS:
         weight_count = sum(map(len, layers.values()))

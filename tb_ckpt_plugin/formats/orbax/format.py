@@ -13,7 +13,7 @@ from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import documents, flax_trees
 from tb_ckpt_plugin.formats.containers.members import Member
-from tb_ckpt_plugin.formats.containers.stores import Tree
+from tb_ckpt_plugin.formats.containers.stores import FileTree
 from tb_ckpt_plugin.formats.conventions.pytrees import Leaves
 from tb_ckpt_plugin.formats.orbax import items
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
@@ -46,7 +46,7 @@ class OrbaxFormat(Format):
         return re.search(rf"{self.unfinished_ending}\Z", name) is not None
 
     def read(self, source: CheckpointFiles) -> Parsed:
-        tree, name = Tree.of(source.path, source.files), files.split(source.path)[1]
+        tree, name = FileTree.of(source.path, source.files), files.split(source.path)[1]
         unfinished = BeingWritten(
             f"{tree.path} is being written, or was cut off: its save has not been committed"
         )
@@ -90,15 +90,15 @@ def _has_aggregate(folder: Folder) -> bool:
     return any(file.name == items.AGGREGATE for file in trees)
 
 
-def _document(tree: Tree, name: str) -> dict[str, Any]:
+def _document(tree: FileTree, name: str) -> dict[str, Any]:
     return documents.read_object(Member.whole(tree.require(name)))
 
 
-def _read_items(tree: Tree, record: dict[str, Any]) -> Parsed:
+def _read_items(tree: FileTree, record: dict[str, Any]) -> Parsed:
     found = Leaves(tree.path)
     handlers = documents.object_at(record, "item_handlers")
     is_one_item = any(mark in tree.files for mark in items.MARKS)
-    promised = {name: Tree(files.join(tree.path, name), {}) for name in handlers}
+    promised = {name: FileTree(files.join(tree.path, name), {}) for name in handlers}
     below = {} if is_one_item else promised | tree.subtrees()
     trees = {
         name
@@ -129,7 +129,7 @@ def _holds_tree(handler: object) -> bool:
     return re.search(r"(Standard|PyTree)(Checkpoint)?Handler$", str(handler)) is not None
 
 
-def _read_json(item: Tree, name: str, handler: object, found: Leaves) -> None:
+def _read_json(item: FileTree, name: str, handler: object, found: Leaves) -> None:
     names = [leaf for leaf in _JSON_NAMES if leaf in item.files]
     if names and (handler is None or "Json" in str(handler)):
         data = Member.whole(item.files[names[0]])

@@ -8,7 +8,7 @@ from typing import Any
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
 from tb_ckpt_plugin.formats.containers import documents, flax_trees, ocdbt, zarr
 from tb_ckpt_plugin.formats.containers.members import Member
-from tb_ckpt_plugin.formats.containers.stores import Store, Tree
+from tb_ckpt_plugin.formats.containers.stores import FileTree, Store
 from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.formats.conventions.pytrees import Leaves, Path
 from tb_ckpt_plugin.model import dtypes
@@ -26,7 +26,7 @@ _STORED_KINDS = ("jax.Array", "np.ndarray", "scalar", "string")
 
 
 class Item:
-    def __init__(self, tree: Tree, found: Leaves, prefix: Path) -> None:
+    def __init__(self, tree: FileTree, found: Leaves, prefix: Path) -> None:
         self._tree, self._found, self._prefix = tree, found, prefix
 
     def read(self) -> None:

@@ -56,8 +56,8 @@ def describe(saved: Saved, prefix: str = "") -> TorchFile:
     limits.require(work, limits.PICKLE_STEPS, f"{path}: its optimizers times its tensors")
     model = [
         variable
-        for place, variable, _ in leaves
-        if variable.role == "weight" and not _AVERAGED.search(place.parts[0].split(".")[0])
+        for _, variable, _ in leaves
+        if variable.role == "weight" and not _AVERAGED.search(names.parse(variable.key).parts[0])
     ]
     lists = list(optimizers.parameter_lists(tree, leaves))
     found = optimizers.link([leaf.variable for leaf in leaves], lists, model, in_model_order=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import pickletools
 import struct
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -43,23 +44,28 @@ _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LITERALS = {
     *("INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT"),
     *("STRING", "BINSTRING", "SHORT_BINSTRING", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8"),
-    *("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
+    *("UNICODE", "BINUNICODE8", *_CONSTANTS),
 }
 #: These make no new value.
 _CHANGES = {
-    *("MEMOIZE", "SETITEM", "SETITEMS", "APPEND", "APPENDS", "ADDITEMS", "BUILD"),
+    *("SETITEM", "SETITEMS", "APPEND", "APPENDS", "ADDITEMS", "BUILD"),
     *("POP", "POP_MARK", "PROTO", "FRAME"),
 }
 #: The commonest arguments, for which pickletools's readers are several times slower.
 _FIXED = {"uint1": "<B", "uint2": "<H", "uint4": "<I", "int4": "<i", "float8": ">d"}
+#: For text, the fixed argument is its length.
+_TEXTS = {"SHORT_BINUNICODE": "<B", "BINUNICODE": "<I"}
 
 
-def _decoding(opcode: pickletools.OpcodeInfo) -> tuple[str, struct.Struct | None, Any]:
-    """Its name, which variants share, and one of the two ways to read its argument."""
+def _decoding(opcode: pickletools.OpcodeInfo) -> tuple[str, struct.Struct | None, Any, Any]:
+    """Its name, which variants share, and its argument: a layout, a reader or a constant."""
+    if opcode.name in _TEXTS:
+        return "TEXT", struct.Struct(_TEXTS[opcode.name]), None, None
     name = "LITERAL" if opcode.name in _LITERALS else opcode.name
-    name = name[-3:] if name.endswith(("PUT", "GET")) else name
+    name = sys.intern(name[-3:]) if name.endswith(("PUT", "GET")) else name
     layout = _FIXED.get(opcode.arg.name) if opcode.arg else None
-    return name, struct.Struct(layout) if layout else None, opcode.arg and opcode.arg.reader
+    reader = opcode.arg and opcode.arg.reader
+    return name, struct.Struct(layout) if layout else None, reader, _CONSTANTS.get(opcode.name)
 
 
 _OPCODES = {ord(opcode.code): _decoding(opcode) for opcode in pickletools.opcodes}
@@ -124,12 +130,11 @@ class Machine:
         data, memo, stream = self.data, self.memo, io.BytesIO(self.data)
         try:
             for _ in range(most_steps):
-                opcode, fixed, reader = _OPCODES[data[at]]
+                opcode, fixed, reader, argument = _OPCODES[data[at]]
                 at += 1
-                argument: Any = None
                 if fixed:
-                    at += fixed.size
-                    (argument,) = fixed.unpack_from(data, at - fixed.size)
+                    start, at = at, at + fixed.size
+                    (argument,) = fixed.unpack_from(data, start)
                 elif reader:
                     stream.seek(at)
                     try:
@@ -146,6 +151,18 @@ class Machine:
                 elif opcode == "MARK":
                     self.below.append(self.stack)
                     self.stack = []
+                elif opcode == "TEXT":
+                    start, at = at, at + argument
+                    self.stack.append(data[start:at].decode("utf-8", "surrogatepass"))
+                elif opcode == "MEMOIZE":
+                    memo[self.memo_size] = self.stack[-1]
+                    self.memo_size += 1
+                elif opcode == "TUPLE":
+                    marked, self.stack = self.stack, self.below.pop()
+                    self.stack.append(tuple(marked))
+                elif opcode == "REDUCE":
+                    args = self.stack.pop()
+                    self.stack[-1] = _instance(self.stack[-1], args)
                 elif opcode == "STOP":
                     return at
                 elif opcode in _CHANGES:
@@ -161,9 +178,6 @@ class Machine:
 
     def _change(self, opcode: str) -> None:
         match opcode:
-            case "MEMOIZE":
-                self.memo[self.memo_size] = self.stack[-1]
-                self.memo_size += 1
             case "SETITEM" | "SETITEMS":
                 pairs = _pairs(self._popped(2) if opcode == "SETITEM" else self._marked())
                 target = self.stack[-1]
@@ -183,14 +197,10 @@ class Machine:
                 self._marked()
 
     def _make(self, opcode: str, argument: Any) -> object:
-        if opcode in _CONSTANTS:
-            return _CONSTANTS[opcode]
         if opcode in _TUPLE_SIZES:
             return tuple(self._popped(_TUPLE_SIZES[opcode]))
         match opcode:
-            case "TUPLE":
-                return tuple(self._marked())
-            case "REDUCE" | "NEWOBJ":
+            case "NEWOBJ":
                 return _instance(*self._popped(2))
             case "BINPERSID" | "PERSID":
                 self.references.append(
@@ -248,7 +258,9 @@ def _instance(maker: object, args: object) -> Instance:
     if not isinstance(args, tuple):
         raise TypeError("arguments that are not a tuple")
     made = Instance(maker, args)
-    if made.kind == "_reconstructor" and args:  # How protocols 0 and 1 make any object.
+    if not args:
+        return made
+    if made.kind == "_reconstructor":  # How protocols 0 and 1 make any object.
         made.maker, made.args = args[0], args[2:3]
     # Python 2 gave an OrderedDict its items as a list of pairs.
     if made.kind == "OrderedDict" and len(made.args) == 1 and isinstance(made.args[0], list):

@@ -50,7 +50,7 @@ def _named_by_key(variable: Variable) -> Variable:
 def _with_role_from_key(variable: Variable, paths: set[str]) -> Variable:
     """A key is a path through the objects, so it gives most of what the graph would."""
     weight, is_slot, rest = variable.name.partition(_SLOT)
-    scopes = variable.name.split("/")[:-1]
+    scopes = variable.parsed_name.parts[:-1]
     if is_slot and weight in paths:
         return replace(variable, role="optimizer", slot_of=weight, slot=rest.rpartition("/")[2])
     if is_slot or ("optimizer" in scopes and "_trainable_variables" not in scopes):

@@ -80,6 +80,11 @@ def test_two_sequential_models_built_in_one_process(tmp_path):
         ("fc/bias", "fc.bias", "different separators"),
         ("bn/gamma", "bn/weight", "synonyms (gamma and weight)"),
         (
+            "bn/var",
+            "bn.running_var",
+            "synonyms (var and running_var); different separators",
+        ),
+        (
             "bn/moving_mean",
             "bn.running_mean",
             "synonyms (moving_mean and running_mean); different separators",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TypeVar
@@ -15,7 +15,7 @@ from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsuppor
 from tb_ckpt_plugin.formats.containers import archives, documents
 from tb_ckpt_plugin.formats.conventions import details, variables
 from tb_ckpt_plugin.formats.deepspeed import ranks
-from tb_ckpt_plugin.formats.deepspeed.format import RankFiles, not_understood
+from tb_ckpt_plugin.formats.deepspeed.format import EXPECTED, RankFiles, not_understood
 from tb_ckpt_plugin.formats.deepspeed.partitions import share
 from tb_ckpt_plugin.formats.deepspeed.ranks import MASTER, Rank, Ranks
 from tb_ckpt_plugin.formats.pytorch import containers, contents
@@ -25,7 +25,7 @@ from tb_ckpt_plugin.formats.pytorch.tree import Tree
 from tb_ckpt_plugin.model import validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles
-from tb_ckpt_plugin.model.tensor import Check, Tensor
+from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
@@ -37,10 +37,9 @@ _MODULE, _FROZEN = "module/", "frozen_param_fragments"
 _LAYOUT = ("param_shapes", "frozen_param_shapes", _FROZEN, "shared_params", "buffer_names")
 _MODEL_NAME = "zero_pp_rank_{}_mp_rank_00_model_states.pt"
 _OPTIMIZER_NAME = "zero_pp_rank_{}_mp_rank_00_optim_states.pt"
-_EXPECTED = "a file from torch.save"
 
 
-class Save:
+class DeepSpeedContents:
     def __init__(self, source: CheckpointFiles, found: RankFiles) -> None:
         self._source, self._files, self._path = source, found, source.path
         self._folder = files.split(source.files[0].path)[0]
@@ -99,7 +98,7 @@ class Save:
 
     @cached_property
     def _ranks(self) -> list[Rank | CheckpointError]:
-        """None at all for a save without ZeRO."""
+        """Each rank's optimizer state, or why it is unreadable. Empty for a save without ZeRO."""
         if not self._groups:
             return []
         found = {
@@ -138,18 +137,24 @@ class Save:
                 listed.append(replace(variable, key=key, name=key, role="optimizer"))
         return listed
 
-    def _frozen_weights(self) -> dict[str, Tensor]:
-        """Each rank's model file has its share of them. Even with none, it must be whole."""
-        shapes = self._shapes(self._root.get("frozen_param_shapes"))
-        count = len(self._ranks) or ranks.rank_count(self._path, self._root.get("dp_world_size"))
-        limits.require(count * len(shapes), limits.PICKLE_STEPS, f"{self._path}: its frozen parts")
-        read = _frozen_shares if shapes else _no_shares
-        by_rank = [
+    @property
+    def _rank_count(self) -> int:
+        return len(self._ranks) or ranks.rank_count(self._path, self._root.get("dp_world_size"))
+
+    def _from_model_files(self, read: Callable[[File], T]) -> list[T | CheckpointError]:
+        return [
             self._attempt(read, self._files.models[rank])
             if rank in self._files.models
             else self._missing(_MODEL_NAME.format(rank))
-            for rank in range(count)
+            for rank in range(self._rank_count)
         ]
+
+    def _frozen_weights(self) -> dict[str, Tensor]:
+        """Each rank's model file has its share of them."""
+        shapes = self._shapes(self._root.get("frozen_param_shapes"))
+        count = self._rank_count
+        limits.require(count * len(shapes), limits.PICKLE_STEPS, f"{self._path}: its frozen parts")
+        by_rank = self._from_model_files(_frozen_shares) if shapes else []
         found = {}
         for name, shape in shapes.items():
             lacking = Damaged(f"{self._path}: a rank lacks its share of {name}")
@@ -184,19 +189,12 @@ class Save:
         first = next((rank for rank in self._ranks if isinstance(rank, Rank)), None)
         return {**self._model.details, **details.shown(first.settings if first else {})}
 
-    @property
+    @cached_property
     def problem(self) -> CheckpointError | None:
         of_variables = variables.first_damage(self.variables)
+        if self._files.has_partitioned_weights:  # A resume loads every rank's model file.
+            self._from_model_files(lambda file: archives.members(file, EXPECTED))
         return next(iter(self._damage), None) or self._model.problem or of_variables
-
-    def other_checks(self) -> Iterator[Check]:
-        for file in self._source.files:
-            try:
-                members = archives.members(file, _EXPECTED).values()
-            except (Damaged, Unsupported):  # `problem` has these.
-                continue
-            # An equal check is run only once, so the values are not read again.
-            yield from (m if m.compressed or m.problem else m.checksum or m for m in members)
 
     def shapes(self) -> dict[str, Shape]:
         return {variable.key: variable.shape for variable in self.variables}
@@ -206,8 +204,3 @@ def _frozen_shares(file: File) -> dict[str, Tensor]:
     saved = containers.load(file)
     tree = Tree(saved._replace(root=as_dict(saved.root).get(_FROZEN)))
     return {leaf.variable.key: leaf.variable.tensor for leaf in tree.leaves}
-
-
-def _no_shares(file: File) -> dict[str, Tensor]:
-    archives.members(file, _EXPECTED)
-    return {}

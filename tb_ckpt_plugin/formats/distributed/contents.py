@@ -27,7 +27,6 @@ from tb_ckpt_plugin.formats.pytorch import contents
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
-from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files, read_ahead
 from tb_ckpt_plugin.storage.files import File
@@ -37,14 +36,14 @@ _RANK = re.compile(r"__(\d{1,9})[._]")
 _NOISE = re.compile(r"param_groups\.\d+\.(params|param_names)$|\._extra_state(/|$)")
 
 
-class Save:
+class DistributedContents:
     def __init__(self, source: CheckpointFiles) -> None:
         self._source = source
         self._folders: dict[str, dict[str, File]] = defaultdict(dict)
         for file in source.files:
             self._folders[files.split(file.path)[0]][file.name] = file
         self._main = next(iter(self._folders.values()))
-        #: What was found to be wrong, besides the tensors.
+        #: Damage that belongs to no tensor.
         self._damage: list[CheckpointError] = []
         if COMMON in self._main:
             self._check_megatron()
@@ -128,7 +127,7 @@ class Save:
 
     def _archives(self, keys: Sequence[str]) -> Iterator[Archive]:
         for key in keys:
-            with suppress(Damaged, Unsupported):  # `problem` has these.
+            with suppress(Damaged, Unsupported):  # `problem` reports these.
                 yield self._archive(key)
 
     def _archive(self, key: str) -> Archive:
@@ -136,14 +135,15 @@ class Save:
         return layout.archive(layout.metadata.locations.get(key, {}).get(None), key)
 
     def _values(self, key: str) -> dict[str, object]:
-        """The plain values in one object, under its key."""
+        """The plain values in one object, under the names that `torch.save` would give them."""
+        name = "/".join(self._paths[key])
         try:
             saved = self._archive(key).load(with_tensors=False)
-            tree = Tree(saved._replace(root={key: saved.root}))
+            tree = Tree(saved._replace(root={name: saved.root}))
         except (Changed, Gone):
             raise
         except CheckpointError as error:
-            return {key: f"unreadable: {error}"}
+            return {name: f"unreadable: {error}"}
         unlisted = tree.leaves if self._is_flat else ()
         return tree.values | {leaf.place.key: "a tensor within an object" for leaf in unlisted}
 
@@ -156,7 +156,7 @@ class Save:
                         Variable(key, name, self._holders[key].variable(key, entry).tensor)
                     )
                 else:
-                    values[name] = self._values(key).get(key)
+                    values[name] = self._values(key).get(name)
         return details.counter(wanted, values, tensors)
 
     @cached_property
@@ -199,7 +199,7 @@ class Save:
             return error.with_traceback(None)
         return self._common.problem or next(iter(self._damage), None)
 
-    def other_checks(self) -> Iterator[Check]:
+    def object_archives(self) -> Iterator[Archive]:
         return self._archives(self._objects)
 
     def shapes(self) -> dict[str, Shape]:
@@ -213,7 +213,7 @@ def _unfinished(folder: str, name: str) -> Incomplete:
 def _read_metadata(
     folder: str, present: dict[str, File]
 ) -> tuple[metadata.Metadata, CheckpointError | None]:
-    """The one metadata file, or each rank's merged. Also why a rank's could not be had."""
+    """The one metadata file, or each rank's merged. Also the error for any that is lost."""
     if METADATA in present:
         return metadata.read(present[METADATA]), None
     by_rank = {int(m[1]): file for n, file in present.items() if (m := RANK_METADATA.fullmatch(n))}
