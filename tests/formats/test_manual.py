@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import struct
@@ -30,11 +31,14 @@ def test_the_toy_format_of_the_architecture_page_takes_two_files(tmp_path):
     listing = (formats / "__init__.py").read_text().replace("NpzFormat(),", "NpzFormat(), Toy(),")
     (formats / "__init__.py").write_text(f"from .toy import ToyFormat as Toy\n{listing}")
     (tmp_path / "run").mkdir()
-    for step in (100, 20):
-        (tmp_path / "run" / f"model-{step}.toy").write_bytes(b"TOY1" + struct.pack("<If", 1, step))
+    for name, step, kept in (("a", 100, 4), ("b", 20, 4), ("c", 300, 3)):
+        header = json.dumps({"step": step, "tensors": {"w": ["float32", [1]]}}).encode()
+        data = b"TOY1" + struct.pack("<I", len(header)) + header + struct.pack("<f", step)[:kept]
+        (tmp_path / "run" / f"{name}.toy").write_bytes(data)
     script = (
         "from tb_ckpt_plugin import find_runs, summarize\n"
-        "print([(c.series, c.step, summarize(c['w']).max) for c in find_runs('run')['.']])"
+        "print([(c.step, bool(c.problem()) or summarize(c['w']).max)"
+        " for c in find_runs('run')['.']])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert printed == "[('model.toy', 20, 20.0), ('model.toy', 100, 100.0)]\n"
+    assert printed == "[(20, 20.0), (100, 100.0), (300, True)]\n"
