@@ -1,11 +1,12 @@
-"""Orbax, Flax msgpack and GGUF beside their libraries' own readers.
+"""Orbax, T5X, Flax msgpack and GGUF beside their libraries' own readers.
 
     python -m benchmarks.jax_and_gguf FOLDER
 
-writes 1.1 GiB there, unless it has before, and prints the rows. A job runs in a fork of a process
+writes 1.6 GiB there, unless it has before, and prints the rows. A job runs in a fork of a process
 that has done its imports, as those of JAX take seconds.
 """
 
+import gc
 import json
 import os
 import re
@@ -45,6 +46,7 @@ def _write(folder: Path) -> None:
     tree["w"] = chance.standard_normal(LARGE, np.float32)
     ocp.PyTreeCheckpointer().save(folder / "orbax", tree, force=True)
     (folder / "flax_model.msgpack").write_bytes(serialization.to_bytes(tree))
+    _write_t5x(folder / "checkpoint_1", tree)
     kind = gguf.GGMLQuantizationType.Q8_0
     for name in ("weights", "vocabulary"):
         writer = gguf.GGUFWriter(folder / f"{name}.gguf", "llama")
@@ -62,6 +64,21 @@ def _write(folder: Path) -> None:
     (folder / "written").touch()
 
 
+def _write_t5x(folder: Path, tree: dict[str, Any]) -> None:
+    """T5X is not on PyPI, so this calls Flax and TensorStore as its checkpointer does."""
+    import tensorstore
+    from flax import serialization
+
+    target = {}
+    for name, values in tree.items():
+        metadata = {"shape": values.shape, "chunks": values.shape, "compressor": {"id": "gzip"}}
+        spec = {"driver": "zarr", "kvstore": f"file://{folder}/target.{name}", "metadata": metadata}
+        tensorstore.open(spec, dtype=values.dtype, create=True).result()[...] = values
+        target[name] = {"driver": "zarr", "kvstore": {"driver": "file", "path": f"target.{name}"}}
+    state = {"version": 3, "optimizer": {"target": target}}
+    (folder / "checkpoint").write_bytes(serialization.msgpack_serialize(state))
+
+
 def _statistics(arrays: Any) -> Answer:
     """What a careful user would compute, without a float64 copy."""
     found = []
@@ -77,7 +94,7 @@ def _ours(job: str, path: Path) -> Answer:
     if job == "list":
         return [sum(variable.size for variable in checkpoint)]
     if job == "window":
-        return [float(x) for x in checkpoint["w"][WINDOW].flat]
+        return [float(x) for x in next(v for v in checkpoint if v.shape == LARGE)[WINDOW].flat]
     # One scan of all the variables, as History makes.
     results: Iterator[Any] = Scanner().run([Summarize(v.tensor) for v in checkpoint])
     found = [(s.min, s.max, s.mean * s.size, s.l2, s.zeros, s.nans + s.infs) for s in results]
@@ -96,6 +113,26 @@ def _orbax(job: str, path: Path) -> Answer:
         array = tensorstore.open({"driver": "zarr", "kvstore": store}).result()
         return [float(x) for x in array[WINDOW].read().result().flat]
     return _statistics(ocp.PyTreeCheckpointer().restore(path).values())
+
+
+def _t5x(job: str, path: Path) -> Answer:
+    import tensorstore
+    from flax import serialization
+
+    target = serialization.msgpack_restore((path / "checkpoint").read_bytes())["optimizer"][
+        "target"
+    ]
+    opening = [
+        tensorstore.open({"driver": "zarr", "kvstore": f"file://{path}/target.{name}"})
+        for name in (["w"] if job == "window" else target)
+    ]
+    arrays = [future.result() for future in opening]
+    if job == "list":
+        return [sum(array.size for array in arrays)]
+    if job == "window":
+        return [float(x) for x in arrays[0][WINDOW].read().result().flat]
+    reading = [array.read() for array in arrays]
+    return _statistics(future.result() for future in reading)
 
 
 def _flax(job: str, path: Path) -> Answer:
@@ -162,10 +199,12 @@ def _print_rows(folder: Path) -> None:
     for module in ("orbax.checkpoint", "flax.serialization", "gguf", "zstandard"):
         import_module(module)
     open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
+    gc.freeze()  # Else a collection in a fork copies all of JAX's objects, which takes 0.1 s.
     print("| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|")
     jobs = {"list": "list", "window": "open, and read a 64x64 window", "scan": "statistics of all"}
     for label, peer, name in (
         ("Orbax", _orbax, "orbax"),
+        ("T5X", _t5x, "checkpoint_1"),
         ("Flax msgpack", _flax, "flax_model.msgpack"),
         ("GGUF Q8_0", _gguf, "weights.gguf"),
     ):

@@ -82,6 +82,7 @@ def main(root: Path) -> None:
         spawn(_write_on_rank, (root, f"{temporary}/meeting"), 2)
     for tensors in (100, 1000):
         _write_metadata(root / f"ranks-{tensors}", 1024, tensors)
+    _write_metadata(root / "node", 8, DEEP_LAYERS)
     layers = {"net_arch": [WIDTH, WIDTH], "ortho_init": False}
     agent = import_module("stable_baselines3").PPO("MlpPolicy", "CartPole-v1", policy_kwargs=layers)
     agent.save(root / "agent.zip")

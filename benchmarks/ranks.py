@@ -30,6 +30,13 @@ SETS = {
     "agent.zip": ("Stable-Baselines3", "mlp_extractor.policy_net.2.weight"),
 }
 JOBS = {"listing": "list the shapes", "window": "read a 64x64 window", "scan": "summarize it all"}
+#: These are only listed. The others have four tensors, so they show a listing's fixed cost.
+_LISTED = {
+    "plain-deep": "PyTorch distributed: list 291 tensors from 2 ranks",
+    "node": "PyTorch distributed: list 291 tensors from 8 ranks",
+    "zero-deep": "DeepSpeed ZeRO 3: list 291 weights from 2 ranks",
+    "ranks-100": "PyTorch distributed: list 100 tensors from 1,024 ranks",
+}
 _FEW, _MANY = "ranks-100", "ranks-1000"
 _LIBRARIES = {
     "ours": ("tb_ckpt_plugin", "zstandard"),
@@ -50,7 +57,9 @@ def ours(job: str, path: Path) -> Answer:
 
 
 def peer(job: str, path: Path) -> Answer:
-    read = {"zero": _read_zero, "agent.zip": _read_agent}.get(path.name, _read_distributed)
+    read = {"zero": _read_zero, "agent.zip": _read_agent}.get(
+        path.name.removesuffix("-deep"), _read_distributed
+    )
     loaders, sizes = read(path)
     if job == "listing":
         return [sum(sizes)]
@@ -115,7 +124,8 @@ def _measure_all(side: str, root: Path) -> dict[str, Any]:
         import_module(module)
     for name in SETS:  # Both sides import more on first use.
         (ours if side == "ours" else peer)("listing", root / name)
-    cases = [(name, job, 3) for name in SETS for job in JOBS] + [(_FEW, "listing", 3)]
+    cases = [(name, job, 3) for name in SETS for job in JOBS]
+    cases += [(name, "listing", 3) for name in _LISTED]
     results = {}
     for name, job, rounds in cases + [(_MANY, "listing", 1)] * (side == "ours"):
         with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
@@ -138,7 +148,7 @@ def rows(root: Path) -> Iterator[str]:
     run("benchmarks.rank_data")
     own, other = (json.loads(run("benchmarks.ranks", side).splitlines()[-1]) for side in _LIBRARIES)
     titles = {f"{name} {job}": f"{SETS[name][0]}: {JOBS[job]}" for name in SETS for job in JOBS}
-    titles[f"{_FEW} listing"] = "List 100 tensors from 1,024 ranks"
+    titles |= {f"{name} listing": title for name, title in _LISTED.items()}
     yield "\n| Job | Ours | Its library | Faster by | In CPU time |\n|---|---|---|---|---|"
     for case, title in titles.items():
         np.testing.assert_array_equal(own[case][3], other[case][3], title)
