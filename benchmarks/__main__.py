@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import browser, derived, engine, huge, jax_and_gguf, ranks, spectra
+from benchmarks import browser, derived, engine, huge, jax_and_gguf, ranks, slow_disk, spectra
 from tb_ckpt_plugin.scan import kernels
 
 
@@ -16,6 +16,7 @@ def main() -> None:
         "ranks": ranks.rows,
         "derived": derived.rows,
         "spectra": spectra.rows,
+        "slow-disk": slow_disk.rows,
         "browser": browser.rows,
         "huge": huge.rows,
     }

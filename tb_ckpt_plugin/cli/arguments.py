@@ -56,6 +56,16 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
     command.add_argument("--role", choices=_ROLES, action="append", help="only this role")
 
 
+def _add_ignore(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--ignore",
+        metavar="GLOB",
+        action="append",
+        default=[],
+        help="keep out of folders with this name or, with a slash, at this path",
+    )
+
+
 def _add_derivations(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--dequantize", action="store_true", help="unpack quantised weights; apply pruning masks"
@@ -108,6 +118,7 @@ def _parser() -> argparse.ArgumentParser:
 
     runs = add("runs", "list the runs and checkpoints below a folder")
     runs.add_argument("path", nargs="?", default=".", metavar="LOGDIR")
+    _add_ignore(runs)
     runs.add_argument("--scalar", metavar="TAG", help="show this scalar's value at each save")
     runs.add_argument(
         "--placement", metavar="FORMULA", help="the scalar's step at a save, such as 50*epoch-1"
@@ -212,10 +223,12 @@ def _parser() -> argparse.ArgumentParser:
         default=(None, None),
         help="only these, ends included",
     )
+    _add_ignore(history)
     _add_filters(history)
 
     check = add("check", "verify checksums, and look for NaN and other signs of trouble")
     check.add_argument("path", nargs="?", default=".", help="a logdir, a run or one checkpoint")
+    _add_ignore(check)
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
     check.add_argument(
         "--since",

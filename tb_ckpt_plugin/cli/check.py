@@ -14,7 +14,7 @@ _STATUSES = {"passed": 0, "failed": 1, "unknown": 2}
 def run(arguments: Namespace) -> int:
     request = CheckRequest(arguments.strict, arguments.since)
     with common.scanning(arguments, "Checking") as scanner:
-        answer = check_path(arguments.path, request, DiskCache(), scanner)
+        answer = check_path(arguments.path, request, DiskCache(), scanner, arguments.ignore)
     if arguments.json:
         terminal.write_json(answer)
         return _STATUSES[answer.outcome]

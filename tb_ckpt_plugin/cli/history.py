@@ -29,9 +29,11 @@ def run(arguments: Namespace) -> int:
     [role, *more] = arguments.role or ["weight"]
     if more:
         raise BadRequest("history shows one role at a time")
-    own, series = run_around(arguments.path, DiskCache())
+    own, series = run_around(arguments.path, DiskCache(), arguments.ignore)
     other, series_b = (
-        run_around(arguments.against, DiskCache()) if arguments.against else (None, None)
+        run_around(arguments.against, DiskCache(), arguments.ignore)
+        if arguments.against
+        else (None, None)
     )
     base = open_checkpoint(arguments.base) if arguments.base else None
     if base:

@@ -15,7 +15,8 @@ from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
 from tb_ckpt_plugin.errors import BadRequest, NotFound
 from tb_ckpt_plugin.questions import scalars
-from tb_ckpt_plugin.questions.runs import RunInfo, RunList, list_runs
+from tb_ckpt_plugin.questions.disk_usage import DiskUsage, RunUsage, SaveUsage
+from tb_ckpt_plugin.questions.runs import CheckpointInfo, RunInfo, RunList, describe
 from tb_ckpt_plugin.questions.scalars import Scalars
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
@@ -29,23 +30,24 @@ def run(arguments: Namespace) -> int:
     require_folder(path)
     if arguments.placement and arguments.scalar is None:
         raise BadRequest("--placement needs --scalar, to say which scalar it places")
-    catalog = Catalog([SearchRoot(path)], DiskCache())
+    cache = DiskCache()
+    catalog = Catalog([SearchRoot(path, ignore=tuple(arguments.ignore))], cache)
+    measured = None if arguments.pick else DiskUsage(catalog, cache)
     with terminal.progress("Listing") as report:
-        listing = list_runs(catalog, report)
-    is_asked = arguments.pick or arguments.scalar is not None
-    runs = [run for run in catalog.runs() if run.checkpoints] if is_asked else []
-    if arguments.pick:
+        catalog.scan()
+        runs = [run for run in catalog.runs(report) if run.checkpoints]
+    if measured is None:
         if not runs:
             raise NotFound(f"there are no checkpoints below {path}")
         _print_pick(*_PICKS[arguments.pick](runs, arguments), as_json=arguments.json)
         return 0
-    answers = {}
+    listing, usage, answers = describe(catalog, runs), measured.of(runs), {}
     if arguments.scalar is not None:
         answers = {run.name: answer for run, answer in _rated(runs, arguments)}
     if arguments.json:
-        terminal.write_json(_with_scalars(listing, answers, arguments.scalar))
+        terminal.write_json(_as_json(listing, usage, answers, arguments.scalar))
     elif listing.runs:
-        _print_table(listing, answers, arguments.scalar)
+        _print_table(listing, usage, answers, arguments.scalar)
     else:
         terminal.say(f"There are no checkpoints below {path}.")
     for warning in () if arguments.json else listing.warnings:
@@ -111,8 +113,15 @@ def _note(answer: Scalars, asked: str | None) -> str:
     return "; ".join([placed, *answer.problems])
 
 
-def _with_scalars(listing: RunList, answers: dict[str, Scalars], asked: str | None) -> Any:
+def _as_json(
+    listing: RunList, usage: dict[str, RunUsage], answers: dict[str, Scalars], asked: str | None
+) -> Any:
     plain = msgspec.to_builtins(listing)
+    for described in plain["runs"]:
+        used = usage[described["name"]]
+        described |= {"bytes": used.bytes, "optimizer_bytes": used.optimizer_bytes}
+        for checkpoint in described["checkpoints"]:
+            checkpoint |= used.saves[checkpoint["name"]]._asdict()
     for described in plain["runs"] if answers else ():
         answer = answers[described["name"]]
         described |= {"best": answer.best, "scalar_note": _note(answer, asked)}
@@ -134,17 +143,50 @@ def _scalar_cells(run: RunInfo, answer: Scalars | None) -> dict[str, list[str]]:
     return cells
 
 
-def _print_table(listing: RunList, answers: dict[str, Scalars], asked: str | None) -> None:
+def _remark(checkpoint: CheckpointInfo, used: SaveUsage, root: str) -> str:
+    fault = checkpoint.problem.message if checkpoint.problem else _FAULTS[checkpoint.fault]
+    link = used.link_to and f"link to {used.link_to.removeprefix(files.join(root, ''))}"
+    return "; ".join(filter(None, (fault, link)))
+
+
+def _print_totals(usage: dict[str, RunUsage]) -> None:
+    def row(name: str, runs: Sequence[RunUsage]) -> tuple[str, ...]:
+        saves = [save for run in runs for save in run.saves.values()]
+        total, optimizer = sum(r.bytes for r in runs), sum(r.optimizer_bytes for r in runs)
+        links = sum(save.link_to is not None for save in saves)
+        unknown = sum(save.optimizer_bytes is None for save in saves)
+        remarks = (
+            f"{words.count(links, 'link')} not counted" if links else "",
+            f"the optimizer's share omits {unknown:,} not read" if unknown else "",
+        )
+        share = f"{optimizer / total:.0%}" if total else ""
+        return (
+            name,
+            f"{len(saves):,}",
+            terminal.size(total),
+            share,
+            "; ".join(filter(None, remarks)),
+        )
+
+    rows = [row(name, [run]) for name, run in usage.items()]
+    rows += [row("(all)", list(usage.values()))] if len(rows) > 1 else []
+    terminal.say("")
+    terminal.table(("run", "checkpoints", "total", "optimizer", ""), rows, "<>>><")
+
+
+def _print_table(
+    listing: RunList, usage: dict[str, RunUsage], answers: dict[str, Scalars], asked: str | None
+) -> None:
     rows = [
         (
             run.name,
             checkpoint.name,
             terminal.number(checkpoint.step),
             *cells[checkpoint.name],
-            terminal.size(checkpoint.bytes),
+            terminal.size(usage[run.name].saves[checkpoint.name].bytes),
             f"{datetime.fromtimestamp(checkpoint.modified):%Y-%m-%d %H:%M}",
             checkpoint.format,
-            checkpoint.problem.message if checkpoint.problem else _FAULTS[checkpoint.fault],
+            _remark(checkpoint, usage[run.name].saves[checkpoint.name], listing.places[0]),
         )
         for run in listing.runs
         for cells in [_scalar_cells(run, answers.get(run.name))]
@@ -153,5 +195,6 @@ def _print_table(listing: RunList, answers: dict[str, Scalars], asked: str | Non
     scalar, align = ((asked or "", ""), "><") if answers else ((), "")
     header = ("run", "checkpoint", "step", *scalar, "size", "saved", "format", "")
     terminal.table(header, rows, f"<<>{align}><<<")
+    _print_totals(usage)
     for name, answer in answers.items():
         terminal.say(f"{name}: {_note(answer, asked)}")

@@ -1,13 +1,15 @@
 """One checkpoint, from any of the ways in which people spell its path."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 
 from tb_ckpt_plugin.derived.checkpoint import DerivableCheckpoint
 from tb_ckpt_plugin.discovery import choosing, labels, ordering, surroundings
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import walk
-from tb_ckpt_plugin.errors import Gone, NotFound
+from tb_ckpt_plugin.errors import CheckpointError, Gone, NotFound
 from tb_ckpt_plugin.formats import identify
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.model import names
@@ -32,7 +34,7 @@ def open_checkpoint(path: str | os.PathLike[str]) -> DerivableCheckpoint:
     return DerivableCheckpoint.of(newest)
 
 
-def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
+def locate(path: str | os.PathLike[str], ignore: Sequence[str] = ()) -> list[Checkpoint]:
     """The one checkpoint that `path` names or, for a folder, those of its run, oldest first."""
     wanted = files.normalize(path)
     parent, name = files.split(wanted)
@@ -40,9 +42,12 @@ def locate(path: str | os.PathLike[str]) -> list[Checkpoint]:
     for found in beside:
         if wanted in (found.source.path, *(file.path for file in found.source.files)):
             return [_with_step(found, beside)]
-    file = files.look_up(wanted)
+    file = None
+    # S3 refuses to say that a key is missing, unless its folder may be listed.
+    with suppress(CheckpointError):
+        file = files.look_up(wanted)
     if file is None:
-        return _in_folder(wanted)
+        return _in_folder(wanted, ignore)
     if source := identify(file):
         found = LocatedCheckpoint(
             source, parent, (), names.printable(name), labels.read_label(name)
@@ -66,19 +71,29 @@ def _checkpoint_around(file: files.File) -> str | None:
     return None
 
 
-def run_around(path: str | os.PathLike[str]) -> tuple[list[Checkpoint], list[Checkpoint]]:
+def run_around(
+    path: str | os.PathLike[str], ignore: Sequence[str] = ()
+) -> tuple[list[Checkpoint], list[Checkpoint]]:
     """All the checkpoints of the run that `path` lies in, and those that it names."""
-    located = locate(path)
+    located = locate(path, ignore)
     # A checkpoint's name begins with what it is called in its run's folder.
     folder, name = files.split(located[-1].path)
     for _ in range(LEVELS + 2):
         if names.printable(name) == located[-1].name.partition("/")[0]:
             if len(located) > 1 and folder.startswith(files.normalize(path)):
                 break
-            run = _in_folder(folder)
+            run = located if _refusal(folder) else _in_folder(folder, ignore)
             return run if located[-1].name in (c.name for c in run) else located, located
         folder, name = files.split(folder)
     return located, located
+
+
+def _refusal(folder: str) -> CheckpointError | None:
+    try:
+        files.list_folder(folder)
+    except CheckpointError as error:
+        return None if isinstance(error, Gone) else error
+    return None
 
 
 def _with_step(found: LocatedCheckpoint, beside: list[LocatedCheckpoint]) -> Checkpoint:
@@ -98,11 +113,13 @@ def _with_step(found: LocatedCheckpoint, beside: list[LocatedCheckpoint]) -> Che
     return checkpoint
 
 
-def _in_folder(path: str) -> list[Checkpoint]:
+def _in_folder(path: str, ignore: Sequence[str] = ()) -> list[Checkpoint]:
     parent, name = files.split(path)
     try:
         folder = files.list_folder(path)
     except Gone:
+        if refusal := _refusal(parent):  # The path may be a prefix, which only a listing shows.
+            raise refusal from None
         beside = surroundings.directly_in(parent)
         hint = names.suggestion(name, (files.split(found.source.path)[1] for found in beside))
         raise NotFound(f"there is no checkpoint or folder at {path}{hint}") from None
@@ -111,7 +128,7 @@ def _in_folder(path: str) -> list[Checkpoint]:
         members = members or surroundings.in_save(files.join(path, inner))
     # A folder of steps may itself lie in a save, and is a run all the same.
     if not members or any(len(found.save or "") > len(path) for found in members):
-        run = _only_run(path)
+        run = _only_run(path, ignore)
         if [found.source.path for found in run] == [path]:  # This spares reading it twice.
             return [_with_step(run[0], run)]
         return ordering.arrange(run, ordering.read_stored)
@@ -121,9 +138,9 @@ def _in_folder(path: str) -> list[Checkpoint]:
     return [opened[checkpoint.path] for checkpoint in arranged]
 
 
-def _only_run(path: str) -> list[LocatedCheckpoint]:
+def _only_run(path: str, ignore: Sequence[str]) -> list[LocatedCheckpoint]:
     runs: dict[tuple[str, ...], list[LocatedCheckpoint]] = {}
-    for found in place_all(walk(path, depth=_RUN_DEPTH)):
+    for found in place_all(walk(path, depth=_RUN_DEPTH, ignore=ignore)):
         runs.setdefault(found.run, []).append(found)
     if not runs:
         raise NotFound(f"there is no checkpoint in {path}")

@@ -8,7 +8,7 @@ from tb_ckpt_plugin.discovery.folder_names import may_hold_one_save
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import Visit, walk
-from tb_ckpt_plugin.errors import CheckpointError, Gone
+from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
@@ -20,7 +20,7 @@ def directly_in(path: str) -> list[LocatedCheckpoint]:
     """The checkpoints in `path`, named and numbered as a scan of a parent folder would."""
     try:
         plain = place_all([Visit(files.list_folder(path), None, ())])
-    except Gone:
+    except CheckpointError:  # What lies in a folder may be readable although it is not.
         return []
     return [found for found in in_save(path) if found.folder == path] or plain
 

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.discovery.census import Census
 from tb_ckpt_plugin.discovery.folder_names import may_hold_one_save
+from tb_ckpt_plugin.discovery.ignoring import Ignored
 from tb_ckpt_plugin.errors import CheckpointError, Gone
 from tb_ckpt_plugin.formats import find_sources, inaccessible
 from tb_ckpt_plugin.formats.recognition import declared, has_suffix
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.backend import Parts, Pruning
 from tb_ckpt_plugin.storage.files import Folder
+from tb_ckpt_plugin.storage.overlap import overlapped
 
 #: Tools' own folders, and those in which a trainer stages a save.
 _SKIPPED = re.compile(
@@ -29,7 +33,7 @@ class Visit:
     folder: Folder
     parent: Visit | None
     #: Its path below the search root.
-    parts: tuple[str, ...]
+    parts: Parts
     #: False for a folder that may not be listed, or a link to nothing.
     is_listed: bool = True
 
@@ -55,6 +59,12 @@ class Visit:
             visit = visit.parent
 
 
+class _Stop(NamedTuple):
+    path: str
+    parent: Visit | None
+    parts: Parts
+
+
 def walk(
     root: str,
     warn: Callable[[str], None] = lambda message: None,
@@ -62,45 +72,102 @@ def walk(
     depth: int = limits.SCAN_DEPTH,
     fresh: bool = True,
     above: Visit | None = None,
+    ignore: Sequence[str] = (),
+    earlier: Mapping[str, Visit] | None = None,
+    census: Census | None = None,
 ) -> Iterator[Visit]:
     """Breadth first, so that a limit or an early exit skips only the deepest folders.
 
-    With `above`, the root is visited as one of its subfolders.
+    With `above`, the root is visited as one of its subfolders. The files of a folder that is in
+    `earlier`, by path, are not looked at again while it has the same names.
     """
-    waiting = deque([(root, above, (*above.parts, files.split(root)[1]) if above else ())])
-    for _ in range(limits.SCAN_FOLDERS):
-        if not waiting:
-            return
-        path, parent, parts = waiting.popleft()
+    visitor = _Visitor(Ignored(root, ignore), earlier or {}, fresh, depth == limits.SCAN_DEPTH)
+    level = [_Stop(root, above, (*above.parts, files.split(root)[1]) if above else ())]
+    census, room = census or Census(root), limits.SCAN_FOLDERS
+    while level and room > 0:
+        stops, level, room = level[:room], [], room - len(level)
+        for visit in overlapped(visitor.visit, stops, files.backend_for(root).THREADS):
+            if isinstance(visit, str):
+                warn(visit)
+            if not isinstance(visit, Visit):
+                continue
+            folder, parts = visit.folder, visit.parts
+            entries = len(folder.names) + len(folder.subfolders)
+            census.add(parts, entries, has_checkpoints=bool(visit.sources))
+            yield visit
+            below = visitor.below(visit)
+            if len(parts) < depth:
+                level += (_Stop(files.join(folder.path, n), visit, (*parts, n)) for n in below)
+            elif below and depth == limits.SCAN_DEPTH:
+                warn(f"Did not look below {folder.path}: it is at the limit of {depth} levels")
+    if level or room < 0:
+        limit = f"the limit of {limits.SCAN_FOLDERS:,} folders"
+        warn(f"Stopped looking in {root} at {limit}. {census.blame()}")
+
+
+@dataclass
+class _Visitor:
+    ignored: Ignored
+    earlier: Mapping[str, Visit]
+    fresh: bool
+    #: Whether to ask for whole trees, which a shallow walk would mostly throw away.
+    lists_trees: bool
+
+    def visit(self, stop: _Stop) -> Visit | str | None:
+        """A visit with its sources found, or a warning, or nothing. Any thread may call this."""
+        path, parent, parts = stop
+        if (known := self.earlier.get(path)) and known.folder.has_same_names():
+            visit = Visit(known.folder, parent, parts)
+            visit.sources = known.sources
+            return visit
         try:
-            folder = files.list_folder(path, fresh=fresh)
+            folder = self._list(stop)
         except CheckpointError as failure:
             is_dangling = parent and parts[-1] in parent.folder.dangling
             error = inaccessible.reason(path) if is_dangling else failure
             if isinstance(error, Gone):
-                if parent is None:
-                    warn(f"{path} is not a folder, or does not exist")
-            elif parent and may_hold_one_save(path, in_parts=False):
-                yield Visit(Folder(path, [], []), parent, parts, is_listed=False)
-            else:
-                warn(str(error))
-            continue
+                return None if parent else f"{path} is not a folder, or does not exist"
+            if parent and may_hold_one_save(path, in_parts=False):
+                return Visit(Folder(path, [], []), parent, parts, is_listed=False)
+            return str(error)
         # A link back to a folder above is a loop. Any other link is a run, as in TensorBoard.
         if parent and any(folder.identity == up.folder.identity for up in parent.lineage()):
-            continue
+            return None
         visit = Visit(folder, parent, parts)
-        yield visit
+        visit.sources = [
+            source
+            for source in find_sources(folder)
+            if source.path == path
+            or not self.ignored.matches((*parts, files.split(source.path)[1]))
+        ]
+        return visit
+
+    def _list(self, stop: _Stop) -> Folder:
+        path, parent, parts = stop
+        if parent and (listed := parent.folder.listed.get(parts[-1])):
+            return listed
+        if self.lists_trees:
+            pruning = Pruning(
+                lambda inner: self._skips((*parts, *inner)), self.ignored.may_match_below(parts)
+            )
+            try:
+                if tree := files.backend_for(path).list_tree(path, pruning, fresh=self.fresh):
+                    return tree
+            except CheckpointError:  # Listing folder by folder shows which of them is refused.
+                self.lists_trees = False
+        return files.list_folder(path, fresh=self.fresh)
+
+    def _skips(self, parts: Parts) -> bool:
+        return _SKIPPED.fullmatch(parts[-1]) is not None or self.ignored.matches(parts)
+
+    def below(self, visit: Visit) -> list[str]:
+        """The subfolders to search."""
+        folder = visit.folder
         # A link to nothing may have been a folder, unless its name has a suffix.
         lost = [name for name in folder.dangling if not has_suffix(name)]
-        below = [name for name in (*folder.subfolders, *lost) if not _SKIPPED.fullmatch(name)]
-        if visit.is_checkpoint or not below:
-            continue
+        below = [n for n in (*folder.subfolders, *lost) if not self._skips((*visit.parts, n))]
+        if not below or visit.is_checkpoint:
+            return []
         # A checkpoint that was found here may have its files in some of the subfolders.
         taken = {files.split(file.path)[0] for source in visit.sources for file in source.files}
-        below = [name for name in below if files.join(path, name) not in taken]
-        if len(parts) < depth:
-            waiting.extend((files.join(path, name), visit, (*parts, name)) for name in below)
-        elif depth == limits.SCAN_DEPTH:
-            warn(f"Did not look below {path}: it is at the limit of {depth} levels")
-    if waiting:
-        warn(f"Stopped looking in {root} at the limit of {limits.SCAN_FOLDERS:,} folders")
+        return [name for name in below if files.join(folder.path, name) not in taken]

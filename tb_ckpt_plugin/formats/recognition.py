@@ -9,7 +9,7 @@ import cachetools
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.base import FileType, Format
-from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage import files, ranges
 from tb_ckpt_plugin.storage.files import File, Folder
 
 #: How many files' types are cached, so that a rescan opens no file twice.
@@ -127,11 +127,25 @@ def _plausible(folder: Folder) -> Iterator[tuple[str, FileType | None]]:
             yield name, rules.by_suffix.get(suffix) if dot else None
 
 
+#: Remote paths, less their numbers, at which a file has proved to be what its name suggests.
+_confirmed = cachetools.LRUCache[str, FileType](REMEMBERED_FILES)
+_confirmed_lock = threading.Lock()
+
+
 def _type_of(file: File) -> FileType | None:
+    """In a bucket, one file answers for its series, as each look costs requests."""
+    series = re.sub(r"\d+", "0", file.path) if files.is_remote(file.path) else None
+    with _confirmed_lock:
+        if series and (kind := _confirmed.get(series)):
+            return kind
     try:
-        return _cached_type(file)
+        kind = _cached_type(file)
     except CheckpointError:  # Errors are not cached: the file may still be growing.
         return _type_by_usual_name(file.name)
+    if series and kind and kind == _type_by_usual_name(file.name):
+        with _confirmed_lock:
+            _confirmed[series] = kind
+    return kind
 
 
 def _type_by_usual_name(name: str) -> FileType | None:

@@ -14,7 +14,7 @@ from tb_ckpt_plugin.model import names, tables, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage import files, parsing
 
 T = TypeVar("T")
 
@@ -139,11 +139,23 @@ class Checkpoint:
         """Apply `question` to the contents, which are parsed on first use."""
         try:
             with self._lock:
+                return self._answer(question)
+        except CheckpointError as error:
+            raise self.interpret(error) from error.__cause__
+
+    def _answer(self, question: Callable[[Contents], T]) -> T:
+        session = parsing.Session()
+        try:
+            with session.joined():
                 if self._contents is None:
                     self._contents = self.source.format.read(self.source)
                 return question(self._contents)
-        except CheckpointError as error:
-            raise self.interpret(error) from error.__cause__
+        finally:
+            try:
+                session.verify()
+            except BaseException:  # What was parsed may mix two versions of a file.
+                self._contents = self._variables = None
+                raise
 
     def problem(self) -> CheckpointError | None:
         """What is wrong with the files, as far as can be told without reading values."""

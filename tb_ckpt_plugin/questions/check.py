@@ -140,9 +140,15 @@ def check_steps(
     return answer(examine(some, how, scanner, lambda so_far: publish(lambda: answer(so_far()))))
 
 
-def check_path(path: Path, request: CheckRequest, cache: DiskCache, scanner: Scanner) -> Check:
+def check_path(
+    path: Path,
+    request: CheckRequest,
+    cache: DiskCache,
+    scanner: Scanner,
+    ignore: Sequence[str] = (),
+) -> Check:
     """Check a logdir, a run or one checkpoint. Raises if nothing there could be examined."""
-    runs, unlisted = runs_at(path, cache)
+    runs, unlisted = runs_at(path, cache, ignore)
     answer = check(runs, request, scanner, unlisted=unlisted)
     causes = [*(c.problem.message for c in answer.checkpoints if c.problem), *unlisted]
     if answer.outcome == "unknown" and causes and not any(c.whole for c in answer.checkpoints):

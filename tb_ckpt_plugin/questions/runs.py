@@ -1,13 +1,15 @@
 """Which runs are there, and which of them are alike?"""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 
 from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
-from tb_ckpt_plugin.questions.common import Problem, Publish, unwatched
-from tb_ckpt_plugin.workspace.catalog import Catalog, Progress, Run
+from tb_ckpt_plugin.questions.common import Problem
+from tb_ckpt_plugin.workspace.catalog import Catalog, Run
+from tb_ckpt_plugin.workspace.jobs import Job
 from tb_ckpt_plugin.workspace.known_faults import Fault
 
 #: Checkpoints of one model in one format differ in size by at most this factor.
@@ -45,11 +47,13 @@ class CheckpointInfo(Record, frozen=True):
 
 
 class RunInfo(Record, frozen=True):
-    """Checkpoints are oldest first. `newest` is the one that the run stands for."""
+    """Checkpoints are oldest first. `newest` is the one that the run stands for.
+    In a run that is `unread`, steps come from names and problems are not yet known."""
 
     name: str
     checkpoints: list[CheckpointInfo]
     newest: str
+    unread: bool = False
 
 
 class RunList(Record, frozen=True):
@@ -77,21 +81,38 @@ class Relatives(Record, frozen=True):
     lineup: list[CheckpointRef]
 
 
-def list_runs(
-    catalog: Catalog, report: Progress = lambda share: None, publish: Publish[RunList] = unwatched
-) -> RunList:
-    """Looks at the disk again. In a partial answer, steps may still come from file names."""
+def list_runs(catalog: Catalog) -> RunList:
+    """Looks at the disk again, and reads every header that is not known."""
     catalog.scan()
-    runs = {run.name: run for run in catalog.outline()} if publish is not unwatched else {}
-    for run in catalog.runs(report):
+    return describe(catalog, catalog.runs())
+
+
+def browse(catalog: Catalog, shown: Collection[str], job: Job[RunList]) -> RunList:
+    """The list for the tab: first from names alone, and then with what the headers say."""
+    asked, seen = time.perf_counter(), None
+
+    def preview() -> None:
+        nonlocal seen
+        job.report(0)
+        if (state := (catalog.run_names, catalog.advice)) != seen and any(state):
+            job.preview(describe(catalog, catalog.outline()))
+        seen = state
+
+    # TensorBoard's `is_active` has usually begun to look already.
+    catalog.watch_first_scan(preview)
+    preview()
+    catalog.scan(since=asked, shown=shown)
+    runs = {run.name: run for run in catalog.outline()}
+    for run in catalog.runs(job.report, shown):
         runs[run.name] = run
-        publish(lambda: describe(catalog, runs.values()))
+        job.publish(lambda: describe(catalog, runs.values()))
     return describe(catalog, runs.values())
 
 
 def describe(catalog: Catalog, runs: Iterable[Run]) -> RunList:
     places = [names.printable(place.path) for place in catalog.places]
-    return RunList([_run_info(run) for run in runs if run.checkpoints], places, catalog.warnings)
+    described = [_run_info(run) for run in runs if run.checkpoints]
+    return RunList(described, places, [*catalog.warnings, *catalog.advice])
 
 
 def _run_info(run: Run) -> RunInfo:
@@ -103,7 +124,8 @@ def _run_info(run: Run) -> RunInfo:
         )
         for c in run.checkpoints
     ]
-    return RunInfo(run.name, checkpoints, choosing.newest(run.checkpoints, run.problem_of).name)
+    newest = choosing.newest(run.checkpoints, run.problem_of)
+    return RunInfo(run.name, checkpoints, newest.name, unread=not run.stored)
 
 
 def relatives(runs: Sequence[Run], to: CheckpointRef) -> Relatives:

@@ -17,6 +17,13 @@ class CheckpointsLoader(base_plugin.TBLoader):  # type: ignore[misc]
             help="Another folder or URL to look for checkpoints in. May be repeated.",
         )
         group.add_argument(
+            "--checkpoints_ignore",
+            action="append",
+            default=[],
+            metavar="GLOB",
+            help="Keep out of folders with this name or, with a slash, at this path. Repeatable.",
+        )
+        group.add_argument(
             "--checkpoints_scheduler",
             metavar="ADDRESS",
             help="Scan tensors on the Dask cluster with this scheduler, instead of on threads.",

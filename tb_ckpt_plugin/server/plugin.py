@@ -39,7 +39,10 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
         engine = Engine(flag("checkpoints_scheduler"))
         where = places.from_flags(
-            context.logdir, flag("logdir_spec") or "", flag("checkpoints_dir") or ()
+            context.logdir,
+            flag("logdir_spec") or "",
+            flag("checkpoints_dir") or (),
+            flag("checkpoints_ignore") or (),
         )
         seconds = flag("checkpoints_ask_above")
         seconds = LONG_SECONDS if seconds is None else seconds

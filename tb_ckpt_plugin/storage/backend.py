@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +15,8 @@ from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone
 
 #: Bytes in memory, as a uint8 array.
 Buffer = np.ndarray[Any, np.dtype[Any]]
+#: A path below some folder.
+Parts = tuple[str, ...]
 
 
 class File(NamedTuple):
@@ -55,6 +57,10 @@ class Folder:
     list_all: Callable[[], Iterable[File]] = field(default=tuple, repr=False, compare=False)
     #: Those of `names` that are links to nothing.
     dangling: Sequence[str] = ()
+    #: The subfolders that came in the same listing, by name.
+    listed: Mapping[str, Folder] = field(default_factory=dict, repr=False, compare=False)
+    #: Whether one quick call shows that no entry has been added, removed or renamed since.
+    has_same_names: Callable[[], bool] = field(default=lambda: False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self._names = frozenset(self.names)
@@ -83,6 +89,14 @@ class Folder:
         return tuple(sorted(self.list_all()))
 
 
+class Pruning(NamedTuple):
+    """Which folders a listing of a whole tree leaves out."""
+
+    skips: Callable[[Parts], bool]
+    #: Whether the user asked for that, so that a backend that cannot skip must not list the tree.
+    must_skip: bool
+
+
 class Reader(Protocol):
     #: Reading this many unwanted bytes costs less than another request.
     gap: int
@@ -94,11 +108,17 @@ class Reader(Protocol):
 class Backend(Protocol):
     """The modules `local` and `remote` each implement this."""
 
+    #: How many listings are worth waiting for at once.
+    THREADS: int
+
     def look_up(self, path: str, /) -> File | None:
         """The regular file at `path` now, if there is one."""
 
     def list_folder(self, path: str, /, *, fresh: bool) -> Folder:
         """Unless `fresh`, the listing may be seconds old."""
+
+    def list_tree(self, path: str, pruning: Pruning, /, *, fresh: bool) -> Folder | None:
+        """The folder with those below it `listed`, if that is cheaper than listing each."""
 
     def require_current(self, file: File) -> None:
         """Raise `Changed` or `Gone` unless the file still has this version's bytes."""

@@ -51,6 +51,10 @@ def list_folder(path: str, *, fresh: bool = True) -> Folder:
     return backend_for(path).list_folder(path, fresh=fresh)
 
 
+def list_subfolder(folder: Folder, name: str) -> Folder:
+    return folder.listed.get(name) or list_folder(join(folder.path, name))
+
+
 def require_current(file: File) -> None:
     """Raise `Changed` or `Gone` unless the file still has this version's bytes."""
     backend_for(file.path).require_current(file)

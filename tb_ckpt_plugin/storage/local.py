@@ -1,13 +1,14 @@
 """Files on a disk.
 
 There is no mmap, since a trainer may truncate the file. No handle outlives a read, so that a
-trainer can delete or replace its files, on Windows too.
+trainer can delete or replace its files.
 """
 
 import io
 import os
 import stat
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,8 +16,12 @@ from functools import partial
 import cachetools
 
 from tb_ckpt_plugin.errors import Incomplete
-from tb_ckpt_plugin.storage.backend import Buffer, File, Folder, explained, outdated
+from tb_ckpt_plugin.storage import windows
+from tb_ckpt_plugin.storage.backend import Buffer, File, Folder, Pruning, explained, outdated
 
+THREADS = 32
+#: Some file systems keep dates this coarsely, so a second change may not move a folder's date.
+_DATE_STEP_SECONDS = 2
 #: macOS refuses to read 2 GiB at once.
 _LONGEST_READ = 1 << 30
 
@@ -51,9 +56,12 @@ def list_folder(path: str, *, fresh: bool) -> Folder:
     names: list[str] = []
     subfolders: list[str] = []
     dangling: list[str] = []
+    has_links = False
     with explained(path), os.scandir(path) as entries:
         status = os.stat(path)
+        is_still = time.time() - status.st_mtime > _DATE_STEP_SECONDS
         for entry in entries:
+            has_links |= entry.is_symlink()
             # DirEntry.is_dir raises on a symlink to itself.
             is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
             (subfolders if is_folder else names).append(entry.name)
@@ -61,9 +69,28 @@ def list_folder(path: str, *, fresh: bool) -> Folder:
                 dangling.append(entry.name)
     identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
     look_up_in, list_all = partial(_look_up_in, path), partial(_files_below, path)
-    return Folder(
+    folder = Folder(
         path, sorted(names), sorted(subfolders), identity, look_up_in, list_all, sorted(dangling)
     )
+    # What a link leads to can change without a trace in the link's folder.
+    if is_still and not has_links:
+        folder.has_same_names = partial(_is_same, path, _stamp(status))
+    return folder
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _is_same(path: str, stamp: tuple[int, ...]) -> bool:
+    try:
+        return _stamp(os.stat(path)) == stamp
+    except OSError:
+        return False
+
+
+def list_tree(path: str, pruning: Pruning, *, fresh: bool) -> None:
+    """A disk lists one folder at a time."""
 
 
 def require_current(file: File) -> None:
@@ -117,7 +144,7 @@ class _LocalReader:
 
 @contextmanager
 def reading(file: File) -> Iterator[_LocalReader]:
-    with explained(file.path), io.FileIO(file.path) as handle:
+    with explained(file.path), io.FileIO(file.path, opener=windows.opener) as handle:
         reader = _LocalReader(file, handle)
         yield reader
         reader.check()

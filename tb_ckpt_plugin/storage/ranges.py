@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tb_ckpt_plugin.errors import Damaged, Incomplete
-from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage import files, parsing
 from tb_ckpt_plugin.storage.backend import Reader
 from tb_ckpt_plugin.storage.files import Buffer, File
 
@@ -117,4 +117,6 @@ def stream(file: File, offset: int = 0, size: int | None = None) -> Iterator[io.
     size = file.size - offset if size is None else size
     require_within(file, offset, size)
     with reading(file) as reader:
-        yield io.BufferedReader(_Stream(reader, offset, size), buffer_size=reader.gap)
+        in_blocks = parsing.current.get() and files.is_remote(file.path)
+        ahead = parsing.STREAM_BUFFER if in_blocks else reader.gap
+        yield io.BufferedReader(_Stream(reader, offset, size), ahead)

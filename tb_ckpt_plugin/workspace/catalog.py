@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import gc
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import cachetools
@@ -15,8 +14,6 @@ import cachetools
 from tb_ckpt_plugin.discovery import ordering
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
-from tb_ckpt_plugin.discovery.runs import group_runs
-from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import CheckpointError, Gone, NotFound
 from tb_ckpt_plugin.formats import find_sources
 from tb_ckpt_plugin.limits import MIB
@@ -24,26 +21,18 @@ from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
 from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.storage.overlap import overlapped
 from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.footprint import footprint
-from tb_ckpt_plugin.workspace.headers import ByVersion, Headers
+from tb_ckpt_plugin.workspace.headers import THREADS, ByVersion, Headers
+from tb_ckpt_plugin.workspace.search import Logdir, Search
 
 _OPEN_BYTES = 384 * MIB
 #: An open checkpoint counts as this much at least, which caps their number.
 _LEAST_OPEN_BYTES = MIB
 
 Progress = Callable[[float], None]
-
-
-class Logdir(NamedTuple):
-    """What a scan found around a run, from which its event files are chosen."""
-
-    run_names: Sequence[str] = ()
-    #: The paths of the folders with event files, by the names that TensorBoard gives them.
-    event_folders: Mapping[str, str] = {}
-    #: The run's name among `run_names`, if it goes by another.
-    own_name: str | None = None
 
 
 class Run(NamedTuple):
@@ -72,86 +61,71 @@ class Run(NamedTuple):
         return self.problems.get(checkpoint.name)
 
 
-class Catalog:
+class Catalog(Search):
     def __init__(self, places: list[SearchRoot], cache: DiskCache) -> None:
-        self.places = places
-        self.warnings: list[str] = []
-        #: Set as soon as a scan meets any checkpoint.
-        self.has_checkpoints = threading.Event()
-        self._cache, self._headers = cache, Headers(cache)
-        self._found: dict[str, dict[str, LocatedCheckpoint]] = {}
-        self.logdir = Logdir()
-        self._last_read: dict[str, Run] = {}
-        self._scan_lock = threading.Lock()
-        self._scan_began = -1.0
-        self._lock = threading.Lock()
-        self._deleted: cachetools.LRUCache[tuple[str, str], bool] = cachetools.LRUCache(10_000)
+        super().__init__(places)
+        self._cache, self.headers = cache, Headers(cache)
+        #: Each run as it was last put in order, with the members that it was made from.
+        self._arranged_from: dict[str, tuple[dict[str, LocatedCheckpoint], Run]] = {}
+        #: The runs whose headers have been read before, so that only new saves cost anything.
+        self._ever_read: set[str] = set()
         self._open: cachetools.LRUCache[str, Checkpoint] = cachetools.LRUCache(_OPEN_BYTES, _weight)
         self._opening = threading.Condition()
         self._read = cachetools.cached(
             self._open, key=lambda checkpoint: checkpoint.version, condition=self._opening
         )(_read)
 
-    @property
-    def run_names(self) -> list[str]:
-        return list(self._found)
-
-    def scan(self, *, fresh: bool = True, unless_ever: bool = False) -> None:
-        """Look at the folders again. Callers that wait together share one scan."""
-        asked = 0 if unless_ever else time.perf_counter()
-        with self._scan_lock:
-            if self._scan_began > asked:
-                return
-            self._scan_began = time.perf_counter()
-            warnings: list[str] = []
-            event_folders: dict[str, str] = {}
-
-            def visit(place: SearchRoot) -> Iterator[Visit]:
-                for visited in walk(place.path, warnings.append, fresh=fresh):
-                    if visited.sources:
-                        self.has_checkpoints.set()
-                    if visited.has_events:
-                        name = names.printable(place.run_name(visited.parts))
-                        event_folders.setdefault(name, visited.folder.path)
-                    yield visited
-
-            runs = group_runs(self.places, visit)
-            found = {run: {f.name: f for f in members} for run, members in runs.items()}
-            with self._lock:
-                for run, members in self._found.items():
-                    lost = members.keys() - found.get(run, {}).keys()
-                    self._deleted.update(((run, name), True) for name in lost)
-                self.logdir = Logdir(list(found), event_folders)
-                self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
-
     def outline(self) -> Iterator[Run]:
         """The runs without reading any file: a run not yet read has its steps from names."""
+        found = self._found
+        for name in list(self._arranged_from):
+            if name not in found:
+                self._arranged_from.pop(name, None)
+        return (self._outlined(name, members) for name, members in found.items())
 
+    def _outlined(self, name: str, members: dict[str, LocatedCheckpoint]) -> Run:
         def stored(source: CheckpointFiles) -> ordering.StoredStep:
-            return self._headers.known(source) or ordering.StoredStep()
+            return self.headers.known(source) or ordering.StoredStep()
 
-        for name, members in self._found.items():
-            last = self._last_read.get(name)
-            sources = {found.source.files for found in members.values()}
-            if not last or sources != {checkpoint.source.files for checkpoint in last.checkpoints}:
-                last = self._last_read[name] = Run(
-                    name, ordering.arrange(members.values(), stored), {}
-                )
-            yield last
+        before, run = self._arranged_from.get(name, (None, None))
+        if run is None or before != members:
+            run = Run(name, ordering.arrange(members.values(), stored), {})
+        self._arranged_from[name] = members, run
+        return run
 
-    def runs(self, report: Progress = lambda share: None) -> Iterator[Run]:
-        """The runs as the last scan found them, with their stored steps and their problems."""
-        found, read = self._found, {}
-        for position, (name, members) in enumerate(found.items()):
-            tick = partial(report, position / len(found))
-            read[name] = self._arranged(name, list(members.values()), tick)
-            yield read[name]
-        self._last_read = read
+    def runs(
+        self, report: Progress = lambda share: None, shown: Collection[str] | None = None
+    ) -> Iterator[Run]:
+        """The runs as the last scan found them, with their stored steps and their problems.
+
+        Those that are `shown` come first. The others are left out if they are in a large remote
+        logdir and were never read, since each header is paid for.
+        """
+        found, is_frugal = self._found, shown is not None and self.is_large
+        first = [name for name in shown or () if name in found]
+        for position, name in enumerate(dict.fromkeys([*first, *found])):
+            members, is_wanted = found[name], name in first or name in self._ever_read
+            is_remote = any(files.is_remote(member.folder) for member in members.values())
+            if is_wanted or not (is_frugal and is_remote):
+                yield self._examined(name, members, partial(report, position / len(found)))
+
+    def _examined(
+        self, name: str, members: dict[str, LocatedCheckpoint], tick: Callable[[], None]
+    ) -> Run:
+        before, run = self._arranged_from.get(name, (None, None))
+        if run and run.stored and not run.problems and before == members:
+            faults = known_faults.recall(run.checkpoints, self._cache)
+            run = run._replace(logdir=self.logdir, faults=faults)
+        else:
+            run = self._arranged(name, list(members.values()), tick)
+        self._arranged_from[name] = members, run
+        self._ever_read.add(name)
+        return run
 
     def _arranged(
         self, run: str, members: list[LocatedCheckpoint], tick: Callable[[], None] = lambda: None
     ) -> Run:
-        headers = self._headers.read([found.source for found in members], tick)
+        headers = self.headers.read([found.source for found in members], tick)
         checkpoints = ordering.arrange(members, lambda source: headers[source.version][0])
         problems = _problems(checkpoints, headers)
         left = [c for c in checkpoints if not isinstance(problems.get(c.name), Gone)]
@@ -160,9 +134,10 @@ class Catalog:
 
     def run(self, run: str) -> Run:
         """The run's listed checkpoints, with their files as they are now."""
+        self.scan_once()
         if run not in self._found:
             self.scan(fresh=False)
-        left = self._arranged(run, list(self._current(self._members(run).values())))
+        left = self._arranged(run, self._current(run, self.members(run).values()))
         if not left.checkpoints:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
         return left
@@ -170,7 +145,7 @@ class Catalog:
     def unlisted_in(self, run: str) -> list[str]:
         """The last scan's warnings about the run's own folders."""
         folders = [
-            files.split(f.save)[0] if f.save else f.folder for f in self._members(run).values()
+            files.split(f.save)[0] if f.save else f.folder for f in self.members(run).values()
         ]
         return [
             text for text in self.warnings if any(files.join(f, "") in text for f in set(folders))
@@ -178,20 +153,20 @@ class Catalog:
 
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""
-        if not self._found:
-            self.scan(unless_ever=True)
+        if name not in self._found.get(run, ()):
+            self.scan_once()
         if name not in self._found.get(run, ()):
             self.scan(fresh=False)
         with self._lock:
             was_deleted = name not in self._found.get(run, ()) and (run, name) in self._deleted
         found = None
         if not was_deleted:
-            members = self._members(run)
+            members = self.members(run)
             if name not in members:
                 raise NotFound(
                     f"run {run!r} has no checkpoint {name!r}{names.suggestion(name, members)}"
                 )
-            found = next(self._current([members[name]]), None)
+            found = next(iter(self._current(run, [members[name]])), None)
         if found is None:
             raise Gone(f"{name} of run {run!r} is gone: its files were deleted")
         return self.kept(Checkpoint(found.source, found.name))
@@ -201,22 +176,22 @@ class Catalog:
         opened: Checkpoint = self._read(checkpoint)
         return opened
 
-    def _members(self, run: str) -> dict[str, LocatedCheckpoint]:
-        members = self._found.get(run)
-        if members is None:
-            raise NotFound(f"there is no run {run!r}{names.suggestion(run, self._found)}")
-        return members
-
-    def _current(self, members: Iterable[LocatedCheckpoint]) -> Iterator[LocatedCheckpoint]:
+    def _current(self, run: str, members: Collection[LocatedCheckpoint]) -> list[LocatedCheckpoint]:
         """Those left, with their files as they are now: unless known whole, there may be more."""
-        sources_in = cache(_sources_in)
-        for found in members:
+        sources_in = cachetools.cached({}, condition=threading.Condition())(_sources_in)
+
+        def now(found: LocatedCheckpoint) -> LocatedCheckpoint | None:
             source = found.source
-            is_current = self._headers.known(source) and all(map(files.seems_current, source.files))
+            is_current = self.headers.known(source) and all(map(files.seems_current, source.files))
             if is_current or not source.files:
-                yield found
-            elif now := sources_in(found.folder).get(source.path):
-                yield found._replace(source=now)
+                return found
+            fresh = sources_in(found.folder).get(source.path)
+            return found._replace(source=fresh) if fresh else None
+
+        left = list(filter(None, overlapped(now, members, THREADS)))
+        if left != list(members):
+            self.distrust(run)
+        return left
 
 
 def _problems(checkpoints: list[Checkpoint], headers: ByVersion) -> dict[str, CheckpointError]:

@@ -1,16 +1,19 @@
 """Runs by their paths, as the command and the Python API name them."""
 
+import logging
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tb_ckpt_plugin.discovery import choosing, opening
 from tb_ckpt_plugin.discovery.places import SearchRoot
-from tb_ckpt_plugin.errors import CheckpointError, Gone
+from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.storage import files
-from tb_ckpt_plugin.workspace.catalog import Catalog, Logdir, Run
+from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.search import Logdir
 
 Path = str | os.PathLike[str]
 
@@ -18,23 +21,30 @@ _LOG_FOLDERS = ("train", "logs", "log", "runs", "tb", "tensorboard")
 _SAVE_FOLDER = re.compile(r"(?:checkpoints?|ckpts?|step|global_step|epoch|iter|)[-_=]?[0-9]*(?<=.)")
 
 
-def runs_at(path: Path, cache: DiskCache) -> tuple[list[Run], list[str]]:
+logger = logging.getLogger(__name__)
+
+
+def runs_at(
+    path: Path, cache: DiskCache, ignore: Sequence[str] = ()
+) -> tuple[list[Run], list[str]]:
     """The runs below a folder, or one checkpoint as a run of its own, and why any folder could
     not be searched."""
     try:
         files.list_folder(files.normalize(path))
-    except Gone:
+    except CheckpointError:  # It is no folder, or opening it will say what else is wrong.
         return [Run.of(".", opening.locate(path), cache)], []
-    runs, warnings = _runs_below(files.normalize(path), cache)
-    return runs if runs or warnings else [Run.of(".", opening.locate(path), cache)], warnings
+    runs, warnings = _runs_below(files.normalize(path), cache, ignore)
+    return runs if runs or warnings else [
+        Run.of(".", opening.locate(path, ignore), cache)
+    ], warnings
 
 
-def run_around(path: Path, cache: DiskCache) -> tuple[Run, str]:
+def run_around(path: Path, cache: DiskCache, ignore: Sequence[str] = ()) -> tuple[Run, str]:
     """The run that a folder or a checkpoint belongs to, and the series that it stands for."""
-    checkpoints, named = opening.run_around(path)
+    checkpoints, named = opening.run_around(path, ignore)
     own = Run.of(os.fspath(path), checkpoints, cache)
     series = choosing.newest(named, own.problem_of).series
-    return own._replace(logdir=_logdir_around(checkpoints[-1], path, cache)), series
+    return own._replace(logdir=_logdir_around(checkpoints[-1], path, cache, ignore)), series
 
 
 def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
@@ -67,18 +77,24 @@ def _has_events(path: str, depth: int = 2) -> bool:
     return False
 
 
-def _runs_below(folder: str, cache: DiskCache) -> tuple[list[Run], list[str]]:
-    catalog = Catalog([SearchRoot(folder)], cache)
+def _runs_below(
+    folder: str, cache: DiskCache, ignore: Sequence[str] = ()
+) -> tuple[list[Run], list[str]]:
+    catalog = Catalog([SearchRoot(folder, ignore=tuple(ignore))], cache)
     catalog.scan()
+    for advice in catalog.advice:
+        logger.warning(advice)
     return [run for run in catalog.runs() if run.checkpoints], catalog.warnings
 
 
-def _logdir_around(member: Checkpoint, path: Path, cache: DiskCache) -> Logdir:
+def _logdir_around(
+    member: Checkpoint, path: Path, cache: DiskCache, ignore: Sequence[str]
+) -> Logdir:
     """The event files of the run's folder."""
     folder = files.normalize(path)
     if not member.path.startswith(files.join(folder, "")):
         return Logdir()  # A search of the folder above a checkpoint could take for ever.
-    for run in _runs_below(folder, cache)[0]:
+    for run in _runs_below(folder, cache, ignore)[0]:
         if member.version in run.version:
             return run.logdir._replace(own_name=run.name)
     return Logdir()

@@ -2,12 +2,16 @@
 
 import json
 import os
+import shutil
+import struct
 import subprocess
 import sys
 import threading
 import time
 import uuid
+import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import boto3
@@ -18,10 +22,15 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from safetensors.numpy import save_file
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from tb_ckpt_plugin import CheckpointError, compare, find_runs, open_checkpoint, summarize
+from tb_ckpt_plugin import CheckpointError, check, compare, find_runs, open_checkpoint, summarize
+from tb_ckpt_plugin.discovery.walk import walk
+from tb_ckpt_plugin.formats.containers import archives
+from tb_ckpt_plugin.storage import files, read_ahead
 from tests.formats.support import jax_samples, rank_samples, samples
 from tests.support.bundles import assert_same, normal, save
 from tests.support.tensorboard import serve
+
+PYTORCH = Path(__file__).parents[1] / "fixtures/pytorch"
 
 
 class Seen(NamedTuple):
@@ -103,8 +112,8 @@ def test_what_many_ranks_wrote_is_read(upload, tmp_path, place):
     assert checkpoint.problem() is None
     largest = max(reversed(checkpoint.variables), key=lambda variable: variable.size)
     assert samples.description(largest[...]) == rank_samples.expected(place)[largest.key]
-    for check in largest.tensor.checks():
-        check.verify(lambda count: None)
+    for each in largest.tensor.checks():
+        each.verify(lambda count: None)
 
 
 def test_small_tensors_share_requests(store, upload, tmp_path):
@@ -204,3 +213,73 @@ def test_listing_an_orbax_save_fetches_only_its_index(store, upload, tmp_path):
     fetched = [seen.path for seen in store.seen if seen.method == "GET" and "/20/" in seen.path]
     assert not any("ocdbt.process_0" in path for path in fetched)
     assert len(store.seen) < 40
+
+
+def write_like_torch(path, count):
+    """Tensors of 1,000 floats, each aligned to 64 bytes and followed by a descriptor."""
+    storage = b"(Vstorage\nctorch\nFloatStorage\nV%d\nVcpu\nI1000\ntQ"
+    entry = b"Vw%d\nctorch._utils\n_rebuild_tensor_v2\n(" + storage + b"K\0(I1000\nt(K\1t\x89}tR"
+    pickled = b"\x80\x02}(" + b"".join(entry % (n, n) for n in range(count)) + b"u."
+    values = {f"data/{n}": np.full(1000, n, "<f4").tobytes() for n in range(count)}
+    with open(path, "wb") as file:
+        unseekable = SimpleNamespace(write=file.write, flush=file.flush)
+        with zipfile.ZipFile(unseekable, "w") as archive:
+            for name, data in {"data.pkl": pickled, "byteorder": b"little", **values}.items():
+                member = zipfile.ZipInfo(f"m/{name}")
+                padding = -(file.tell() + 34 + len(member.filename)) % 64
+                member.extra = b"FB" + struct.pack("<H", padding) + b"Z" * padding
+                archive.writestr(member, data)
+                member.extra = b""
+    return archive
+
+
+def test_a_pytorch_file_of_900_tensors_lists_in_five_requests(store, upload, tmp_path):
+    write_like_torch(tmp_path / "m.pt", 900)
+    checkpoint = open_checkpoint(f"{upload()}/m.pt")
+    assert (len(checkpoint.variables), checkpoint.problem()) == (900, None)
+    assert len(store.seen) <= 5
+    assert checkpoint["w777"][...].tolist() == [777] * 1000
+
+
+def test_check_reads_the_member_headers_that_a_listing_skips(upload, tmp_path):
+    archive = write_like_torch(tmp_path / "m.pt", 3)
+    assert check(upload()).outcome == "passed"
+    with open(tmp_path / "m.pt", "r+b") as file:
+        file.seek(archive.getinfo("m/data/1").header_offset)
+        file.write(b"XX")
+    write_like_torch(tmp_path / "sound.pt", 3)
+    answer = check(upload())
+    [damaged] = [checked for checked in answer.checkpoints if not checked.whole]
+    assert answer.outcome != "passed"
+    assert "(m/data/1) does not match its entry" in damaged.problem.message
+
+
+@pytest.mark.parametrize("name", ["adam.pt", "layouts.pt", "module.pt", "no-checksums.pt"])
+def test_the_layout_of_a_real_file_gives_what_its_headers_do(name, monkeypatch):
+    file = files.look_up(str(PYTORCH / name))
+    expected = archives.members(file, "")
+    monkeypatch.delattr(read_ahead, "fetch")
+    assert archives.members(file, "", by_layout=True) == expected
+
+
+def test_a_trainer_folder_takes_few_requests_a_file(store, upload, tmp_path):
+    shutil.copytree(PYTORCH / "trainer/checkpoint-5", tmp_path / "checkpoint-5")
+    checkpoint = open_checkpoint(f"{upload()}/checkpoint-5")
+    assert checkpoint.step == 5
+    assert {"weight", "optimizer"} <= {variable.role for variable in checkpoint}
+    assert len(store.seen) <= 5 * 3  # The model, the optimizer and the trainer's state are read.
+
+
+def test_a_walk_takes_a_request_a_page_and_jumps_over_what_is_ignored(
+    store, upload, tmp_path, monkeypatch
+):
+    names = [f"{run}/checkpoint-{step}/model.safetensors" for run in "az" for step in range(10)]
+    for name in (*names, *(f"data/{number}/x.jpg" for number in range(60))):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    url = upload()
+    monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "15")
+    for ignore, pages in (((), 6), (("data",), 2)):
+        store.seen.clear()
+        found = [source.path for visit in walk(url, ignore=ignore) for source in visit.sources]
+        assert (found, len(store.seen)) == ([f"{url}/{name}" for name in names], pages)

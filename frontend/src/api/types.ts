@@ -77,11 +77,13 @@ export interface RunList {
 }
 /**
  * Checkpoints are oldest first. `newest` is the one that the run stands for.
+ * In a run that is `unread`, steps come from names and problems are not yet known.
  */
 export interface RunInfo {
   name: string;
   checkpoints: CheckpointInfo[];
   newest: string;
+  unread?: boolean;
 }
 /**
  * `modified` is in Unix seconds, and `version` differs whenever the files do.
@@ -215,8 +217,15 @@ export interface HaltRef {
   pause?: boolean;
 }
 export interface CatalogRoute {
-  request: ScanRef;
+  request: CatalogRef;
   answer: RunList;
+}
+/**
+ * `show` names the runs that are on show, which are looked at first and in full.
+ */
+export interface CatalogRef {
+  scan?: string;
+  show?: string[];
 }
 export interface RelativesRoute {
   request: CheckpointRef;

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { runColour } from "../catalog/colours";
 import { RunsContext } from "../catalog/context";
 import { chosenCheckpoint, indexRuns } from "../catalog/runs";
-import { useCatalog } from "../catalog/useCatalog";
+import { useCatalog, useShownRuns } from "../catalog/useCatalog";
 import { useRelatives } from "../catalog/useRelatives";
 import { HistoryView } from "../history/HistoryView";
 import { InspectView } from "../inspect/InspectView";
@@ -41,6 +41,10 @@ export function App() {
   const relatives = useRelatives(view === "compare" && compare.length === 0 ? current : null);
   const named = compare.map(([run, checkpoint]) => ({ run, checkpoint }));
   const lineup = view !== "compare" ? [] : named.length > 0 ? named : (relatives?.lineup ?? []);
+  useShownRuns(
+    answer,
+    [...(current ? [current] : []), ...lineup].map((at) => at.run),
+  );
   const pinsLineup = compare.length === 0 && lineup.length > 1;
   usePinned(answer.complete && checkpoint === null ? current : null);
   usePinned(answer.complete && pinsLineup ? { compare: lineup.map(toPair) } : null);

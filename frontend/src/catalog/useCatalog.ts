@@ -15,7 +15,8 @@ import { createStore, useStore } from "../lib/store";
 const RESCAN_PAUSE_MS = 3000;
 
 export const newScan = () => Math.random().toString(36).slice(2);
-const scans = createStore(newScan());
+const scans = createStore({ scan: newScan(), show: [] as string[] });
+let shown: string[] = [];
 
 /** Starts a scan unless one is running, so that frequent reloads cannot keep it from ending. */
 function rescan() {
@@ -23,7 +24,7 @@ function rescan() {
     .getQueryCache()
     .find({ queryKey: ["catalog"], exact: false, type: "active" });
   const running = query && !query.state.error && !(query.state.data as Answer<RunList>)?.done;
-  if (!running) scans.set(newScan());
+  if (!running) scans.set({ scan: newScan(), show: shown });
 }
 
 export function reload() {
@@ -63,10 +64,22 @@ const rescanWhenOutdated = () =>
     if (isOutdated(error)) rescanSoon();
   });
 
+/** In a large bucket, the server reads the headers only of the runs that it knows are on show. */
+export function useShownRuns(answer: Answer<RunList>, names: string[]) {
+  const isWanted =
+    answer.done &&
+    !answer.error &&
+    answer.result?.runs.some((run) => run.unread && names.includes(run.name));
+  useEffect(() => {
+    shown = [...new Set(names)];
+    if (isWanted) rescan();
+  }, [isWanted, JSON.stringify(names)]);
+}
+
 /** The first scan is shown as it progresses. A later scan replaces it only once finished. */
 export function useCatalog(): Answer<RunList> & { complete: boolean } {
   const scan = useStore(scans, (value) => value);
-  const answer = toAnswer(useQuery({ ...routeQuery("catalog", { scan }, new Map()), gcTime: 0 }));
+  const answer = toAnswer(useQuery({ ...routeQuery("catalog", scan, new Map()), gcTime: 0 }));
   const whole = useRef<RunList | null>(null);
   if (answer.done && answer.result) whole.current = replaceEqualDeep(whole.current, answer.result);
   const result = whole.current ?? answer.result;

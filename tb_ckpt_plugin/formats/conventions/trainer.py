@@ -8,10 +8,12 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from msgspec import structs
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, TooLarge, Unsupported
+from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
@@ -79,7 +81,7 @@ class TrainerFormat(Format):
         return Audit(
             # A run may be resumed with another number of ranks, which each keep a random state.
             tuple(dict.fromkeys(re.sub(r"[-_]\d+", "", file.name) for file in others)),
-            next(filter(None, faults), None),
+            next(filter(None, chain(faults, map(_archive_fault, source.files))), None),
             tuple(shards.disagreements(model)),
         )
 
@@ -106,6 +108,19 @@ def _fault(record: File) -> CheckpointError | None:
     except CheckpointError as error:
         return error.with_traceback(None)
     return parsed.problem
+
+
+def _archive_fault(file: File) -> CheckpointError | None:
+    """Listing a remote PyTorch file skips the headers of its members."""
+    from tb_ckpt_plugin.formats.containers import archives
+
+    if not files.is_remote(file.path) or file.name.endswith((".json", ".safetensors")):
+        return None
+    try:
+        is_zip = recognition.read_head(file).startswith(recognition.ZIP_MAGIC)
+        return archives.damage(file) if is_zip else None
+    except CheckpointError as error:
+        return error.with_traceback(None)
 
 
 def _is_companion(name: str) -> bool:

@@ -89,7 +89,7 @@ def _member_checks(file: File) -> Iterator[Check]:
 def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
     if name in folder.subfolders:
         with suppress(CheckpointError):  # The search goes on into the folder, and reports it.
-            return _files_in(files.list_folder(files.join(folder.path, name)))
+            return _files_in(files.list_subfolder(folder, name))
     return ()
 
 

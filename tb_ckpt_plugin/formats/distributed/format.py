@@ -77,6 +77,6 @@ def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
     if name not in folder.subfolders:
         return ()
     try:
-        return _files_in(files.list_folder(files.join(folder.path, name)))
+        return _files_in(files.list_subfolder(folder, name))
     except CheckpointError:  # The search goes on into the folder, and reports it.
         return ()

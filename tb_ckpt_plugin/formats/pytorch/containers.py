@@ -13,7 +13,7 @@ from tb_ckpt_plugin.formats.pytorch import pickles, tar
 from tb_ckpt_plugin.formats.pytorch.format import FILE_TYPE
 from tb_ckpt_plugin.formats.pytorch.storages import Saved, reference
 from tb_ckpt_plugin.formats.pytorch.streams import Stream
-from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.storage import files, ranges
 from tb_ckpt_plugin.storage.files import File
 
 _EXPECTED = "a file from torch.save"
@@ -31,7 +31,9 @@ def load(file: File) -> Saved:
 
 
 def load_zip(file: File, within: Member | None = None) -> Saved:
-    members = archives.members(file, _EXPECTED, within)
+    # In a bucket each member's header would cost a request, so those are left to an audit.
+    by_layout = within is None and files.is_remote(file.path)
+    members = archives.members(file, _EXPECTED, within, by_layout=by_layout)
     main = min((name for name in members if name.endswith("/data.pkl")), key=len, default=None)
     if main is None:
         raise Unsupported(f"{file.path} is a zip archive without the data.pkl of torch.save")

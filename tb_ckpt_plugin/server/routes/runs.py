@@ -14,13 +14,19 @@ from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
 from tb_ckpt_plugin.workspace.catalog import Run
-from tb_ckpt_plugin.workspace.jobs import Job, Slow
+from tb_ckpt_plugin.workspace.jobs import Slow
 
 
 class ScanRef(Record, frozen=True):
     """A new value of `scan` looks at the disk again."""
 
     scan: str = ""
+
+
+class CatalogRef(ScanRef, frozen=True):
+    """`show` names the runs that are on show, which are looked at first and in full."""
+
+    show: tuple[str, ...] = ()
 
 
 class RunRef(ScanRef, frozen=True, kw_only=True):
@@ -52,17 +58,12 @@ def runs(services: Services, ref: ScanRef) -> RunList:
     return listing.list_runs(services.catalog)
 
 
-def catalog(services: Services, ref: ScanRef) -> Slow[RunList]:
-    known = services.catalog
-
-    def work(job: Job[RunList]) -> RunList:
-        # TensorBoard's `is_active` has usually looked already, and that gives a first answer.
-        known.scan(unless_ever=True)
-        if first := list(known.outline()):
-            job.preview(listing.describe(known, first))
-        return listing.list_runs(known, job.report, job.publish)
-
-    return services.jobs.poll(("catalog", ref.scan), work, WAIT_SECONDS)
+def catalog(services: Services, ref: CatalogRef) -> Slow[RunList]:
+    return services.jobs.poll(
+        ("catalog", ref.scan, ref.show),
+        lambda job: listing.browse(services.catalog, ref.show, job),
+        WAIT_SECONDS,
+    )
 
 
 def relatives(services: Services, ref: CheckpointRef) -> listing.Relatives:

@@ -82,7 +82,7 @@ def test_nan_in_an_optimizers_file_spoils_its_save(split, capsys):
     assert judged(split) == ([("non_finite", "error", 50)], "model_40.npz")
     assert history(split / "model_10.npz").findings[0].kind == "non_finite"
     assert main(["runs", str(split)]) == 0
-    assert "holds NaN or Inf" in capsys.readouterr().out.splitlines()[-2]
+    assert "holds NaN or Inf" in capsys.readouterr().out.split("\n\n")[0].splitlines()[-2]
     [passed] = check(split).runs[0].passed_over
     assert (passed.checkpoint, passed.reason) == (
         "model_50.npz",
