@@ -146,7 +146,10 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     [names],
   );
   const { found, error } = useSearch(variables, settings.search);
-  const selected = variables.find(({ name }) => name === settings.variable) ?? found[0] ?? null;
+  // A variable's charts read it in every save, so before a long scan none is chosen for the user.
+  const hasBeenRead = measured?.history.columns.some(({ values, sampled }) => values && !sampled);
+  const fallback = hasBeenRead ? found[0] : undefined;
+  const selected = variables.find(({ name }) => name === settings.variable) ?? fallback ?? null;
   const holder =
     measured?.by === "variable" &&
     (fresh.result || !derived.offer?.sides[0]?.kind) &&
