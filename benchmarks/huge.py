@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.chromium import HOW_TO_INSTALL, launch
 from tests.browser.tab import Tab
@@ -47,7 +47,7 @@ def _pair(run: str) -> list[list[str]]:
 
 
 def _quick_look(tab: Tab, server: Any, **settings: Any) -> float:
-    """The seconds until the choice is offered, and then from the click to the result."""
+    """The seconds from when the tab appears, through the choice, to the result."""
     tab.open(server, **settings)
     start = time.perf_counter()
     tab.press("Quick look")
@@ -80,6 +80,7 @@ def _slices(server: Any) -> list[float]:
 def rows(root: Path) -> Iterator[str]:
     yield "\n| Huge models | |\n|---|---|"
     root.mkdir(parents=True, exist_ok=True)
+    expect.set_options(timeout=_PATIENCE_MS)
     with tempfile.TemporaryDirectory(dir=root) as folder, sync_playwright() as playwright:
         browser = launch(playwright)
         if browser is None:
