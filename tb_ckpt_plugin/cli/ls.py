@@ -6,7 +6,7 @@ from collections import Counter
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, deriving, terminal
-from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model import boxes, names
 from tb_ckpt_plugin.questions.common import Filter, VariableInfo
 from tb_ckpt_plugin.questions.inspect import inspect
 
@@ -61,6 +61,9 @@ def _note(variable: VariableInfo) -> str:
         return f"{variable.slot} of {variable.slot_of}{guess}"
     if variable.tied_to:
         return f"tied to {variable.tied_to}"
+    if variable.made_of:
+        module = f"{names.parse(variable.name).scope}."
+        return f"from {', '.join(name.rpartition(module)[2] for name in variable.made_of)}"
     if variable.stacked:
         return f"stacked by {' and '.join(variable.stacked)}"
     return "not trainable" if variable.trainable is False else ""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
+from tb_ckpt_plugin.derived import conv1d
 from tb_ckpt_plugin.derived.adapter_config import AdapterConfig, required_config_file
 from tb_ckpt_plugin.derived.source import Derivation, Outcome, derive, notes
 from tb_ckpt_plugin.derived.tensors.elementwise import Sum
@@ -28,7 +29,7 @@ _PREFIX = "base_model.model."
 _FACTOR = re.compile(r"(.+)\.lora_(A|B|B\.bias|embedding_[AB]|magnitude_vector)(?:\.weight)?")
 
 #: A module's tensors, by what follows `lora_` in their names.
-Factors = dict[str, Tensor]
+Factors = dict[str, Variable]
 
 
 def merged(adapter: Checkpoint, base: Checkpoint | None, *, as_change: bool = False) -> Checkpoint:
@@ -54,10 +55,10 @@ class _Merge(Derivation):
     def apply(self, checkpoint: Checkpoint) -> Outcome:
         config = AdapterConfig.read(self.config)
         config.require_understood()
-        modules, saved = _sorted_out(checkpoint)
+        modules, saved = _factors_and_saved(checkpoint)
         ranks = {module: _rank(checkpoint, module, factors) for module, factors in modules.items()}
         scales = config.scales(ranks)
-        in_base = _naming(self.base, modules, saved) if self.base else str
+        in_base = _naming(self.base, modules, saved)
         weights = {v.name: v for v in self.base or () if v.role != "optimizer"}
         saved = {in_base(name): variable for name, variable in saved.items()}
         for name, variable in saved.items():
@@ -67,21 +68,29 @@ class _Merge(Derivation):
             weights[name] = replace(variable, key=name, name=name, tied_to=None)
 
         changed: dict[str, Variable] = {}
+        has_conv1d = conv1d.is_used(self.base or ())
         for module, factors in modules.items():
-            # GPT-2 holds its layers as [in, out], but not its head.
-            is_transposed = "embedding_A" in factors or (
-                bool(config.options.get("fan_in_fan_out")) and not module.endswith("lm_head")
-            )
+            is_transposed = "embedding_A" in factors or _is_in_out(module, config, has_conv1d)
             if config.options.get("use_dora") and "magnitude_vector" not in factors:
                 raise Incomplete(f"{checkpoint.path} lacks {module}.lora_magnitude_vector")
             name = in_base(f"{module}.weight")
             tensor = self._weight(name, factors, scales[module], weights.get(name), is_transposed)
-            changed[name] = Variable(name, name, tensor)
+            parts = [v for part, v in factors.items() if part != "B.bias"]
+            changed[name] = self._variable(name, tensor, weights.get(name), parts)
             if bias := factors.get("B.bias"):
                 name = in_base(f"{module}.bias")
-                start = None if self.as_change else self._start(name, weights.get(name), bias)
-                changed[name] = Variable(name, name, Sum(bias, scales[module], start))
+                start = (
+                    None if self.as_change else self._start(name, weights.get(name), bias.tensor)
+                )
+                tensor = Sum(bias.tensor, scales[module], start)
+                changed[name] = self._variable(name, tensor, weights.get(name), [bias])
         return self._outcome(weights, changed, saved.keys() - changed.keys())
+
+    def _variable(
+        self, name: str, tensor: Tensor, old: Variable | None, factors: list[Variable]
+    ) -> Variable:
+        of_base = (old.made_of or (old.name,)) if old and not self.as_change else ()
+        return Variable(name, name, tensor, made_of=(*of_base, *(v.name for v in factors)))
 
     def _weight(
         self, name: str, factors: Factors, scale: float, old: Variable | None, is_transposed: bool
@@ -100,7 +109,7 @@ class _Merge(Derivation):
             axis = int(is_transposed)
             if lengths.size != weight.shape[axis]:
                 raise Unsupported(f"cannot merge: the DoRA magnitudes of {name} do not fit it")
-            weight = Normalized(weight, lengths, axis)
+            weight = Normalized(weight, lengths.tensor, axis)
         return Sum(start, -1.0, weight) if self.as_change else weight
 
     def _start(self, name: str, old: Variable | None, change: Tensor) -> Tensor:
@@ -135,14 +144,24 @@ class _Merge(Derivation):
             note += f"; {len(whole):,} that it saved whole, as saved." if whole else "."
         else:
             note = f"Merged into {self._base_path}: {count} adapted"
-            note += f", {len(whole):,} replaced." if whole else "."
+            added = sum(name not in (self.base or ()) for name in whole)
+            others = {"replaced": len(whole) - added, "added": added}
+            note += "".join(f", {n:,} {verb}" for verb, n in others.items() if n) + "."
         if not self.base:
             return Outcome(variables, [note])
         of_base = [f"The base: {sentence}" for sentence in notes(self.base)]
         return Outcome(variables, [note, *of_base], self.base.problem())
 
 
-def _sorted_out(adapter: Checkpoint) -> tuple[dict[str, Factors], dict[str, Variable]]:
+def _is_in_out(module: str, config: AdapterConfig, has_conv1d: bool | None) -> bool:
+    """PEFT saves one `fan_in_fan_out` for all layers, which fits only the last that it adapted.
+    So the base's own layout decides, where its shapes show it."""
+    if has_conv1d is not None:
+        return has_conv1d and module.rpartition(".")[2] in conv1d.MODULES
+    return bool(config.options.get("fan_in_fan_out")) and not module.endswith("lm_head")
+
+
+def _factors_and_saved(adapter: Checkpoint) -> tuple[dict[str, Factors], dict[str, Variable]]:
     """The factors of each module, and the tensors that replace the base's."""
     modules: dict[str, Factors] = defaultdict(dict)
     saved = {}
@@ -153,19 +172,25 @@ def _sorted_out(adapter: Checkpoint) -> tuple[dict[str, Factors], dict[str, Vari
             raise copy.copy(variable.problem)
         name = variable.name.removeprefix(_PREFIX)
         if (match := _FACTOR.fullmatch(name)) and dtypes.kind(variable.dtype) == "float":
-            modules[match[1]][match[2]] = variable.tensor
+            modules[match[1]][match[2]] = variable
         elif ".lora_" in name:
             raise Unsupported(f"cannot merge {adapter.path}: {variable.name} is not understood")
-        else:
+        elif not _is_inner_copy(variable, adapter):
             saved[name.replace(".base_layer.", ".")] = variable
     if not modules:
         raise adapter.problem() or BadRequest(f"{adapter.path} holds no LoRA factors to merge")
     return modules, saved
 
 
+def _is_inner_copy(variable: Variable, adapter: Checkpoint) -> bool:
+    """With `bias="all"`, PEFT saves a whole module's bias twice more, under its wrapper's names."""
+    outer = re.sub(r"\.(original_module|modules_to_save)\.", ".", variable.name)
+    return outer != variable.name and outer in adapter
+
+
 def _pair(factors: Factors) -> tuple[Tensor, Tensor]:
     kind = "embedding_" if "embedding_A" in factors else ""
-    return factors[f"{kind}A"], factors[f"{kind}B"]
+    return factors[f"{kind}A"].tensor, factors[f"{kind}B"].tensor
 
 
 def _rank(adapter: Checkpoint, module: str, factors: Factors) -> int:
@@ -180,16 +205,32 @@ def _rank(adapter: Checkpoint, module: str, factors: Factors) -> int:
 
 
 def _naming(
-    base: Checkpoint, modules: Collection[str], saved: Collection[str]
+    base: Checkpoint | None, modules: Collection[str], saved: Collection[str]
 ) -> Callable[[str], str]:
-    """From the adapter's names to the base's. A model with a head wraps the bare one in a scope,
-    such as `transformer.`, and either side may have been saved without it."""
+    """From the adapter's names to the base's."""
+    if base is None:
+        return lambda name: name
     wanted = [name for module in modules if (name := f"{module}.weight") not in saved]
+    dropped, added = _wrappers(base, wanted)
+
+    def in_base(name: str) -> str:
+        name = added + name.removeprefix(dropped)
+        # Transformers renames these as it loads an old file, such as BERT's.
+        old = name.replace("LayerNorm.weight", "LayerNorm.gamma").replace(
+            "LayerNorm.bias", "LayerNorm.beta"
+        )
+        return old if old in base else name
+
+    return in_base
+
+
+def _wrappers(base: Checkpoint, wanted: list[str]) -> tuple[str, str]:
+    """The prefix that only the adapter has, and that only the base has. A model with a head wraps
+    the bare one in a scope, such as `transformer.`, and either may have been saved without it."""
     if not wanted or any(name in base for name in wanted):
-        return str
+        return "", ""
     outer = wanted[0].partition(".")[0] + "."
     if wanted[0].removeprefix(outer) in base:
-        return lambda name: name.removeprefix(outer)
+        return outer, ""
     wrapped = [v.name for v in base if v.name.partition(".")[2] == wanted[0]]
-    prefix = wrapped[0].removesuffix(wanted[0]) if len(wrapped) == 1 else ""
-    return lambda name: prefix + name
+    return "", wrapped[0].removesuffix(wanted[0]) if len(wrapped) == 1 else ""

@@ -65,13 +65,19 @@ class Layer:
             parts = ", ".join(
                 f"{v.name} {v.type_name} {boxes.describe(v.shape)}" for v in self.parts
             )
-            raise Unsupported(f"cannot dequantise {self._checkpoint.path}: {parts} {fault}")
+            raise refusal(self._checkpoint, f"{parts} {fault}")
+
+    def require_absent(self, ending: str) -> None:
+        if self.stem + ending in self._checkpoint:
+            raise refusal(self._checkpoint, f"{self.stem}{ending} is not supported")
 
     def require_option(self, name: str, value: object, *understood: object) -> None:
         if value not in understood:
-            raise Unsupported(
-                f"cannot dequantise {self._checkpoint.path}: {name} = {value!r} is not supported"
-            )
+            raise refusal(self._checkpoint, f"{name} = {value!r} is not supported")
+
+
+def refusal(checkpoint: Checkpoint, cause: str) -> Unsupported:
+    return Unsupported(f"cannot dequantise {checkpoint.path}: {cause}")
 
 
 def grid_of(shape: Shape, block: Shape) -> Shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +10,18 @@ from typing import Any, NamedTuple
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.derived import reparametrized
-from tb_ckpt_plugin.derived.layers import Layer
-from tb_ckpt_plugin.derived.schemes import SCHEMES, Scheme
+from tb_ckpt_plugin.derived.layers import Layer, refusal
+from tb_ckpt_plugin.derived.schemes import BITSANDBYTES_STATES, SCHEMES, Scheme
 from tb_ckpt_plugin.derived.source import (
     Derivation,
     Outcome,
     beside,
+    computed,
     derive,
     read_config,
     substituted,
 )
-from tb_ckpt_plugin.errors import Damaged, Unsupported
+from tb_ckpt_plugin.errors import Damaged
 from tb_ckpt_plugin.formats.containers.documents import object_at
 from tb_ckpt_plugin.formats.conventions.variables import unreadable
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -29,7 +31,15 @@ from tb_ckpt_plugin.storage.files import File
 _GPTQ_CONFIG = "quantize_config.json"
 _MARKERS = tuple(marker for scheme in SCHEMES for marker in scheme.markers)
 #: These scale a layer's inputs, and play no part in its weight.
-_ACTIVATION_SCALES = ("input_scale", "input_zero_point", "input_global_scale", "activation_scale")
+_ACTIVATION_SCALES = (
+    "input_scale",
+    "input_zero_point",
+    "input_global_scale",
+    "input_scale_ub",
+    "activation_scale",
+)
+#: Causal masks and tables of positions are matrices of small integers too.
+_BUFFER = re.compile(r"(bias|mask|ids|index|indices|idx)$")
 _AWQ_CAVEAT = (
     "AWQ moves scales between neighbouring layers, so its weights can differ from the original's"
     " by more than rounding."
@@ -42,12 +52,9 @@ def dequantized(checkpoint: Checkpoint) -> Checkpoint:
 
 def is_quantized(variables: Sequence[Variable]) -> bool:
     """Judged by the listing alone: a layer has a scheme's marker, and narrow or packed values."""
-    marked = {
-        v.parsed_name.scope.split(".weight.")[0] for v in variables if v.name.endswith(_MARKERS)
-    }
+    marked = {_module(v) for v in variables if v.name.endswith(_MARKERS)}
     return bool(marked) and any(
-        ".quant_state." in v.name or (_is_narrow(v) and v.parsed_name.scope in marked)
-        for v in variables
+        ".quant_state." in v.name or (_is_narrow(v) and _module(v) in marked) for v in variables
     )
 
 
@@ -55,6 +62,32 @@ def _is_narrow(variable: Variable) -> bool:
     """Whether it is a matrix of a type that quantised values are stored in."""
     types = ("float8", "int8", "uint8", "int32", "uint32")
     return len(variable.shape) > 1 and variable.dtype.name.startswith(types)
+
+
+def _still_quantized(left: Sequence[Variable], *, has_config: bool) -> list[Variable]:
+    """The codes that no scheme has taken, which must not pass for a weight's values.
+
+    A config alone proves nothing, since it can outlive the quantisation.
+    """
+    scaled = {
+        _module(v) for v in left if "scale" in v.parsed_name.leaf or v.name.endswith(_MARKERS)
+    }
+    return [
+        v
+        for v in left
+        if v.name.endswith(BITSANDBYTES_STATES)
+        or (
+            _is_narrow(v)
+            and not _BUFFER.search(v.name)
+            and v.role == "weight"
+            and (has_config or _module(v) in scaled)
+        )
+    ]
+
+
+def _module(variable: Variable) -> str:
+    """bitsandbytes puts a weight's companions under the weight's own name."""
+    return variable.parsed_name.scope.split(".weight.")[0]
 
 
 @dataclass(frozen=True)
@@ -67,27 +100,31 @@ class _Dequantize(Derivation):
 
     def apply(self, checkpoint: Checkpoint) -> Outcome:
         method, config = self._config()
-        refusal = f"cannot dequantise {checkpoint.path}"
         schemes = [scheme for scheme in SCHEMES if method in scheme.methods]
         if not schemes:
-            raise Unsupported(f"{refusal}: quant_method = {method!r} is not supported")
-        is_packed = is_quantized(checkpoint.variables)
-        found = _layers(checkpoint, schemes if method or is_packed else (), config)
+            raise refusal(checkpoint, f"quant_method = {method!r} is not supported")
+        found = (
+            _layers(checkpoint, schemes, config)
+            if method or is_quantized(checkpoint.variables)
+            else {}
+        )
         taken = {part for layer in found.values() for part in layer.parts}
         left = [variable for variable in checkpoint if variable not in taken]
-        # A config can outlive the quantisation, so it alone proves nothing.
-        if (is_packed and is_quantized(left)) or (method and not found):
-            cause = f"is not of {method}" if method else "needs the config.json with its scheme"
-            odd = [v.name for v in left if _is_narrow(v) or ".quant_state." in v.name]
-            if odd:
-                raise Unsupported(f"{refusal}: {odd[0]} {cause}")
         if clash := found.keys() & {variable.name for variable in left}:
-            raise Unsupported(f"{refusal}: it holds {min(clash)} both plain and quantised")
+            raise refusal(checkpoint, f"it holds {min(clash)} both plain and quantised")
+        groups = [(layer.weight, layer.parts) for layer in found.values()]
+        cause = f"is not of {method}" if method else "needs the config.json with its scheme"
+        for variable in _still_quantized(left, has_config=bool(method)):
+            error = refusal(checkpoint, f"{variable.name} {cause}, or has lost its scales")
+            if not found:
+                raise error
+            groups.append((unreadable(variable.name, error), [variable]))
         counts = Counter(layer.label for layer in found.values())
         notes = [
             f"Dequantised {words.count(n, 'weight')} from {label}." for label, n in counts.items()
         ]
-        groups = ((layer.weight, layer.parts) for layer in found.values())
+        if lost := len(groups) - len(found):
+            notes.append(f"{words.count(lost, 'other weight')} could not be dequantised.")
         plain = reparametrized.folded(substituted(checkpoint.variables, groups))
         return Outcome(plain.variables, [*notes, *[_AWQ_CAVEAT] * ("AWQ" in counts), *plain.notes])
 
@@ -140,4 +177,4 @@ def _weight(scheme: Scheme, layer: Layer) -> Variable:
     except Damaged as error:
         layer.absorb(name)
         return unreadable(name, error)
-    return Variable(name, name, tensor, stored_bytes=sum(v.nbytes for v in set(layer.parts)))
+    return computed(name, tensor, layer.parts)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.derived.source import Derivation, Outcome, derive, substituted
+from tb_ckpt_plugin.derived.source import Derivation, Outcome, computed, derive, substituted
 from tb_ckpt_plugin.derived.tensors.elementwise import Masked
 from tb_ckpt_plugin.derived.tensors.normalized import Normalized
 from tb_ckpt_plugin.model import dtypes
@@ -46,6 +47,7 @@ _FORMS = (
     _Form(".original1", ".original0", _normalized),
 )
 _ENDINGS = tuple(form.main for form in _FORMS)
+_LATER_PARAMETRIZATION = re.compile(r"(.*parametrizations\.\w+)\.[1-9]")
 _NOTES = {
     _masked: "Applied the pruning mask to {}.",
     _normalized: "Applied weight normalisation to {}.",
@@ -66,19 +68,25 @@ class Group(NamedTuple):
 def groups(variables: Sequence[Variable]) -> Iterator[Group]:
     mains = [v for v in variables if v.name.endswith(_ENDINGS) and v.role == "weight"]
     by_name = {variable.name: variable for variable in variables} if mains else {}
+    # A second parametrisation of one weight, such as a spectral norm, is not applied here.
+    chained = {match[1] for name in by_name if (match := _LATER_PARAMETRIZATION.match(name))}
     for main in mains:
         form = next(form for form in _FORMS if main.name.endswith(form.main))
         stem = main.name.removesuffix(form.main)
         name = "".join(stem.rsplit("parametrizations.", 1))
         companion = by_name.get(stem + form.companion)
-        if not companion or name in by_name or dtypes.kind(main.dtype) != "float":
+        if (
+            not companion
+            or name in by_name
+            or stem in chained
+            or dtypes.kind(main.dtype) != "float"
+        ):
             continue
         # `proj_v` and `proj_g` can be two unrelated parameters.
         if form.main == "_v" and "weight" not in main.parsed_name.leaf:
             continue
         if tensor := form.make(main.tensor, companion.tensor):
-            weight = Variable(name, name, tensor, stored_bytes=main.nbytes + companion.nbytes)
-            yield Group(weight, main, companion, form)
+            yield Group(computed(name, tensor, (main, companion)), main, companion, form)
 
 
 def folded(variables: Sequence[Variable], kept: Sequence[str] = ()) -> Outcome:

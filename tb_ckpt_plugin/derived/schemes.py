@@ -20,6 +20,8 @@ from tb_ckpt_plugin.model.views import Permuted, Reshaped
 _E2M1 = Code.of([sign * value for sign in (1.0, -1.0) for value in (0, 0.5, 1, 1.5, 2, 3, 4, 6)])
 _E8M0 = Code.of([*(2.0 ** (byte - 127) for byte in range(255)), math.nan])
 _WORDS = ("int32", "uint32")
+#: ModelOpt's AWQ and SmoothQuant scale a layer's inputs by this, and its weight by the inverse.
+_SMOOTHING = "pre_quant_scale"
 _COMPRESSED_FORMATS = (
     *("float-quantized", "int-quantized", "naive-quantized", "mxfp8-quantized", "mixed-precision"),
     *("pack-quantized", "nvfp4-pack-quantized", "mxfp4-pack-quantized"),
@@ -75,7 +77,9 @@ def _scaled(
 
 def _nvfp4(layer: Layer, packed: Tensor, operation: str, ending: str) -> Tensor:
     """Each 16 values have a float8 scale, and those have one more for the whole tensor."""
-    scale, overall = _numbers(layer.tensor("weight_scale", rank=2)), layer.tensor(ending)
+    layer.require_absent(_SMOOTHING)
+    scale = _numbers(layer.tensor("weight_scale", "float8_e4m3fn", rank=2))
+    overall = layer.tensor(ending)
     layer.require(overall.size == 1)
     scale = Scaled(scale, scale.shape, (operation, _shaped(overall, (1, 1))))
     return _scaled(layer, Unpacked(packed, _E2M1), scale, [16])
@@ -110,6 +114,7 @@ def _block_sizes(layer: Layer) -> list[object]:
 
 
 def _eight_bits(layer: Layer) -> Tensor:
+    layer.require_absent(_SMOOTHING)
     sizes, weight = _block_sizes(layer), layer.tensor("weight")
     layer.require(weight.dtype.name.startswith(("float8", "int8")) and weight.shape)
     scale, zero = layer.tensor("weight_scale"), layer.optional("weight_zero_point")
@@ -169,7 +174,7 @@ def _gptq(layer: Layer) -> Tensor:
     bits = next((n for n in widths if _fills(zeros, rows, n)), 0)
     layer.require(bits)
     codes = Unpacked(_transposed(packed), integers(bits))
-    # The first format stores each zero point less one.
+    # Before `gptq_v2`, each zero point was stored minus one.
     zero = _transposed(Unpacked(zeros, integers(bits, int(stored_as == "gptq")), rows))
     return _scaled(layer, codes, _transposed(scales), [config.get("group_size")], zero, groups)
 
@@ -228,11 +233,7 @@ def _mlx(layer: Layer) -> Tensor:
     own = documents.object_at(layer.config, layer.stem.removesuffix("."))
     settings = own or layer.config
     packed, scale = layer.tensor("weight", "uint32"), layer.tensor("scales")
-    mode, bits, size = (
-        settings.get("mode", "affine"),
-        settings.get("bits"),
-        settings.get("group_size"),
-    )
+    mode, size = settings.get("mode", "affine"), settings.get("group_size")
     layer.require_option("mode", mode, "affine", "mxfp4", "nvfp4", "mxfp8")
     layer.require(packed.shape and scale.shape)
     if mode != "affine":
@@ -240,12 +241,10 @@ def _mlx(layer: Layer) -> Tensor:
         e4m3 = _float8("float8_e4m3fn")
         codes = Unpacked(packed, e4m3 if mode == "mxfp8" else _E2M1)
         return _scaled(layer, codes, Unpacked(scale, e4m3) if mode == "nvfp4" else scale, [size])
-    layer.require_option("bits", bits, *range(1, 9))
+    layer.require_option("bits", settings.get("bits"), *range(1, 9))
     layer.require_option("group_size", size, 16, 32, 64, 128, 256)
-    codes, bias = (
-        Unpacked(packed, Code.of(range(1 << int(settings["bits"])))),
-        layer.tensor("biases"),
-    )
+    codes = Unpacked(packed, Code.of(range(1 << int(settings["bits"]))))
+    bias = layer.tensor("biases")
     block = (1,) * (len(codes.shape) - 1) + (int(settings["group_size"]),)
     layer.require(grid_of(codes.shape, block) == scale.shape == bias.shape)
     return Scaled(codes, block, ("multiply", scale), ("add", bias))
@@ -262,10 +261,10 @@ class Scheme(NamedTuple):
     leaf: str = "weight"
 
 
-_BITSANDBYTES_STATES = (".quant_state.bitsandbytes__nf4", ".quant_state.bitsandbytes__fp4")
+BITSANDBYTES_STATES = (".quant_state.bitsandbytes__nf4", ".quant_state.bitsandbytes__fp4")
 _SCALED_METHODS = ("compressed-tensors", "fp8", "fbgemm_fp8", "modelopt", None)
 
-#: Where a layer has the markers of two schemes, the earlier one has it.
+#: Where a layer has the markers of two schemes, the one listed first is used.
 SCHEMES = (
     Scheme("block FP8", ("fp8", None), ("_scale_inv",), _fp8, ""),
     Scheme("compressed-tensors", ("compressed-tensors",), ("weight_packed",), _compressed_packed),
@@ -274,7 +273,7 @@ SCHEMES = (
     Scheme("MXFP4", ("mxfp4",), ("_blocks",), _mxfp4_experts, ""),
     Scheme("GPTQ", ("gptq",), ("qweight",), _gptq),
     Scheme("AWQ", ("awq",), ("qweight",), _awq),
-    Scheme("bitsandbytes 4-bit", ("bitsandbytes", None), _BITSANDBYTES_STATES, _bitsandbytes_4, ""),
+    Scheme("bitsandbytes 4-bit", ("bitsandbytes", None), BITSANDBYTES_STATES, _bitsandbytes_4, ""),
     Scheme("bitsandbytes 8-bit", ("bitsandbytes", None), ("SCB",), _bitsandbytes_8),
     Scheme("MLX", ("mlx",), ("scales",), _mlx),
 )

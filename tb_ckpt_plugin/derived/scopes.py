@@ -1,83 +1,19 @@
-"""Part of a checkpoint as a model of its own, and the copies of one model within a file."""
+"""Part of a checkpoint as a model of its own."""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
+from tb_ckpt_plugin.derived.copies import Copy, copies
 from tb_ckpt_plugin.derived.source import Derivation, Outcome
 from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.variable import Variable
-
-#: Equal shapes alone would make copies of a model's own layers, so the name must say so too.
-_COPY_WORDS = re.compile(
-    r"(?<![a-z])(ema|swa|averaged?|avg|shadow|teacher|target|momentum|current_model)(?![a-z])", re.I
-)
-#: A translation model's source and target sides have the same shapes.
-_NOT_ORIGINAL = re.compile(r"(?<![a-z])(source|src)(?![a-z])", re.I)
-#: A copy's scope is within a name's first two parts.
-_OUTER = re.compile(r"(?:[^/.]+[/.]){0,2}")
-#: What may lie between a copy's scope and the model's own names.
-_WRAPPERS = re.compile(r"(?:(?:module|model|ema_model|_orig_mod|state_dict|shadow|params)[/.])?")
-#: The share of a copy's elements that must have a counterpart.
-_MATCHED = 0.9
-
-
-class Copy(NamedTuple):
-    """The scope `name` repeats the scope `of`, where "" is the model outside all copies."""
-
-    name: str
-    of: str
-    #: The weights in it that have a counterpart.
-    members: list[Variable]
-
-
-def copies(variables: Sequence[Variable]) -> list[Copy]:
-    by_outer = defaultdict(list)
-    for variable in variables:
-        if variable.role == "weight" and (outer := _OUTER.match(variable.name)):
-            by_outer[outer[0]].append(variable)
-    marked: dict[str, list[Variable]] = defaultdict(list)
-    plain: dict[str, Variable] = {}
-    for scope, members in by_outer.items():
-        if word := _COPY_WORDS.search(scope):
-            end = names.SEPARATOR.search(scope, word.end())
-            marked[scope[: end.end() if end else None]] += members
-    if marked:
-        inside = {variable for members in marked.values() for variable in members}
-        plain = {v.name: v for v in variables if v.role == "weight" and v not in inside}
-    return [copy for item in marked.items() if (copy := _as_copy(*item, plain))]
-
-
-def _as_copy(prefix: str, members: list[Variable], plain: dict[str, Variable]) -> Copy | None:
-    # One layer that is called `target` or `momentum` is no model.
-    if (
-        len({variable.parsed_name.scope for variable in members}) < 2
-        and "ema" not in prefix.lower()
-    ):
-        return None
-    largest = max(members, key=lambda variable: variable.size)
-    wrapper = _WRAPPERS.match(largest.name, len(prefix))
-    for own in dict.fromkeys([prefix, largest.name[: wrapper.end()] if wrapper else prefix]):
-        ending = largest.name[len(own) :]
-        starts = [name.removesuffix(ending) for name in plain if name.endswith(ending)]
-        # Of `actor.` and `critic.`, `critic_target.` is the copy of the one that it names.
-        for start in sorted(starts, key=lambda s: (s[:-1] not in prefix, len(s)))[:8]:
-            if start[-1:] not in "./" or _NOT_ORIGINAL.search(start):
-                continue
-            twins = ((v, plain.get(start + v.name[len(own) :])) for v in members)
-            matched = [v for v, twin in twins if twin and twin.shape == v.shape]
-            if sum(v.size for v in matched) >= _MATCHED * sum(v.size for v in members):
-                return Copy(own[:-1], start[:-1], matched)
-    return None
 
 
 @dataclass(frozen=True)
@@ -90,36 +26,72 @@ class Scope(Derivation):
         scope = self.name.rstrip("./")
         if not scope:
             return _without_copies(checkpoint.variables)
-        prefixes, cut = (f"{scope}.", f"{scope}/"), len(scope) + 1
-        # A name may have lost a wrapper that its key still has, such as `state_dict/`.
-        renamed = {v.name: v.name[cut:] for v in checkpoint if v.name.startswith(prefixes)} or {
-            v.name: v.key[cut:] for v in checkpoint if v.key.startswith(prefixes)
-        }
-        if not renamed:
-            known = {outer for v in checkpoint for outer in v.parsed_name.enclosing[:2]}
-            hint = names.suggestion(scope, known)
-            raise NotFound(f"{checkpoint.name} has no scope {scope!r}{hint}")
-        # Two separators can leave one name twice, and the stored keys stay unique.
-        is_unique = len(set(renamed.values())) == len(renamed)
-        variables = [
-            replace(
-                v,
-                key=renamed[v.name] if is_unique else v.key,
-                name=renamed[v.name],
-                tied_to=renamed.get(v.tied_to or ""),
-                slot_of=renamed.get(v.slot_of or ""),
-            )
-            for v in checkpoint
-            if v.name in renamed
-        ]
-        return Outcome(variables, [f"Only the scope {scope}."])
+        copy = copy_named(checkpoint, scope)
+        if copy and not copy.keeps_names:
+            return _in_place_of_originals(checkpoint, copy)
+        scope = copy.name if copy else scope
+        if variables := _under(checkpoint, scope):
+            return Outcome(variables, [f"Only the scope {scope}."])
+        known = {outer for v in checkpoint for outer in v.parsed_name.enclosing[:2]}
+        hint = names.suggestion(scope, known | {c.name for c in copies(checkpoint.variables)})
+        raise NotFound(f"{checkpoint.name} has no scope {scope!r}{hint}")
+
+
+def copy_named(checkpoint: Checkpoint, scope: str) -> Copy | None:
+    """Unless a scope has that name, "ema" means the one moving average, whatever it is called."""
+    found = copies(checkpoint.variables)
+    named = [copy for copy in found if copy.name == scope]
+    if not named and scope == "ema" and not _under(checkpoint, scope):
+        named = [copy for copy in found if copy.is_ema]
+    return named[0] if len(named) == 1 else None
+
+
+def _under(checkpoint: Checkpoint, scope: str) -> list[Variable]:
+    prefixes, cut = (f"{scope}.", f"{scope}/"), len(scope) + 1
+    # A name may have lost a wrapper that its key still has, such as `state_dict/`.
+    renamed = {v.name: v.name[cut:] for v in checkpoint if v.name.startswith(prefixes)} or {
+        v.name: v.key[cut:] for v in checkpoint if v.key.startswith(prefixes)
+    }
+    # `ema.w` and `ema/w` would get the same key, so then all keep their stored keys.
+    is_unique = len(set(renamed.values())) == len(renamed)
+    return [
+        replace(
+            v,
+            key=renamed[v.name] if is_unique else v.key,
+            name=renamed[v.name],
+            tied_to=renamed.get(v.tied_to or ""),
+            slot_of=renamed.get(v.slot_of or ""),
+        )
+        for v in checkpoint
+        if v.name in renamed
+    ]
+
+
+def _in_place_of_originals(checkpoint: Checkpoint, copy: Copy) -> Outcome:
+    """The model as its framework evaluates it: with each weight's average, where it has one."""
+    averages = {copy.within_original(weight): own for own, weight in copy.originals.items()}
+    model = (
+        _under(checkpoint, copy.of) if copy.of else _without_copies(checkpoint.variables).variables
+    )
+    weights = [variable for variable in model if variable.role == "weight"]
+    variables = [
+        replace(v, tensor=own.tensor, made_of=(own.name,)) if (own := averages.get(v.name)) else v
+        for v in weights
+    ]
+    note = f"The values in {copy.name}, for {words.count(len(averages), 'weight')}"
+    if rest := len(weights) - len(averages):
+        note += f"; the model's own for the other {rest:,}"
+    guess = next(filter(None, (own.slot_guess for own in averages.values())), None)
+    doubt = [f"Which weight each belongs to is a guess, from {guess}."] if guess else []
+    return Outcome(variables, [f"{note}.", *doubt])
 
 
 def _without_copies(variables: Sequence[Variable]) -> Outcome:
-    found = [copy.name for copy in copies(variables)]
-    prefixes = tuple(name + separator for name in found for separator in "./")
+    found = copies(variables)
     if not found:
         return Outcome(variables)
+    scopes = [copy.name for copy in found if not copy.is_in_slots]
+    prefixes = tuple(scope + separator for scope in scopes for separator in "./")
     # The model's own counters are those that a copy has too. The rest is the trainer's state.
     copied = {v.name[len(p) :] for p in prefixes for v in variables if v.name.startswith(p)}
     kept = [
@@ -127,4 +99,4 @@ def _without_copies(variables: Sequence[Variable]) -> Outcome:
         for v in variables
         if not v.name.startswith(prefixes) and (v.role == "weight" or v.name in copied)
     ]
-    return Outcome(kept, [f"The model alone, without {words.listed(found)}."])
+    return Outcome(kept, [f"The model alone, without {words.listed([c.name for c in found])}."])

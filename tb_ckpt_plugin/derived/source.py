@@ -1,4 +1,4 @@
-"""The one mechanism: a checkpoint whose format is a function of another checkpoint."""
+"""Makes a checkpoint from another, by giving it a format whose reader applies a `Derivation`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
@@ -132,6 +133,13 @@ def beside(checkpoint: Checkpoint, *names: str) -> tuple[File, ...]:
 
 def read_config(file: File) -> dict[str, Any]:
     return documents.read_object(Member.whole(file))
+
+
+def computed(name: str, tensor: Tensor, parts: Iterable[Variable]) -> Variable:
+    """A weight that stands for `parts`, and takes up their bytes."""
+    unique = dict.fromkeys(parts)
+    made_of = tuple(stored for part in unique for stored in part.made_of or (part.name,))
+    return Variable(name, name, tensor, stored_bytes=sum(v.nbytes for v in unique), made_of=made_of)
 
 
 def substituted(

@@ -59,6 +59,8 @@ class Variable(msgspec.Struct, frozen=True, eq=False, weakref=True):
     original: Original | None = None
     #: What each leading axis counts, where one variable holds the weights of many modules.
     stacked: tuple[StackedAxis, ...] = ()
+    #: For a derived weight: the names of the stored variables that it is computed from.
+    made_of: tuple[str, ...] = ()
 
     __hash__ = object.__hash__
 

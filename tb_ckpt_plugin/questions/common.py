@@ -121,9 +121,13 @@ class VariableInfo(Record, frozen=True):
     stacked: tuple[StackedAxis, ...] | None = None
     #: What `slot_of` was guessed from, if it is a guess.
     slot_guess: str | None = None
+    #: The stored variables that a derived weight is computed from.
+    made_of: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, v: Variable) -> VariableInfo:
         described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
         links = v.slot_of, v.slot, v.tied_to, Problem.of(v.problem)
-        return cls(*described, v.trainable, *links, v.stacked or None, v.slot_guess)
+        return cls(
+            *described, v.trainable, *links, v.stacked or None, v.slot_guess, v.made_of or None
+        )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.derived import bases, quantized, reparametrized, scopes, source
+from tb_ckpt_plugin.derived import bases, copies, quantized, reparametrized, source
 from tb_ckpt_plugin.derived.adapter_config import is_adapter
 from tb_ckpt_plugin.derived.recipes import Recipe
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError
@@ -70,8 +70,8 @@ def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
     is_mixed = len({kind for kind, c in zip(kinds, stored, strict=True) if c}) > 1 or any(
         reparametrized.differ_in_form(readable[0], other) for other in readable[1:]
     )
-    copies = [
-        CopyInfo(c.name, c.of) for c in scopes.copies(stored[0].variables if stored[0] else ())
+    repeats = [
+        CopyInfo(c.name, c.of) for c in copies.copies(stored[0].variables if stored[0] else ())
     ]
     sides = []
     try:
@@ -86,9 +86,9 @@ def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
             notes = source.notes(derived(catalog, checkpoint, recipe)) if checkpoint else []
             sides.append(Derived(kind, recipe.text, [*notes, *reasons]))
     except CheckpointError as error:
-        return Derivations([Derived(k, None, []) for k in kinds], False, copies, Problem.of(error))
+        return Derivations([Derived(k, None, []) for k in kinds], False, repeats, Problem.of(error))
     is_default = is_mixed or bool(request.scopes) or (request.for_history and kinds == ["adapter"])
-    return Derivations(sides, is_default, copies)
+    return Derivations(sides, is_default, repeats)
 
 
 def comparable(

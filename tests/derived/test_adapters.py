@@ -142,3 +142,35 @@ def test_diff_tells_whether_an_adapter_was_merged_rightly(tmp_path, tb_ckpt):
     assert "4 of 11 weights changed" in text
     assert tb_ckpt("diff", BASE, right, "--merge")[0] == 2
     assert "4 weights adapted" in tb_ckpt("ls", adapter, "--merge", BASE)[1]
+
+
+@pytest.mark.parametrize("flag", [True, False])
+@pytest.mark.parametrize("is_conv1d", [True, False])
+def test_the_base_tells_which_layers_are_transposed(flag, is_conv1d, tmp_path):
+    """PEFT saves the flag of the last layer that it adapted, and square layers fit either way."""
+    square, a, b = normal(4, 4), normal(2, 4), normal(4, 2)
+    widening = normal(4, 12) if is_conv1d else normal(12, 4)
+    layers = {"h.c_attn.weight": widening, "h.c_proj.weight": square, "pool.weight": square}
+    factors = dict.fromkeys(("h.c_proj", "pool"), (a, b))
+    adapter = open_checkpoint(save_adapter(tmp_path / "lora", factors, fan_in_fan_out=flag))
+    merged, change = adapter.merged(save(tmp_path / "base", layers)), 2 * b @ a
+    np.testing.assert_allclose(merged["pool.weight"][...], square + change, 0, 1e-5)
+    expected = square + (change.T if is_conv1d else change)
+    np.testing.assert_allclose(merged["h.c_proj.weight"][...], expected, 0, 1e-5)
+    assert merged["pool.weight"].made_of == (
+        "pool.weight",
+        *(f"base_model.model.pool.lora_{x}.weight" for x in "AB"),
+    )
+
+
+def test_a_trained_bias_replaces_the_one_with_berts_old_name(tmp_path):
+    base = save(tmp_path / "base", {"fc.weight": normal(4, 4), "LayerNorm.beta": normal(4)})
+    own = {"fc.lora_A.weight": normal(2, 4), "fc.lora_B.weight": normal(4, 2)}
+    own |= {"LayerNorm.bias": normal(4, seed=1), "classifier.bias": normal(2)}
+    own |= {f"classifier.{copy}.bias": normal(2) for copy in ("original_module", "modules_to_save")}
+    config = {"peft_type": "LORA", "lora_alpha": 2}
+    merged = open_checkpoint(
+        save(tmp_path / "lora", own, config, "adapter_model", "adapter_config")
+    ).merged(base)
+    np.testing.assert_array_equal(merged["LayerNorm.beta"][...], normal(4, seed=1))
+    assert merged.derivation[0].endswith("1 weight adapted, 1 replaced, 1 added.")

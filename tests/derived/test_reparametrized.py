@@ -44,3 +44,9 @@ def test_stored_tensors_stay_comparable(dense, pruned):
 
 def test_masks_are_not_parameters(pruned, tb_ckpt):
     assert "parameters: 64, without 1 pruning mask" in tb_ckpt("ls", pruned)[1]
+
+
+def test_a_chain_of_parametrisations_stays_as_stored(tmp_path):
+    chain = {"original": W, "0.mask": MASK, "1._u": normal(8)}
+    stored = {f"fc.parametrizations.weight.{name}": value for name, value in chain.items()}
+    assert {v.name for v in open_checkpoint(save(tmp_path, stored)).dequantized()} == set(stored)

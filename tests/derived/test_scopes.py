@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from tb_ckpt_plugin import CheckpointError, compare, open_checkpoint
-from tb_ckpt_plugin.derived.scopes import copies
+from tb_ckpt_plugin.derived.copies import copies
+from tests.support.bundles import opened
 from tests.support.derived import normal, save
 
 MODEL = {"fc1.weight": normal(4, 4), "fc1.bias": normal(4), "fc2.weight": normal(4, 4, seed=1)}
@@ -46,3 +47,47 @@ def test_a_scope_is_a_model_of_its_own(tmp_path, tb_ckpt):
     assert (status, "All 3 weights changed" in text) == (1, True)
     with pytest.raises(CheckpointError, match="no scope 'emaa'; did you mean 'ema'"):
         both.scope("emaa")
+
+
+def test_an_average_with_flattened_names_is_compared_with_its_own_part(tmp_path, tb_ckpt):
+    """As in Stable Diffusion, whose file also holds an autoencoder."""
+    tensors = {f"model.unet.{name}": w for name, w in MODEL.items()} | {"vae.weight": normal(2, 2)}
+    averages = {f"model_ema.unet{name.replace('.', '')}": 1.1 * w for name, w in MODEL.items()}
+    both = open_checkpoint(save(tmp_path, tensors | averages | {"model_ema.decay": normal()}))
+    assert [(copy.name, copy.of) for copy in copies(both.variables)] == [("model_ema", "model")]
+    assert tb_ckpt("ls", tmp_path, "--json")[1]["parameters"]["count"] == 36 + 4 + 1
+    np.testing.assert_array_equal(both.scope("ema")["unet.fc1.bias"][...], 1.1 * MODEL["fc1.bias"])
+    rows = tb_ckpt("diff", tmp_path, tmp_path, "--scope-b", "model_ema", "--json")[1]["rows"]
+    assert [(row["inferred"], round(row["rel_l2"], 4)) for row in rows] == [(False, 0.1)] * 3
+
+
+def test_tensorflows_moving_averages_are_a_copy(tmp_path):
+    model = {"fc/kernel": normal(4, 4), "bn/moving_mean": normal(4)}
+    slots = {
+        "fc/kernel/ExponentialMovingAverage": 1.1 * normal(4, 4),
+        "fc/kernel/Adam": normal(4, 4),
+    }
+    both = opened(tmp_path / "model.ckpt-1", model | slots)
+    average = both.scope("ema")
+    assert average.derivation == [
+        "The values in ExponentialMovingAverage, for 1 weight; the model's own for the other 1."
+    ]
+    found = {row.name: row.rel_l2 for row in compare(both.scope(""), average).rows}
+    assert found == pytest.approx({"fc/kernel": 0.1, "bn/moving_mean": 0}, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["model.keras", "ckpt"])
+def test_kerass_moving_averages_are_a_copy(name, tmp_path):
+    import keras
+    import tensorflow as tf
+
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(4), keras.layers.Dense(2)])
+    model.compile(keras.optimizers.Adam(0.1, use_ema=True, ema_momentum=0.5), "mse")
+    for seed in (0, 1):
+        model.optimizer.apply([normal(*w.shape, seed=seed) for w in model.weights], model.weights)
+    write = model.save if name == "model.keras" else tf.train.Checkpoint(model=model).write
+    write(str(tmp_path / name))
+    found = {v.shape: v[...] for v in open_checkpoint(tmp_path / name).scope("ema")}
+    model.optimizer.finalize_variable_values(model.weights)
+    for weight in model.weights:
+        np.testing.assert_array_equal(found[tuple(weight.shape)], weight.numpy())

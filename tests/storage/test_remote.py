@@ -28,6 +28,7 @@ from tb_ckpt_plugin.formats.containers import archives
 from tb_ckpt_plugin.storage import files, read_ahead
 from tests.formats.support import jax_samples, rank_samples, samples
 from tests.support.bundles import assert_same, normal, save
+from tests.support.derived import save_qlora
 from tests.support.tensorboard import serve
 
 PYTORCH = Path(__file__).parents[1] / "fixtures/pytorch"
@@ -114,6 +115,13 @@ def test_what_many_ranks_wrote_is_read(upload, tmp_path, place):
     assert samples.description(largest[...]) == rank_samples.expected(place)[largest.key]
     for each in largest.tensor.checks():
         each.verify(lambda count: None)
+
+
+def test_an_adapter_merges_into_a_quantised_base(upload, tmp_path):
+    save_qlora(tmp_path)
+    logdir = upload()
+    merged = open_checkpoint(f"{logdir}/lora").merged(f"{logdir}/packed")
+    assert compare(tmp_path / "merged", merged).rel_l2 < 1e-6
 
 
 def test_small_tensors_share_requests(store, upload, tmp_path):

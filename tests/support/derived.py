@@ -39,6 +39,15 @@ def save_adapter(folder, factors, **options):
     return save(folder, tensors, config, "adapter_model", "adapter_config")
 
 
+def save_qlora(folder):
+    """A quantised model, an adapter for it, and the weight that the two stand for."""
+    tensors, config, weight = gptq(512, 1056)
+    a, b = normal(2, 1056), normal(512, 2)
+    save(folder / "packed", tensors, config)
+    save_adapter(folder / "lora", {"fc": (a, b)})
+    save(folder / "merged", {"fc.weight": (weight + 2 * b @ a).astype("f")})
+
+
 def pack(values, bits, dtype=np.int32):
     """The last axis as one string of bits, lowest first."""
     digits = (values[..., None] >> np.arange(bits) & 1).reshape(*values.shape[:-1], -1)
@@ -95,18 +104,19 @@ def mlx(rows=6, columns=96, bits=4):
     return tensors, config, q * scales.repeat(32, 1).astype(float) + biases.repeat(32, 1)
 
 
-def mlx_mxfp4():
-    q, powers = codes(4, 6, 64), codes(3, 6, 2) + 120
-    tensors = {"fc.weight": pack(q, 4, np.uint32), "fc.scales": powers.astype(np.uint8)}
-    config = {"quantization": {"bits": 4, "group_size": 32, "mode": "mxfp4"}}
-    return tensors, config, E2M1[q] * 2.0 ** (powers.repeat(32, 1) - 127)
-
-
 def modelopt_nvfp4():
     q, scales = codes(4, 6, 48), normal(6, 3).astype(ml_dtypes.float8_e4m3fn)
     tensors = {"fc.weight": pack(q, 4, np.uint8), "fc.weight_scale": scales}
     weight = E2M1[q] * scales.astype(float).repeat(16, 1) * 0.25
     return {**tensors, "fc.weight_scale_2": np.float32(0.25)}, None, weight
+
+
+def scaled_fp8(method, scale_shape, **companions):
+    """fbgemm_fp8 has a scale for each row, and ModelOpt one for the tensor."""
+    q, scale = normal(6, 48).astype(ml_dtypes.float8_e4m3fn), normal(*scale_shape)
+    tensors = {"fc.weight": q, "fc.weight_scale": scale}
+    tensors |= {f"fc.{name}": value for name, value in companions.items()}
+    return tensors, method and _method(method), q.astype(float) * scale
 
 
 def mxfp4_experts():

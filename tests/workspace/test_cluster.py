@@ -16,6 +16,7 @@ from tb_ckpt_plugin.cli.main import main
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine
 from tests.support.bundles import normal, opened, save_sparse
+from tests.support.derived import save_qlora
 from tests.support.tensorboard import serve
 
 OPTIONS = {
@@ -45,6 +46,15 @@ def test_the_command_gets_the_same_results_without_reading_values(
     assert [(r["status"], r["rel_l2"], r["cosine"]) for r in rows] == [
         (r.status, r.rel_l2, r.cosine) for r in compare(a, b).rows
     ]
+
+
+def test_derived_weights_are_computed_by_the_workers(cluster, tmp_path, capsys, local_reads):
+    save_qlora(tmp_path)
+    merged, lora, packed = (str(tmp_path / name) for name in ("merged", "lora", "packed"))
+    flags = ["--merge", packed, "--max-rel", "1e-6", "--scheduler", cluster.scheduler_address]
+    assert main(["diff", merged, lora, *flags]) == 0
+    assert "The base: Dequantised 1 weight" in capsys.readouterr().out
+    assert sum(local_reads) < 50_000
 
 
 def test_tensorboard_scans_on_the_cluster(cluster, tmp_path):

@@ -17,6 +17,12 @@ export const recipeOf = (derive: DerivedRef["derive"]): Recipe => JSON.parse(der
 export const isDequantized = ({ derive }: Pick<DerivedRef, "derive">) =>
   Boolean(recipeOf(derive).dequantize);
 
+/** The names of the stored variables that make up a weight, without the weight's own module. */
+export function partNames(weight: string, parts: string[]): string[] {
+  const module = weight.slice(0, weight.lastIndexOf(".") + 1);
+  return parts.map((part) => (module && part.split(module).at(-1)) || part);
+}
+
 /** The method calls that derive the same checkpoint in Python. */
 export function pythonCalls({ merge, dequantize, fold, scope }: Recipe, basePath?: string): string {
   if (merge === "change") throw new Error("Python gives the merged weights. Export the change.");

@@ -101,7 +101,7 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
   ];
 }
 
-export function variableBadges({ problem, tied_to, trainable, role }: VariableInfo) {
+export function variableBadges({ problem, tied_to, made_of, trainable, role }: VariableInfo) {
   if (problem && problem.code !== "unsupported")
     return (
       <Badge tone="error" title={problem.message}>
@@ -111,6 +111,8 @@ export function variableBadges({ problem, tied_to, trainable, role }: VariableIn
       </Badge>
     );
   if (tied_to) return <Badge title={`Shares its values with ${tied_to}`}>tied</Badge>;
+  if (made_of?.[1])
+    return <Badge title={`Computed from ${made_of.join(", ")}`}>from {made_of.length}</Badge>;
   return (
     role === "weight" &&
     trainable === false && (

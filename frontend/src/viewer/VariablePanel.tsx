@@ -5,6 +5,7 @@ import type { Summary, VariableInfo } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
+import { partNames } from "../derived/recipes";
 import {
   formatIndex,
   formatInteger,
@@ -103,12 +104,13 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
 }
 
 function describe(variable: VariableInfo): string {
-  const { key, name, slot, slot_of, slot_guess, tied_to, trainable } = variable;
+  const { key, name, slot, slot_of, slot_guess, tied_to, trainable, made_of } = variable;
   const facts = [
     trainable !== undefined && (trainable ? "trainable" : "not trainable"),
     slot_of && `${slot ?? "slot"} of ${slot_of}`,
     slot_guess && `a guess, from ${slot_guess}`,
     tied_to && `shares its values with ${tied_to}`,
+    made_of && `from ${partNames(name, made_of).join(", ")}`,
     key !== name && `key ${key}`,
   ];
   return facts.filter(Boolean).join(" · ");

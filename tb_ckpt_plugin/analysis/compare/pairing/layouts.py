@@ -16,6 +16,7 @@ from tb_ckpt_plugin.analysis.compare.pairing import samples
 from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState, Side
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import OUTPUTS, PROJECTIONS
 from tb_ckpt_plugin.analysis.compare.views import Add, Reshape, Select, Transpose, view
+from tb_ckpt_plugin.derived import conv1d
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.names import parse
@@ -28,9 +29,6 @@ _KERNEL = re.compile(r"(\w+_)?kernel")
 _WEIGHT = re.compile(r"(\w+_proj_)?weight(_[ih]h(_l\d+)?(_reverse)?)?")
 #: Every framework gives an embedding a row for each token.
 _EMBEDDING = re.compile(r"emb|wte|wpe|shared|tok|pos|table|relative_attention_bias", re.IGNORECASE)
-#: GPT-2's layers are [in, out] as Conv1D and [out, in] as Linear. The first two widen their input.
-_GPT2_WIDENING = ("c_attn", "c_fc")
-_GPT2 = (*_GPT2_WIDENING, "c_proj", "q_attn")
 _MOST_VOTERS = 256
 
 
@@ -53,16 +51,16 @@ class Conventions:
 
     def __init__(self, side: Side) -> None:
         self._side = side
-        wholes = {side.whole(variable) for variable in side.all}
-        widening = [v.shape for v in wholes if len(v.shape) == 2 and _module(v) in _GPT2_WIDENING]
-        is_linear = 2 * sum(rows > columns for rows, columns in widening) > len(widening)
-        self._gpt2: Convention = "out_in" if is_linear else "in_out"
-        self._has_gpt2 = bool(widening)
+        self._has_conv1d = conv1d.is_used({side.whole(variable) for variable in side.all})
 
     def of(self, variable: Variable) -> Convention:
         whole = self._side.whole(variable)
-        if self._has_gpt2 and _module(whole) in _GPT2 and len(whole.shape) == 2:
-            return self._gpt2
+        if (
+            self._has_conv1d is not None
+            and _module(whole) in conv1d.MODULES
+            and len(whole.shape) == 2
+        ):
+            return "in_out" if self._has_conv1d else "out_in"
         leaf = parse(whole.name).leaf
         return (
             "in_out" if _KERNEL.fullmatch(leaf) else "out_in" if _WEIGHT.fullmatch(leaf) else None
