@@ -1,6 +1,5 @@
 """The flags `--dequantize`, `--merge`, `--scope-a` and `--scope-b`."""
 
-import math
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from tb_ckpt_plugin.cli import terminal
 from tb_ckpt_plugin.derived import bases, quantized, source
 from tb_ckpt_plugin.derived.adapter_config import is_adapter
 from tb_ckpt_plugin.derived.recipes import Recipe
+from tb_ckpt_plugin.derived.scopes import copy_named
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -22,9 +22,11 @@ def open_one(arguments: Namespace) -> Checkpoint:
 def open_pair(arguments: Namespace) -> tuple[Checkpoint, Checkpoint]:
     stored = [open_checkpoint(arguments.a), open_checkpoint(arguments.b)]
     scopes = [arguments.scope_a, arguments.scope_b]
-    if stored[0].path == stored[1].path and any(scopes):
-        # One copy in a file is compared with the model, and not with the model and itself.
-        scopes = [scope or "" for scope in scopes]
+    if stored[0].path == stored[1].path and (given := scopes[0] or scopes[1]):
+        # A copy is compared with the part of the file that it repeats, and not with the whole file.
+        copy = copy_named(stored[0], given.rstrip("./"))
+        original = copy.of if copy else ""
+        scopes = [original if scope is None else scope for scope in scopes]
     a, b = _derived(arguments, stored, scopes)
     return a, b
 
@@ -74,10 +76,3 @@ def say_of_pair(a: Checkpoint, b: Checkpoint) -> None:
             terminal.say(f"{label} is an adapter, compared as stored; --merge merges it.")
         elif quantized.is_quantized(side.variables) and not quantized.is_quantized(other.variables):
             terminal.say(f"{label} is quantised, and compared as stored; --dequantize unpacks it.")
-
-
-def error_text(relative: float | None) -> str | None:
-    """A relative error in per cent, and as a signal-to-noise ratio in dB."""
-    if not relative or not math.isfinite(relative):
-        return None
-    return f"{100 * relative:.3g} %, {-20 * math.log10(relative):.1f} dB"

@@ -41,10 +41,12 @@ def run(arguments: Namespace) -> int:
     with common.scanning(arguments, "Comparing") as scanner:
         result = compare.compare(a, b, request, scanner, runs=runs)
         ranks = spectra.of_change(result, scanner) if arguments.spectra else None
-        layers = None
+        layers = noise = None
         if arguments.layers:
             figure = "rank_90" if ranks else None
             layers = whole_model.of_change(result, figure, scanner, consent=True).describe()
+            if whole_model.has_noise(result):
+                noise = whole_model.of_change(result, "snr", scanner, consent=True).describe()
     if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
         raise BadRequest(
             "there is no variable to compare: check the filters, or add --all for an"
@@ -63,8 +65,8 @@ def run(arguments: Namespace) -> int:
         sys.stdout.write(text.to_csv(_csv_lines(chosen, ranks)))
     else:
         deriving.say_of_pair(a, b)
-        if layers:
-            diff_tables.print_layers(layers)
+        for model in filter(None, (layers, noise)):
+            diff_tables.print_layers(model)
         if not layers or arguments.sort or arguments.top is not None:
             _print_rows(result.rows, ranks, arguments)
         diff_tables.print_settings(result.settings, None if arguments.top == 0 else _SETTINGS)
@@ -116,7 +118,7 @@ def _print_rows(rows: Sequence[Row], ranks: ChangeSpectra | None, arguments: Nam
 
 
 def _cells(row: Row, ranks: ChangeSpectra | None, *, with_error: bool) -> tuple[str, ...]:
-    notes = [deriving.error_text(row.rel_l2) if with_error else None, row.hint, row.note]
+    notes = [diff_tables.error_text(row.rel_l2) if with_error else None, row.hint, row.note]
     if row.a and row.b and row.status == "shape":
         notes.append(" -> ".join(boxes.describe(side.shape) for side in row.pair.tensors()))
     if row.difference and row.difference.non_finite:

@@ -1,11 +1,12 @@
 """The tables that `tb-ckpt diff` prints besides its rows."""
 
+import math
 import shutil
 from collections.abc import Sequence
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.settings import SettingChange
-from tb_ckpt_plugin.analysis.layers.figures import Unit
+from tb_ckpt_plugin.analysis.layers.figures import Unit, decibels
 from tb_ckpt_plugin.analysis.layers.grid import Grid, GridCell
 from tb_ckpt_plugin.analysis.tensor.spectra import LEADING, Ranks
 from tb_ckpt_plugin.cli import terminal
@@ -19,6 +20,7 @@ _MARKS = {
     "only_b": "only B",
 }
 _SIGNS = {None: "", "about": "~", "over": ">"}
+_UNITS = {"share": " in per cent", "decibels": " in dB"}
 _LONGEST_VALUE = 30
 
 
@@ -26,7 +28,7 @@ def print_layers(model: WholeModel) -> None:
     if model.overview is None:
         return
     unit = model.figure.unit
-    terminal.say(f"{model.figure.title}{' in per cent' if unit == 'share' else ''}")
+    terminal.say(model.figure.title + _UNITS.get(unit, ""))
     for grid in model.overview.grids:
         _print_grid(grid, unit)
     if model.overview.scopes:
@@ -86,3 +88,10 @@ def _short(value: str | None) -> str:
     if value is None:
         return "-"
     return value if len(value) <= _LONGEST_VALUE else f"{value[:14]}…{value[-15:]}"
+
+
+def error_text(relative: float | None) -> str | None:
+    """A relative error in per cent, and as a signal-to-noise ratio in dB."""
+    if not relative or not math.isfinite(relative):
+        return None
+    return f"{100 * relative:.3g} %, {decibels(relative):.1f} dB"

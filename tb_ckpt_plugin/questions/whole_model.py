@@ -7,8 +7,9 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.compare import whole_model
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.layers import parts
-from tb_ckpt_plugin.analysis.layers.figures import OF_CHANGE, OF_VALUES, Figure, Unit
+from tb_ckpt_plugin.analysis.layers.figures import OF_CHANGE, OF_NOISE, OF_VALUES, Figure, Unit
 from tb_ckpt_plugin.analysis.layers.grid import Grid, Kind, MeasuredModel, Overview
+from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions.common import Filter
@@ -67,7 +68,14 @@ def of_values(
 def of_change(
     result: Comparison, figure: str | None, scanner: Scanner, *, consent: bool
 ) -> Reading:
-    return _read(whole_model.parts_of(result.rows), OF_CHANGE, figure, scanner, consent)
+    figures = OF_CHANGE | OF_NOISE if has_noise(result) else OF_CHANGE
+    return _read(whole_model.parts_of(result.rows), figures, figure, scanner, consent)
+
+
+def has_noise(result: Comparison) -> bool:
+    """Whether a side is quantised: it has floats that are stored in under 16 bits each."""
+    paired = (side for row in result.rows if row.a and row.b for side in (row.a, row.b))
+    return any(v.nbytes < 2 * v.size and dtypes.kind(v.dtype) == "float" for v in paired)
 
 
 def _read(

@@ -59,6 +59,8 @@ def run_copied(tab):
 def test_a_quantised_model_is_dequantised_against_a_plain_one(tab, models):
     tab.open(models, view="compare", compare=[BASE, QUANTISED])
     expect(grid(tab)).to_have_text(["10"] * 6)
+    tab.role("group", "Figure").get_by_text("SNR").click()
+    expect(grid(tab)).to_have_text(["20.0"] * 6)
     grid(tab).first.click()
     expect(bar(tab)).to_contain_text("B: Dequantised 6 weights from GPTQ.")
     expect(tab.row(FIRST)).to_contain_text(re.compile(r"10 %.*20\.0 dB"))
@@ -80,6 +82,8 @@ def test_inspect_counts_packed_weights_once_they_are_unpacked(tab, models):
     tab.follow("Dequantise")
     expect(tab.text("18.4 k parameters")).to_be_visible()
     expect(grid(tab)).to_have_text(["3.1k"] * 6)
+    grid(tab).first.click()
+    expect(tab.text("from qweight, qzeros, scales, g_idx")).to_be_visible()
 
 
 def test_an_adapters_run_leads_from_its_change_to_its_base(tab, models):

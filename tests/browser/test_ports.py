@@ -4,11 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.checkpoints import age
+from tests.formats.support.gguf_samples import converted
 from tests.support.ports import attention, fused, keras_layers, to_torch, with_heads
 from tests.support.tensorboard import serve
 
@@ -30,6 +32,8 @@ def ports(browser, tmp_path_factory):
         np.savez(logdir / run / "model-1.npz", **tensors)
     (logdir / "adam").mkdir()
     shutil.copy(Path(__file__).parents[1] / "fixtures/pytorch/adam.pt", logdir / "adam")
+    (logdir / "llama").mkdir()
+    converted(logdir / "llama", gguf.MODEL_ARCH.LLAMA, gguf.GGMLQuantizationType.Q8_0)
     age(logdir)
     with serve("--logdir", logdir) as server:
         yield server
@@ -53,6 +57,17 @@ def test_a_port_shows_its_one_bug_and_the_parts_of_a_fused_weight(tab, ports):
     exec(tab.copied_python(), namespace)
     for side in "ab":
         np.testing.assert_array_equal(namespace[side], SEPARATE["attn.k_proj.weight"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_copied_python_undoes_ggufs_order_of_rows(tab, ports, order):
+    files = [["llama", "model.safetensors"], ["llama", "converted.gguf"]][::order]
+    name = ["model.layers.0.self_attn.k_proj.weight", "blk.0.attn_k.weight"][::order][0]
+    tab.open(ports, view="compare", compare=files, variable=name)
+    expect(tab.role("application")).to_have_count(3)
+    namespace = {}
+    exec(tab.copied_python(), namespace)
+    np.testing.assert_allclose(namespace["a"], namespace["b"], atol=0.03)
 
 
 def test_a_pair_by_hand_with_a_view(tab, ports):

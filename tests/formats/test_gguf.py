@@ -3,11 +3,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
-from safetensors.numpy import save_file
 
 from tb_ckpt_plugin import CheckpointError, compare, find_runs, limits, open_checkpoint
 from tb_ckpt_plugin.formats.gguf import types
-from tests.formats.support.gguf_samples import random_blocks, values_in, write
+from tests.formats.support.gguf_samples import converted, random_blocks, values_in, write
 from tests.formats.support.samples import LARGE, settle
 
 DECODED = [kind for kind in gguf.quants._type_traits if kind != Type.BF16]
@@ -86,37 +85,6 @@ def test_the_type_in_a_files_name_is_no_step(tmp_path):
     (run,) = find_runs(tmp_path).values()
     assert {c.name: c.step for c in run if c.step is not None} == {"tiny-step300-Q8_0.gguf": 300}
     assert len({checkpoint.series for checkpoint in run}) == 4
-
-
-def converted(folder, architecture, kind):
-    """A Hugging Face model, and what llama.cpp's converter makes of it."""
-    shapes = {"model.embed_tokens": (9, 64), "model.norm": (64,), "lm_head": (9, 64)}
-    for layer in range(2):
-        own = {f"self_attn.{n}_proj": (64 if n in "qo" else 32, 64) for n in "qkvo"}
-        own |= {f"mlp.{name}_proj": (64, 64) for name in ("gate", "up", "down")}
-        own |= {"input_layernorm": (64,), "post_attention_layernorm": (64,)}
-        shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in own.items()}
-    shapes = {f"{name}.weight": shape for name, shape in shapes.items()}
-    shapes["model.layers.0.self_attn.q_proj.bias"] = (64,)
-    chance = np.random.default_rng(0)
-    model = {name: chance.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    save_file(model, folder / "model.safetensors")
-
-    names, tensors = gguf.get_tensor_name_map(architecture, 2), {}
-    for name, values in model.items():
-        if architecture == gguf.MODEL_ARCH.LLAMA and ("q_proj" in name or "k_proj" in name):
-            by_head = values.reshape(len(values) // 16, 2, 8, *values.shape[1:])
-            values = by_head.swapaxes(1, 2).reshape(values.shape)
-        tensor = (gguf.quantize(values, kind), kind) if values.ndim == 2 else values
-        tensors[names.get_name(name, (".weight", ".bias"))] = tensor
-
-    def metadata(writer):
-        writer.add_head_count(4)
-        writer.add_head_count_kv(2)
-
-    name = gguf.MODEL_ARCH_NAMES[architecture]
-    write(folder / "converted.gguf", tensors, name, metadata)
-    return open_checkpoint(folder / "model.safetensors"), open_checkpoint(folder / "converted.gguf")
 
 
 @pytest.mark.parametrize("architecture", [gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.QWEN2])

@@ -167,6 +167,7 @@ export interface VariableInfo {
   problem?: Problem | null;
   stacked?: ("expert" | "layer")[] | null;
   slot_guess?: string | null;
+  made_of?: string[] | null;
 }
 /**
  * `count` is null for packed weights, which count once they are dequantised. `note` says what
@@ -855,7 +856,7 @@ export interface WholeModel {
 export interface FigureChoice {
   key: string;
   title: string;
-  unit: "cosine" | "count" | "number" | "share" | "size";
+  unit: "cosine" | "count" | "decibels" | "number" | "share" | "size";
 }
 /**
  * `grids` hold the repeated layers' variables of one `kind`, which is one of the `kinds` that

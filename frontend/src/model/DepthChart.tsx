@@ -2,6 +2,7 @@ import { extent } from "d3-array";
 import type { FigureChoice, Grid } from "../api/types";
 import { LineChart } from "../charts/LineChart";
 import { finite } from "../lib/numbers";
+import { magnitude } from "./cells";
 
 /** The theme has this many colours for lines. */
 const MOST_LINES = 7;
@@ -27,7 +28,7 @@ export function DepthChart({ grid, figure, isNamed }: Props) {
         const y = value === null ? null : value * factor;
         return cell ? { x: isNumbered ? Number(label) : position, y } : [];
       });
-      const rank = Number(total.value) * (figure.unit === "cosine" ? -1 : 1);
+      const rank = magnitude(Number(total.value), figure.unit);
       return { label: component, rank, x: points.map(({ x }) => x), y: points.map(({ y }) => y) };
     })
     .filter(({ y }) => y.filter((value) => value !== null).length >= LEAST_LAYERS);
@@ -47,6 +48,7 @@ export function DepthChart({ grid, figure, isNamed }: Props) {
       <figcaption class="muted">
         {figure.title}
         {isNamed && ` of ${family}`} by depth{factor === 100 && ", in per cent"}
+        {figure.unit === "decibels" && ", in dB"}
         {logarithmic && " (log)"}
         {lines.length < all.length && `; the leading ${lines.length} of ${all.length} components`}
       </figcaption>

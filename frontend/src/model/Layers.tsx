@@ -6,7 +6,15 @@ import { createStore, type Store, useStore } from "../lib/store";
 import { navigate } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Change } from "../state/settings";
-import { colourOf, faultsOf, formatFigure, type Scale, scaleFor, type Unit } from "./cells";
+import {
+  colourOf,
+  faultsOf,
+  formatFigure,
+  magnitude,
+  type Scale,
+  scaleFor,
+  type Unit,
+} from "./cells";
 import { DepthChart } from "./DepthChart";
 import { LayerGrid, type Spot } from "./LayerGrid";
 import { ScopeList } from "./ScopeList";
@@ -102,7 +110,7 @@ export function Layers({ overview: { grids, scopes }, experts, figure }: Props) 
           title={grids.length > 0 ? "Outside the layers" : "By scope"}
           lines={scopes}
           unit={unit}
-          gridHigh={scale ? Math.abs(unit === "cosine" ? 1 - scale.high : scale.high) : 0}
+          gridHigh={scale ? magnitude(scale.high, unit) : 0}
           to={({ cell, scope }) => opening(cell, scope)}
         />
       )}

@@ -5,7 +5,7 @@ import { Link } from "../state/Link";
 import type { Change } from "../state/settings";
 import { Badge } from "../ui/Badge";
 import { Name } from "../ui/Name";
-import { faultsOf, formatFigure, type Unit } from "./cells";
+import { faultsOf, formatFigure, magnitude, type Unit } from "./cells";
 
 interface Props {
   title: string;
@@ -21,7 +21,7 @@ interface Props {
 export function ScopeList({ title, lines, unit, gridHigh, to }: Props) {
   const lengthOf = ({ cell }: ScopeLine) => {
     const value = finite(cell.value);
-    return value === null ? 0 : unit === "cosine" ? 1 - value : value;
+    return value === null ? 0 : magnitude(value, unit);
   };
   const longest = Math.max(max(lines, lengthOf) ?? 0, gridHigh) || 1;
   return (

@@ -4,6 +4,7 @@ import { format } from "d3-format";
 import { interpolateViridis } from "d3-scale-chromatic";
 import type { FigureChoice, Grid, GridCell, Num } from "../api/types";
 import { formatCosine } from "../compare/columns";
+import { formatDecibels } from "../derived/recipes";
 import { formatCount, formatInteger, formatNumber, formatPercent } from "../lib/format";
 import { clamp, finite } from "../lib/numbers";
 
@@ -27,6 +28,7 @@ const LOGARITHMIC_RATIO = 20;
 export function formatFigure(value: Num | null, unit: Unit): string {
   if (unit === "share") return formatPercent(value);
   if (unit === "cosine") return formatCosine(value);
+  if (unit === "decibels") return formatDecibels(magnitude(Number(value ?? Number.NaN), unit));
   return (unit === "count" || unit === "size") && value !== null
     ? formatCount(Number(value))
     : formatNumber(value, 3);
@@ -36,6 +38,7 @@ export function formatFigure(value: Num | null, unit: Unit): string {
 function formatShort(value: number, unit: Unit): string {
   if (unit === "count" || unit === "size") return format(".2~s")(value).replace("G", "B");
   if (unit === "cosine") return formatCosine(value).replace("0.", ".");
+  if (unit === "decibels") return format(".1f")(value);
   const shown = unit === "share" ? value * 100 : value;
   return shown >= 1 && shown < 9.95 ? shown.toFixed(1) : formatNumber(shown, 2);
 }
@@ -67,8 +70,14 @@ export interface Scale {
   shareOf(value: number): number;
 }
 
-/** What is coloured. For a cosine that is its distance from 1, so that yellow always means more. */
-const magnitude = (value: number, unit: Unit) => (unit === "cosine" ? 1 - value : value);
+/** Some figures fall as the change grows. Each has a function to the change, and its inverse. */
+const FALLING: { [U in Unit]?: Record<"toChange" | "toFigure", (value: number) => number> } = {
+  cosine: { toChange: (cosine) => 1 - cosine, toFigure: (change) => 1 - change },
+  decibels: { toChange: (dB) => 10 ** (-dB / 20), toFigure: (change) => -20 * Math.log10(change) },
+};
+
+/** What is coloured and ranked, so that yellow always means more change. */
+export const magnitude = (value: number, unit: Unit) => FALLING[unit]?.toChange(value) ?? value;
 
 /** One scale for all the grids, so that an encoder can be read against its decoder. */
 export function scaleFor(grids: Grid[], unit: Unit): Scale | null {
@@ -83,8 +92,8 @@ export function scaleFor(grids: Grid[], unit: Unit): Scale | null {
   const logarithmic = high / low > LOGARITHMIC_RATIO;
   const warp = logarithmic ? Math.log : Number;
   return {
-    low: magnitude(low, unit),
-    high: magnitude(high, unit),
+    low: FALLING[unit]?.toFigure(low) ?? low,
+    high: FALLING[unit]?.toFigure(high) ?? high,
     logarithmic,
     shareOf: (value) =>
       clamp((warp(magnitude(value, unit)) - warp(low)) / (warp(high) - warp(low)), 0, 1),
@@ -106,7 +115,8 @@ export function lookOf(cell: GridCell, unit: Unit, scale: Scale | null) {
   if (fault) return { kind: fault.look, text: fault.short };
   if (cell.value === null) return { kind: "blank", text: "" };
   const value = Number(cell.value);
-  if (magnitude(value, unit) === 0) return { kind: "zero", text: String(value) };
+  if (magnitude(value, unit) === 0)
+    return { kind: "zero", text: String(value).replace("Infinity", "∞") };
   const share = scale?.shareOf(value) ?? 1;
   const color = unit === "size" ? "var(--text)" : inViridis(share) < LIGHT_FROM ? "#fff" : "#000";
   const style = { background: colourOf(share, unit), color };

@@ -99,7 +99,8 @@ def _row(pair: Pair) -> Row:
     return Row(
         pair,
         "shape" if has_shapes and not pair.fits else None,
-        note=None if a.type_name == b.type_name else types,
+        # The type of a computed weight is ours, and no difference between the files.
+        note=None if a.type_name == b.type_name or a.made_of or b.made_of else types,
         hint=pair.doubt,
         is_swapped=pair.doubt is not None,
     )

@@ -1,4 +1,4 @@
-"""A second look at the pairs that differ. It adds hints, and never changes a status."""
+"""Hints on why pairs differ: a cast, a transposition or a swap. No status is changed."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ Explained = Iterator[tuple[int, Row]]
 
 #: Two unrelated models differ everywhere, so only this many pairs are sampled for a transposition.
 _MOST_SAMPLED = 256
-#: A larger pair is read again to count what a cast leaves only if a sample looks like a cast.
-_ALWAYS_RECOUNTED = 1 << 20
+#: Fewer values than this, or a smaller relative change, can keep the norm by chance.
+_LEAST_SHUFFLED, _SHUFFLED_CHANGE = 16, 0.01
 
 
 def explain(rows: list[Row], tolerance: Tolerance, scanner: Scanner) -> None:
-    for look, part in scanner.each((_casts, _transposes, _swaps, _outsides)):
+    for look, part in scanner.each((_casts, _transposes, _swaps, _shuffles, _outsides)):
         for position, row in list(look(rows, tolerance, part)):
             rows[position] = row
 
@@ -65,7 +65,7 @@ def _casts(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Expla
         narrow, wide = (a, b) if a.dtype.itemsize < b.dtype.itemsize else (b, a)
         rounded = _Rounded(wide, narrow.dtype)
         with suppress(CheckpointError):
-            if a.size <= _ALWAYS_RECOUNTED or samples.equal_share(narrow, rounded) > 0.5:
+            if _may_be_cast(row, narrow, rounded):
                 measures[position] = Differ(narrow, rounded)
     results = scanner.run(list(measures.values()))
     for position, found in zip(measures, results, strict=True):
@@ -76,10 +76,22 @@ def _casts(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Expla
             yield position, _hinted(rows[position], hint, cast=cast)
 
 
+def _may_be_cast(row: Row, narrow: Tensor, rounded: Tensor) -> bool:
+    """Weights that were trained or quantised differ nearly everywhere, and by more than the
+    narrow type's rounding. A cast says nothing about those."""
+    rounding = float(np.spacing(np.ones((), narrow.dtype))) / 2
+    is_rounding = row.rel_l2 is not None and row.rel_l2 <= rounding
+    return is_rounding or samples.equal_share(narrow, rounded) >= 0.5
+
+
 def _may_be_rearranged(row: Row) -> bool:
     if row.status != "changed" or not (found := row.difference):
         return row.status == "shape"
-    return (found.cosine or 0) < 0.9 or math.isclose(found.l2_a, found.l2_b, rel_tol=1e-9)
+    return (found.cosine or 0) < 0.9 or _have_one_norm(found)
+
+
+def _have_one_norm(found: Difference) -> bool:
+    return math.isclose(found.l2_a, found.l2_b, rel_tol=1e-9)
 
 
 def _transposes(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:
@@ -102,7 +114,7 @@ def _transposes(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> 
         if not isinstance(found, Difference) or found.rel_l2 is None:
             continue
         row = rows[position]
-        turn = "transposed" if len(order) == 2 else f"transposed to {boxes.describe(order)}"
+        turn = "transposed" if len(order) == 2 else f"transposed by {boxes.describe(order)}"
         if not found.beyond:
             yield position, _hinted(row, f"equal if {turn}", is_transposed=True)
         elif found.rel_l2 < (row.rel_l2 or 1) / 2:
@@ -110,7 +122,7 @@ def _transposes(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> 
 
 
 def _swaps(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:
-    """The norms that were measured point to the few pairs that are worth reading crosswise."""
+    """Two rows are compared crosswise only if each one's A has the norm of another's B."""
     changed = {
         position: (row.difference, row.pair.tensors())
         for position, row in enumerate(rows)
@@ -133,6 +145,16 @@ def _swaps(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Expla
         if isinstance(result, Difference) and not result.changed:
             hint = f"swapped: B has these values in {rows[target].pair.name_b}"
             yield source, _hinted(rows[source], hint, is_swapped=True)
+
+
+def _shuffles(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:
+    """Heads, rotary halves or fused parts in another order change much, but not the norm."""
+    for position, row in enumerate(rows):
+        found = row.difference
+        if row.status != "changed" or row.hint or not found or found.changed < _LEAST_SHUFFLED:
+            continue
+        if (found.rel_l2 or 0) > _SHUFFLED_CHANGE and _have_one_norm(found):
+            yield position, _hinted(row, "equal norms: perhaps the same values in another order")
 
 
 def _outsides(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:

@@ -98,7 +98,8 @@ def _where(found: Mapping[str, Difference]) -> str:
         own = by_label[leader]
         first = max(own, key=lambda p: differences[p].l2_delta)
         is_alone = _squared([differences[first]]) > 0.8 * _squared(differences[p] for p in own)
-        named.append(structure.module_of(given[first]) if is_alone else leader)
+        name = structure.module_of(given[first]) if is_alone else leader
+        named.append(f"layer {name}" if name.isdigit() else name)
     depths = [
         f"the {end} layers" + ("" if len(families) == 1 else f" of {family}")
         for family, own in families.items()

@@ -27,6 +27,7 @@ _VERBS = {
     **_OTHER_STATUSES,
 }
 _LONGEST_VALUES = 60
+_MOST_SCOPES = 3
 _ROLE_NOUNS = {"weight": "weight", "optimizer": "optimizer variable", "other": "other variable"}
 
 
@@ -36,12 +37,12 @@ def verdict(rows: Sequence[Row], left_out: LeftOut, settings: Sequence[SettingCh
     is_cast = _is_only_a_cast(rows)
     outcome = _cast_outcome(rows) if is_cast else _outcome(rows)
     clauses = [outcome + _assumptions(rows)]
-    # A difference stands whatever else there is. Only a match could be taken to cover the rest.
+    # Only a match needs its limits stated, since it could be taken to cover what was left out.
     is_match = is_cast or not any(row.differs for row in rows)
     if is_match:
         clauses += _limits(rows, left_out)
     remarks = [
-        # What a damaged side lacks may be lost rather than gone.
+        # A variable that a damaged side lacks may be in the damaged part, so it is not called gone.
         *(left_out.damage or _unpaired(rows)),
         *(() if is_cast else _casts(rows)),
         *_rearranged(rows),
@@ -86,7 +87,7 @@ def _outcome(rows: Sequence[Row]) -> str:
     if same:
         scopes = whole_scopes(same, (row.name for row in rows))
         # The scopes of a `Sequential` are bare numbers, which would read as counts.
-        is_named = len(scopes) <= 3 and not any(map(str.isdigit, scopes))
+        is_named = len(scopes) <= _MOST_SCOPES and not any(map(str.isdigit, scopes))
         subject = words.listed(scopes) if is_named else f"{len(same):,}"
         sentence += f"; {subject} {'are' if (scopes if is_named else same)[1:] else 'is'} identical"
     return sentence
@@ -142,14 +143,19 @@ def _casts(rows: Sequence[Row]) -> Iterator[str]:
 
 def _unpaired(rows: Sequence[Row]) -> Iterator[str]:
     """Names what only one side has, if that is a part or two of a model that otherwise pairs."""
-    parts = []
-    for status, verbs in (("only_b", ("is new", "are new")), ("only_a", ("is gone", "are gone"))):
-        own = [row.name for row in rows if row.status == status and not row.pair.obstacle]
-        if 0 < len(own) < len(rows) / 2:
-            scopes = whole_scopes(own, (row.name for row in rows))
-            parts += [f"{words.listed(scopes)} {verbs[len(scopes) > 1]}"] * (len(scopes) <= 3)
-    if parts:
-        yield f"In B, {' and '.join(parts)}"
+    clauses = []
+    for status, verbs, of_side in (
+        ("only_b", ("is new", "are new"), [row.pair.name_b for row in rows if row.b]),
+        ("only_a", ("is gone", "are gone"), [row.pair.name_a for row in rows if row.a]),
+    ):
+        if own := [row.name for row in rows if row.status == status and not row.pair.obstacle]:
+            scopes = whole_scopes(own, of_side)
+            # Naming one side's alone would call a part gone that may only have been renamed.
+            if len(own) >= len(rows) / 2 or len(scopes) > _MOST_SCOPES:
+                return
+            clauses.append(f"{words.listed(scopes)} {verbs[len(scopes) > 1]}")
+    if clauses:
+        yield f"In B, {' and '.join(clauses)}"
 
 
 def _settings(settings: Sequence[SettingChange]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-Unit = Literal["share", "number", "count", "size", "cosine"]
+Unit = Literal["share", "number", "count", "size", "cosine", "decibels"]
 
 
 class Figure(NamedTuple):
@@ -64,6 +64,13 @@ def _zeros(found: Sequence[Summary]) -> float | None:
     return sum(each.zeros for each in found) / size if size else None
 
 
+def decibels(relative: float | None) -> float | None:
+    """A relative error as a signal-to-noise ratio."""
+    if relative is None:
+        return None
+    return -20 * math.log10(relative) if relative else math.inf
+
+
 def has_non_finite(result: object) -> bool:
     if isinstance(result, Difference):
         return result.a_has_non_finite or result.b_has_non_finite
@@ -94,3 +101,5 @@ OF_CHANGE = {
     "stable_rank": _STABLE_RANK._replace(title="Stable rank of Δ"),
     "rank_90": _RANK_90._replace(title="90 % rank of Δ"),
 }
+#: These are offered besides `OF_CHANGE` where a side is quantised.
+OF_NOISE = {"snr": Figure("SNR", "decibels", _differences, lambda d: decibels(combined(d).rel_l2))}

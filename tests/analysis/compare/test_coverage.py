@@ -169,4 +169,4 @@ def test_across_runs_only_the_same_variable_is_drawn(saved):
 def test_a_numbered_layer_is_not_mistaken_for_a_count(saved):
     a = {"0.weight": X, "1.weight": X, "1.bias": X[0]}
     verdict = compare(saved(a), saved(a | {"0.weight": 2 * X})).verdict
-    assert verdict == "1 of 3 weights changed; 2 are identical."
+    assert verdict.endswith("most in layer 0. 1 of 3 weights changed; 2 are identical.")

@@ -200,3 +200,17 @@ def test_a_bad_view_says_what_is_wrong(saved, text, cause):
     a = saved({"x": weight("x", 3, 4), "v": weight("v", 3)})
     with pytest.raises(CheckpointError, match=cause):
         compare(a, a, pairs={text: "x"})
+
+
+def test_values_in_another_order_get_a_hint():
+    w = np.random.default_rng(0).normal(size=(16, 12)).astype("f")
+    rows = compare({"q": w, "k": w + 1}, {"q": np.roll(w, 4, 0), "k": w + 2}).rows
+    hints = {row.name: row.hint for row in rows}
+    assert hints == {"q": "equal norms: perhaps the same values in another order", "k": None}
+
+
+def test_a_scope_is_not_new_where_it_pairs_under_another_prefix():
+    w = {f"h.{n}.fc.weight": np.full((2, 2), n, "f") for n in range(3)}
+    masks = {f"h.{n}.mask": np.ones(2, "f") for n in range(2)}
+    verdict = compare({f"transformer.{name}": x for name, x in w.items()}, w | masks).verdict
+    assert verdict.endswith("In B, h.0.mask and h.1.mask are new.")
