@@ -1,5 +1,6 @@
 import { expectedVersions, type Runs } from "../catalog/runs";
 import { reload } from "../catalog/useCatalog";
+import { saveFile } from "../host/host";
 import { get, isOutdated } from "./client";
 
 /**
@@ -18,9 +19,5 @@ export async function download(
       throw error;
     },
   );
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await response.blob());
-  link.download = fileName.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(-150);
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  saveFile(await response.blob(), fileName.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(-150));
 }

@@ -58,3 +58,15 @@ export function loadStyles(): Promise<unknown> {
 /** A theme colour, for a canvas, which cannot use CSS variables. */
 export const themeValue = (name: string) =>
   getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+
+/**
+ * The link belongs to TensorBoard's page. Firefox would treat one of the tab's own as loading a
+ * `blob:` URL into the frame, which TensorBoard's content security policy forbids.
+ */
+export function saveFile(contents: Blob, name: string) {
+  const link = parent.document.createElement("a");
+  link.href = URL.createObjectURL(contents);
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
