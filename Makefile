@@ -8,7 +8,7 @@ export PATH := $(BIN):$(PATH)
 STRICT_CFLAGS := -g -Wall -Wextra -Wconversion -Werror -fno-wrapv \
 	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: demo test sanitize lint format bench kernel frontend browser clean
+.PHONY: demo test sanitize installs lint format bench kernel frontend browser clean
 
 demo: .venv/has-demo demo/logs
 	$(BIN)/tensorboard --logdir demo/logs --host 127.0.0.1 --port $(PORT)
@@ -32,6 +32,10 @@ sanitize: .venv/has-test
 	test -f build/sanitized/tb_ckpt_plugin/scan/kernels/_native*.so
 	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
 		$(BIN)/python -m pytest --capture=sys -o pythonpath=build/sanitized tests/scan/test_kernels.py
+
+# Installs the package into real training environments, and from each kind of source.
+installs: .venv/has-installs
+	$(BIN)/python -m pytest tests/installs/check_*.py
 
 lint: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/ruff check
@@ -57,7 +61,7 @@ frontend: frontend/node_modules/.bin/biome
 	cd frontend && npm run build
 
 browser: .venv/has-test
-	$(BIN)/python -m tests.support.install_chromium
+	$(BIN)/python -m tests.support.install_browsers
 
 frontend/node_modules/.bin/biome: frontend/package-lock.json | .venv/has-test
 	node -e 'process.exit(+(parseInt(process.versions.node) < 20))' 2>/dev/null && command -v npm \

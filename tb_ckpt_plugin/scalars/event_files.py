@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tb_ckpt_plugin.limits import MIB
+from tb_ckpt_plugin.locks import lock_for
 from tb_ckpt_plugin.scalars.records import Records, read_appended
 from tb_ckpt_plugin.storage.files import File
 
@@ -78,17 +79,16 @@ _remembered: cachetools.LRUCache[str, EventFile] = cachetools.LRUCache(_REMEMBER
 _lock = threading.Lock()
 
 
-@cachetools.cached(cachetools.LRUCache(0), condition=threading.Condition())
 def read_events(file: File) -> EventFile:
-    """The decorator keeps nothing: it makes threads that want one file take turns."""
-    with _lock:
-        known = _remembered.get(file.path)
-    if known and known.file == file:
-        return known
-    events = _read_on(known if known and _has_grown(known, file) else EventFile(file), file)
-    with _lock:
-        _remembered[file.path] = events
-    return events
+    with lock_for(file):
+        with _lock:
+            known = _remembered.get(file.path)
+        if known and known.file == file:
+            return known
+        events = _read_on(known if known and _has_grown(known, file) else EventFile(file), file)
+        with _lock:
+            _remembered[file.path] = events
+        return events
 
 
 def _has_grown(known: EventFile, file: File) -> bool:

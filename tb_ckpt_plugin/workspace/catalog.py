@@ -6,7 +6,7 @@ import gc
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import cachetools
@@ -17,6 +17,7 @@ from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.errors import CheckpointError, Gone, NotFound
 from tb_ckpt_plugin.formats import find_sources
 from tb_ckpt_plugin.limits import MIB
+from tb_ckpt_plugin.locks import lock_for
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
@@ -70,9 +71,8 @@ class Catalog(Search):
         #: The runs whose headers have been read before, so that only new saves cost anything.
         self._ever_read: set[str] = set()
         self._open: cachetools.LRUCache[str, Checkpoint] = cachetools.LRUCache(_OPEN_BYTES, _weight)
-        self._opening = threading.Condition()
         self._read = cachetools.cached(
-            self._open, key=lambda checkpoint: checkpoint.version, condition=self._opening
+            self._open, key=lambda checkpoint: checkpoint.version, lock=threading.Lock()
         )(_read)
 
     def outline(self) -> Iterator[Run]:
@@ -173,19 +173,21 @@ class Catalog(Search):
 
     def kept(self, checkpoint: Checkpoint) -> Checkpoint:
         """It with its variables listed or, if one of that version is still open, that one."""
-        opened: Checkpoint = self._read(checkpoint)
+        with lock_for(checkpoint.version):
+            opened: Checkpoint = self._read(checkpoint)
         return opened
 
     def _current(self, run: str, members: Collection[LocatedCheckpoint]) -> list[LocatedCheckpoint]:
         """Those left, with their files as they are now: unless known whole, there may be more."""
-        sources_in = cachetools.cached({}, condition=threading.Condition())(_sources_in)
+        sources_in = cache(_sources_in)
 
         def now(found: LocatedCheckpoint) -> LocatedCheckpoint | None:
             source = found.source
             is_current = self.headers.known(source) and all(map(files.seems_current, source.files))
             if is_current or not source.files:
                 return found
-            fresh = sources_in(found.folder).get(source.path)
+            with lock_for(found.folder):
+                fresh = sources_in(found.folder).get(source.path)
             return found._replace(source=fresh) if fresh else None
 
         left = list(filter(None, overlapped(now, members, THREADS)))

@@ -6,7 +6,7 @@ since one name that is not UTF-8 must not fail a whole message.
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
 from tb_ckpt_plugin.errors import Damaged
@@ -74,7 +74,7 @@ _SCHEMA: dict[str, dict[str, tuple[int, str]]] = {
 }
 
 
-def _build_pool() -> Any:
+def _describe() -> descriptor_pb2.FileDescriptorProto:
     file = descriptor_pb2.FileDescriptorProto(name="checkpoints.proto", package="ckpt")
     for name, fields in _SCHEMA.items():
         message = file.message_type.add(name=name)
@@ -86,21 +86,15 @@ def _build_pool() -> Any:
                 field.type, field.type_name = _Field.TYPE_MESSAGE, f".ckpt.{type_name}"
             else:
                 field.type = getattr(_Field, f"TYPE_{type_name.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
+    return file
 
 
-_POOL = _build_pool()
-_CLASSES = {
-    name: message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"ckpt.{name}"))
-    for name in _SCHEMA
-}
+_CLASSES = message_factory.GetMessages([_describe()])
 
 
 def parse(name: str, data: bytes, path: str) -> Any:
     """`data` as the message `name`. `path` is named in the error."""
     try:
-        return _CLASSES[name].FromString(data)
+        return _CLASSES[f"ckpt.{name}"].FromString(data)
     except DecodeError:
         raise Damaged(f"{path} holds a malformed {name} record") from None
