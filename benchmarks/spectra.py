@@ -70,6 +70,7 @@ def _print_row(folder: Path, peer: str) -> None:
         ([sys.executable, BIN / "tb-ckpt", "diff", *sides, "--spectra", "--json"], ours),
         ([peer, *sides, "--output", theirs], folder / "log"),
     )
+    theirs.unlink(missing_ok=True)  # A failed peer must not pass on an old answer.
     rounds = [[_run(*command) for command in commands] for _ in range(ROUNDS)]
     own = {row["name"]: row["spectrum"] for row in json.loads(ours.read_text())["rows"]}
     modules = [each for each in json.loads(theirs.read_text())["modules"] if each["has_svd"]]

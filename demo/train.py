@@ -20,12 +20,12 @@ WIDTH, HEAD_WIDTH = 64, 32
 #: Each run's learning rate, its seed, and a spike that multiplies the rate from half-way on.
 #: `high_lr` is ruined without any NaN, and `runaway` overflows.
 SWEEP = {
-    "baseline": (5e-4, 0, 1),
-    "faster": (1.5e-3, 0, 1),
-    "seed1": (5e-4, 1, 1),
-    "seed1_faster": (1.5e-3, 1, 1),
-    "high_lr": (1e-3, 0, 40),
-    "runaway": (1e-3, 1, 1e15),
+    "baseline": (1e-3, 0, 1),
+    "faster": (2.5e-3, 0, 1),
+    "seed1": (1e-3, 1, 1),
+    "seed1_faster": (2.5e-3, 1, 1),
+    "high_lr": (1e-3, 0, 200),
+    "runaway": (1e-3, 1, 1e30),
 }
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 Data = tuple[Any, Any]
@@ -39,8 +39,9 @@ def block(x: Any, name: str) -> Any:
         dense(part, HEAD_WIDTH, use_bias=False)(x) for part in ("query", "key", "value")
     )
     scores = keras.ops.einsum("bik,bjk->bij", query, key) / HEAD_WIDTH**0.5
-    x += dense("output", WIDTH)(keras.ops.softmax(scores) @ value) / 2
-    return x + dense("down", WIDTH)(dense("up", WIDTH, activation="relu")(x)) / 2
+    x += dense("output", WIDTH)(keras.ops.softmax(scores) @ value)
+    x += dense("down", WIDTH)(dense("up", WIDTH, activation="relu")(x))
+    return keras.layers.LayerNormalization(name=f"{name}_norm")(x)
 
 
 def build(classes: int, depth: int) -> Any:
@@ -72,8 +73,9 @@ class Trainer:
 
     def start_from(self, seed: int) -> None:
         for position, weight in enumerate(self.model.weights):
-            kernel = keras.initializers.GlorotUniform(1000 * seed + position)
-            weight.assign(kernel(weight.shape) if weight.ndim > 1 else tf.zeros(weight.shape))
+            kernel = keras.initializers.VarianceScaling(0.3, seed=1000 * seed + position)
+            vector = tf.ones if weight.name == "gamma" else tf.zeros
+            weight.assign((kernel if weight.ndim > 1 else vector)(weight.shape))
 
     def run(self, folder: Path, data: Data, rate: Callable[[int], float], **hparams: Any) -> None:
         for variable in self.optimizer.variables:
@@ -97,7 +99,7 @@ class Trainer:
         writer.close()
 
 
-def train_all(logdir: Path, steps: int = 150, depth: int = 8) -> None:
+def train_all(logdir: Path, steps: int = 150, depth: int = 6) -> None:
     digits = load_digits()
     images, labels = (digits.images[..., None] / 16).astype("float32"), digits.target
     trainer = Trainer(build(10, depth), steps)

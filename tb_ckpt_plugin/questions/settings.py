@@ -10,6 +10,9 @@ def settings_of(checkpoint: Checkpoint, run: Run | None = None) -> dict[str, str
     from tb_ckpt_plugin.workspace.run_scalars import RunScalars  # `diff` starts faster.
 
     logged = RunScalars(run).hparams if run else {}
-    return settings_among(
-        {**checkpoint.details, **{f"hparams/{name}": str(value) for name, value in logged.items()}}
-    )
+    # An event file holds every number as a float, a seed too.
+    texts = {
+        f"hparams/{name}": str(value).removesuffix(".0" if isinstance(value, float) else "")
+        for name, value in logged.items()
+    }
+    return settings_among({**checkpoint.details, **texts})

@@ -105,10 +105,16 @@ def sweep(
     publish(concluded)
     checkpoints = [member.checkpoint for member in members]
     plans = [(run, Examination()) for run in runs.values()]
-    long_runs.announce(plans, scanner, besides=bytes_to_place(checkpoints, scanner))
-    space = place(checkpoints, scanner.within(0.05, 0.2))
-    found = _with_distances(found, space)
+    on_paths = [save for track in paths.thinned(list(tracks.values())) for save in track]
+    of_matrix, of_paths = (bytes_to_place(some, scanner) for some in (checkpoints, on_paths))
+    # The matrix need not wait for a choice that is about all the other saves.
+    is_quick = not scanner.budget.exceeds(of_matrix, checkpoints[0].path)
+    if not is_quick:
+        long_runs.announce(plans, scanner, besides=of_matrix + of_paths)
+    found = _with_distances(found, place(checkpoints, scanner.within(0.05, 0.2)))
     publish(concluded)
+    if is_quick:
+        long_runs.announce(plans, scanner, besides=of_paths)
     drawn = paths.paths(list(tracks), list(tracks.values()), scanner.within(0.2, 0.5))
     found = replace(found, paths=drawn)
     for run, part in scanner.within(0.5, 1).each(list(runs.values())):

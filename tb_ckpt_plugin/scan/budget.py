@@ -44,7 +44,10 @@ class Budget:
         """Whether reading that much from where `path` lies would be a long scan."""
         return self.seconds < math.inf and nbytes / self.rate(path) > self.seconds
 
-    def announce(self, nbytes: int, path: str, quick_look: QuickLook | None = None) -> None:
-        if self.exceeds(nbytes, path):
-            self.on_long_scan(Estimate(nbytes, nbytes / self.rate(path)), quick_look)
+    def announce(
+        self, nbytes: int, path: str, quick_look: QuickLook | None = None, computing: float = 0
+    ) -> None:
+        """`computing` is the seconds of arithmetic, for work that takes longer than its reading."""
+        if computing > self.seconds or self.exceeds(nbytes, path):
+            self.on_long_scan(Estimate(nbytes, computing + nbytes / self.rate(path)), quick_look)
             self.is_long = True

@@ -86,3 +86,21 @@ def test_points_on_a_line_are_put_in_order():
     places = np.array([5, 0, 21, 1, 20, 7.0])
     order = places[arrangement.order(abs(places[:, None] - places))].tolist()
     assert sorted(places) in (order, order[::-1])
+
+
+@pytest.mark.parametrize(
+    ("places", "expected"),
+    [
+        ([(0, 0), (5, 0), (1, 1), (0, 72), (5, 72)], []),
+        ([(0, 0), (5, 0), (0, 22), (5, 22), (-64, 0), (170, 0), (0, -170)], [4, 5, 6]),
+        ([(1, 0), (3, 0), (9, 0), (27, 0)], []),
+        ([(0, 0), (1, 0), (9000, 0), (9001, 0)], [2, 3]),
+        ([(0, 0), (0, 0), (0, 0)], []),
+    ],
+    ids=["two seeds", "three ruined", "spaced rates", "ruined alike", "copies"],
+)
+def test_only_an_outlier_is_far(places, expected):
+    points = np.array([(*place, 50.0) for place in places])
+    between = sweeps.distances([{"w": point} for point in points])
+    far = arrangement.far(between, np.linalg.norm(points, axis=1), range(len(points)))
+    assert np.flatnonzero(far).tolist() == expected

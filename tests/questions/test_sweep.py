@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from tb_ckpt_plugin.questions.sweep import Member, SweepRequest, as_csv, sweep
+from tb_ckpt_plugin.scan.budget import Budget
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.jobs import Held
 from tb_ckpt_plugin.workspace.paths import runs_at
 from tests.support import sweeps
 
@@ -82,3 +84,21 @@ def test_fifty_unrelated_runs_and_one_that_is_cut(tmp_path):
     expected = sweeps.distances([models[at] for at in found.matrix.rows])
     np.testing.assert_allclose(found.matrix.distances, expected, rtol=1e-9)
     assert found.verdict == "50 runs that differ in parity. run7 is set aside."
+
+
+def test_a_long_scan_waits_but_a_quick_matrix_does_not(tmp_path, local_reads):
+    for seed in range(3):
+        sweeps.write_run(tmp_path / str(seed), dict.fromkeys(range(9), sweeps.start(seed)))
+    members, shown, scanner = newest(tmp_path), [], Scanner()
+    size = members[0].checkpoint.nbytes
+
+    def hold(estimate, look):
+        raise Held(estimate)
+
+    for allowed, has_matrix in ((2, False), (4, True)):
+        scanner.budget = Budget(allowed, hold, rate=lambda path: size)
+        local_reads.clear()
+        with pytest.raises(Held) as held:
+            sweep(members, SweepRequest(), scanner, shown.append)
+        assert (shown[-1]().matrix is not None, shown[-1]().paths) == (has_matrix, None)
+        assert sum(local_reads) < (4 + 3 * has_matrix) * size < held.value.estimate.bytes

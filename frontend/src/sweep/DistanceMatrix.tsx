@@ -120,8 +120,8 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
       </div>
       {matrix.shared < matrix.largest && (
         <p class="muted">
-          Distances and changes cover the {formatPercent(matrix.shared / matrix.largest)} of the
-          weights that all of these have.
+          Measured on the {formatPercent(matrix.shared / matrix.largest)} of the weights that all
+          have.
         </p>
       )}
       {matrix.is_inferred && (

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { download } from "../api/download";
+import { askingFor } from "../api/efforts";
 import { isBusy, useAnswer, useHeld } from "../api/queries";
 import type { CheckpointRef, Sweep } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
@@ -63,7 +64,8 @@ export function SweepView({ lineup }: { lineup: CheckpointRef[] }) {
   };
   const answer = useHeld(useAnswer("sweep", request, derived.refs !== null));
   const sweep = answer.result;
-  const save = () => download("sweep_file", request, runs, "runs.csv");
+  const save = () =>
+    download("sweep_file", { ...request, ...askingFor("sweep", request) }, runs, "runs.csv");
 
   return (
     <>
@@ -75,7 +77,10 @@ export function SweepView({ lineup }: { lineup: CheckpointRef[] }) {
           <h2 aria-live="polite">
             {sweep?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
           </h2>
-          <ScanBar subject={DOING} of={[answer]} />
+          <ScanBar
+            subject={sweep?.matrix ? "Drawing the paths and checking every save" : DOING}
+            of={[answer]}
+          />
           <div class="toolbar">
             <ShowSwitch lineup={lineup} value="models" />
             {sweep && <SavePicker {...{ sweep, lineup }} />}

@@ -79,12 +79,11 @@ def has_non_finite(result: object) -> bool:
     return isinstance(result, NonFinite)
 
 
+# These announce their own cost to the scanner's budget, since it is mostly arithmetic.
 _STABLE_RANK = Figure(
-    "Stable rank", "number", ranks.read, ranks.stable_rank, True, bound=ranks.bound_of_stable_rank
+    "Stable rank", "number", ranks.read, ranks.stable_rank, bound=ranks.bound_of_stable_rank
 )
-_RANK_90 = Figure(
-    "90 % rank", "number", ranks.read, ranks.rank_90, True, bound=ranks.bound_of_rank_90
-)
+_RANK_90 = Figure("90 % rank", "number", ranks.read, ranks.rank_90, bound=ranks.bound_of_rank_90)
 #: The first of each table is its default.
 OF_VALUES = {
     "size": Figure("Size", "size", _sizes, sum, needs_values=False),

@@ -37,12 +37,15 @@ def _matrices(part: Part) -> list[Tensor]:
 def read(parts: Sequence[Part], scanner: Scanner) -> Iterator[Found | CheckpointError | None]:
     """None for a part that is no matrix."""
     matrices = list(map(_matrices, parts))
+    unchanged = [bool(part.difference and not part.difference.changed) for part in parts]
+    unread = (own for own, is_same in zip(matrices, unchanged, strict=True) if not is_same)
+    spectra.announce_ranks([matrix for own in unread for matrix in own], scanner)
     total, done = sum(matrix.size for own in matrices for matrix in own), 0
-    for part, own in zip(parts, matrices, strict=True):
+    for part, own, is_same in zip(parts, matrices, unchanged, strict=True):
         share = scanner.within(done / total, (done + part.size) / total) if own else scanner
         done += part.size if own else 0
         try:
-            if part.difference and not part.difference.changed:
+            if is_same:
                 yield list(map(spectra.ranks_of_zeros, own)) or None
             else:
                 yield [spectra.ranks(matrix, each) for matrix, each in share.each(own)] or None

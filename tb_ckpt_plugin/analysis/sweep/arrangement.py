@@ -1,15 +1,16 @@
 """What a matrix of distances says: an order, groups, outliers, and a map on two axes."""
 
-import statistics
 from collections.abc import Hashable, Sequence
+from statistics import median_low
 
 import numpy as np
 
 from tb_ckpt_plugin.model.dtypes import Array
 
-#: A model is far from the rest if it is further from their middle than twice that one's norm, as
-#: independently trained ones are not. That limit is kept within these multiples of the runs' reach.
-_FAR = 2, 12
+#: A run is isolated at this many times the usual distance to another run, or the usual norm.
+_ISOLATED = 5
+#: It is far if it also gets this many times as far out as any that is not isolated.
+_FURTHER = 1.5
 
 
 def order(between: Array) -> list[int]:
@@ -46,12 +47,20 @@ def far(between: Array, norms: Array, runs: Sequence[int]) -> Array:
     `runs` says whose each model is. A run that goes far keeps the models that lie no further out
     than those of the other runs.
     """
-    middle = int(np.median(between, axis=1).argmin())
-    radii, owners = between[middle], np.asarray(runs)
-    reaches = {run: float(radii[owners == run].max()) for run in runs}
-    typical = statistics.median_low([reach for reach in reaches.values() if reach] or [0])
-    limit = np.clip(2 * norms[middle], _FAR[0] * typical, _FAR[1] * typical)
-    return np.asarray(radii > max(reach for reach in [0, *reaches.values()] if reach <= limit))
+    owners = np.asarray(runs)
+    members = [owners == run for run in set(runs)]
+    if len(members) < 3:
+        return np.zeros(len(owners), bool)
+    to_others = between.min(axis=1, where=owners[:, None] != owners, initial=np.inf)
+    is_usual = norms <= _ISOLATED * median_low(norms)
+    radii = between[np.where(is_usual, np.median(between, axis=1), np.inf).argmin()]
+    gaps, sizes, reaches = (
+        np.array([values[own].max() for own in members]) for values in (to_others, norms, radii)
+    )
+    usual_gap, usual_size = np.median(gaps[gaps > 0] if gaps.any() else 0), median_low(sizes)
+    is_isolated = (gaps > _ISOLATED * usual_gap) | (sizes > _ISOLATED * usual_size)
+    limit = _FURTHER * reaches[~is_isolated].max(initial=0) or np.inf
+    return np.asarray(radii > reaches[reaches <= limit].max())
 
 
 def plane(between: Array) -> tuple[Array, list[float]]:

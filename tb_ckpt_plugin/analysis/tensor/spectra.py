@@ -6,8 +6,9 @@ the exact limits, a few columns of that length.
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +27,10 @@ from tb_ckpt_plugin.scan.scanning import Scanner
 LEADING, _SPARE = 128, 16
 _POWER_PASSES = 4
 _ENERGY = 0.9
+#: Multiplications and additions a second in float64, about what two cores do.
+_FLOPS = 2e10
+#: Of more matrices than this, a few are looked up in the cache and stand for their neighbours.
+_LOOKED_UP = 500
 
 
 class NonFinite(Unsupported):
@@ -58,6 +63,42 @@ def _folded(shape: Shape) -> tuple[int, tuple[int, int]]:
     return cut, (math.prod(shape[:cut]), math.prod(shape[cut:]))
 
 
+def _is_exact(tensor: Tensor) -> bool:
+    is_narrow = min(_folded(tensor.shape)[1]) <= limits.EXACT_SPECTRUM_SIDE
+    return is_narrow and tensor.size <= limits.EXACT_SPECTRUM_ELEMENTS
+
+
+def _announce(tensors: Sequence[Tensor], scanner: Scanner, effort: int) -> None:
+    """`effort` is how many times the work of a Gram matrix an exact answer takes."""
+    nbytes = flops = 0
+    for tensor in tensors:
+        width, passes = min(_folded(tensor.shape)[1]), _POWER_PASSES + 1
+        if _is_exact(tensor):
+            passes, work = 1, effort * (tensor.size + 2 * width**2) * width
+        else:
+            work = passes * 4 * (LEADING + _SPARE) * tensor.size
+        nbytes, flops = nbytes + passes * tensor.bytes_to_read(), flops + work
+    for stored in itertools.islice((s for tensor in tensors for s in tensor.stored()), 1):
+        scanner.budget.announce(nbytes, stored.byte_range.file.path, computing=flops / _FLOPS)
+
+
+def announce_ranks(tensors: Sequence[Tensor], scanner: Scanner) -> None:
+    """Tell the scanner's budget what `ranks` would take for these."""
+    if scanner.budget.seconds < math.inf:
+        step = math.ceil(len(tensors) / _LOOKED_UP) or 1
+        unknown = [
+            tensor
+            for start in range(0, len(tensors), step)
+            if not scanner.recall(_key(tensors[start]), Ranks)
+            for tensor in tensors[start : start + step]
+        ]
+        _announce(unknown, scanner, 1)
+
+
+def _key(tensor: Tensor) -> str:
+    return f"ranks {tensor.identity()}"
+
+
 def _holds_doubles(tensor: Tensor) -> bool:
     if tensor.inputs:
         return any(map(_holds_doubles, tensor.inputs))
@@ -75,10 +116,7 @@ class _Matrix:
         self._long, self._short = sides if self.shape[0] >= self.shape[1] else sides[::-1]
         self.width = min(self.shape)
         limits.require(self.width, limits.SPECTRUM_SIDE, "the matrix's shorter side")
-        self.is_exact = (
-            self.width <= limits.EXACT_SPECTRUM_SIDE
-            and tensor.size <= limits.EXACT_SPECTRUM_ELEMENTS
-        )
+        self.is_exact = _is_exact(tensor)
         self.dtype: DType = np.dtype(complex if dtypes.kind(tensor.dtype) == "complex" else float)
         #: The bands are divided by this. Only the squares of float64 values can overflow.
         self.scale = 1.0
@@ -103,6 +141,7 @@ class _Matrix:
 
 def spectrum(tensor: Tensor, scanner: Scanner) -> Spectrum:
     matrix = _Matrix(tensor, scanner)
+    _announce([tensor], scanner, 4)
     if matrix.is_exact:
         values = _singular_values(matrix.bands(scanner, matrix.width))
         energy = float(values @ values)
@@ -116,7 +155,7 @@ def spectrum(tensor: Tensor, scanner: Scanner) -> Spectrum:
 def ranks(tensor: Tensor, scanner: Scanner) -> Ranks:
     """The figures of `spectrum`, several times faster. They rest on the large values alone, so the
     Gram matrix will do, though it loses the small ones."""
-    key = f"ranks {tensor.identity()}"
+    key = _key(tensor)
     if known := scanner.recall(key, Ranks):
         tensor.require_current()
         return known

@@ -35,4 +35,8 @@ def sweep(services: Services, ref: SweepRef) -> Slow[Sweep]:
 
 
 def sweep_file(services: Services, ref: SweepRef) -> Download:
-    return Download(sweeping.as_csv(services.finish(*_job(services, ref))).encode(), "runs", "csv")
+    """A scan that waits for the user's choice is exported as far as it got."""
+    job = _job(services, ref)
+    answer = services.poll(*job)
+    found = answer.result if answer.estimate and answer.result else services.finish(*job)
+    return Download(sweeping.as_csv(found).encode(), "runs", "csv")

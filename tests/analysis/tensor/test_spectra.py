@@ -4,12 +4,17 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, limits, spectrum
+from tb_ckpt_plugin import CheckpointError, limits, open_checkpoint, spectrum
 from tb_ckpt_plugin.analysis.tensor import spectra
 from tb_ckpt_plugin.cli.main import main
 from tb_ckpt_plugin.formats.in_memory import checkpoint_of
+from tb_ckpt_plugin.questions import whole_model
+from tb_ckpt_plugin.questions.common import Filter
 from tb_ckpt_plugin.scan.blocks import Sizes
+from tb_ckpt_plugin.scan.budget import Budget
 from tb_ckpt_plugin.scan.scanning import Scanner
+from tb_ckpt_plugin.workspace.jobs import Held
+from tests.support import sparse
 from tests.support.blocks import transformer
 
 RANDOM = np.random.default_rng(0)
@@ -116,3 +121,19 @@ def test_diff_gives_every_matrix_its_ranks(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(limits, "EXACT_SPECTRUM_SIDE", 8)
     assert "~2/16" in diff()
     assert key_cells()[1]["bound"] == "about"
+
+
+def test_long_arithmetic_is_announced_before_any_reading(tmp_path, local_reads):
+    [path] = sparse.write_run(tmp_path, sparse.layers(8, (4096, 4096)), [1])
+    scanner = Scanner()
+
+    def hold(estimate, look):
+        raise Held(estimate)
+
+    scanner.budget = Budget(30, hold)
+    checkpoint = open_checkpoint(path)
+    with pytest.raises(Held):
+        whole_model.of_values(checkpoint, Filter(), "stable_rank", scanner, consent=False)
+    with pytest.raises(Held):
+        spectra.spectrum(checkpoint.variables[0].tensor, scanner)
+    assert sum(local_reads) < 100_000

@@ -1,10 +1,11 @@
 import { useState } from "preact/hooks";
-import { useAnswer, useHeld } from "../../api/queries";
+import { isBusy, useAnswer, useHeld } from "../../api/queries";
 import type { Spectrum } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
 import { LineChart } from "../../charts/LineChart";
 import { formatInteger, formatNumber } from "../../lib/format";
 import { finite } from "../../lib/numbers";
+import { ScanBar } from "../../scans/ScanBar";
 import { navigate, useSettings } from "../../state/location";
 import { Badge } from "../../ui/Badge";
 import { Figures } from "../../ui/Figures";
@@ -76,7 +77,7 @@ function SpectrumView({ tensor, identity }: TensorProps) {
   };
 
   return (
-    <div class={answer.isStale ? "spectrum stale" : "spectrum"} aria-busy={!answer.done}>
+    <div class={answer.isStale ? "spectrum stale" : "spectrum"} aria-busy={isBusy(answer)}>
       {found && <Progress label={DOING} of={[answer]} />}
       <div class="toolbar">
         {isPair(tensor) && (
@@ -97,6 +98,7 @@ function SpectrumView({ tensor, identity }: TensorProps) {
           onChange={setScale}
         />
       </div>
+      <ScanBar subject={DOING} of={[answer]} />
       {found ? content(found) : <Pending answer={answer} doing={DOING} />}
     </div>
   );
