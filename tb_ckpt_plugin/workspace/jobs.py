@@ -28,6 +28,8 @@ ABANDONED_SECONDS = 10.0
 _PAUSED_SECONDS = 3600.0
 #: The time left goes by the progress of about this many seconds, once there are a few.
 _PACE_SECONDS, _LEAST_PACE_SECONDS = 30, 2
+#: A slow client takes in this much of a result in a second.
+_RECEIVED_BYTES = 2 * MIB
 _KEPT_SECONDS = 120
 _KEPT_BYTES = 192 * MIB
 #: A result is charged at least this much, which caps their number.
@@ -101,6 +103,16 @@ class Job(Generic[T]):
         self._revision += 1
         self.has_news.set()
 
+    @property
+    def nbytes(self) -> int:
+        return getattr(self.result, "nbytes", 0)
+
+    @property
+    def is_abandoned(self) -> bool:
+        """A client does not poll while it receives a result, so a large one earns more time."""
+        patience = self._patience + self.nbytes / _RECEIVED_BYTES
+        return time.monotonic() - self.asked_at > patience
+
     def ask(self) -> None:
         self.asked_at = time.monotonic()
         self._is_wanted.set()
@@ -140,11 +152,11 @@ class Job(Generic[T]):
         self.progress, now = max(self.progress, share), time.monotonic()
         if share and (not self._pace or now - self._pace[-1][0] >= 1):
             self._pace.append((now, self.progress))
-        if now - self.asked_at > self._patience:
+        if self.is_abandoned:
             raise _Abandoned
         if self._snapshot and now >= self._next_snapshot:
             self.flush()
-            by_size = getattr(self.result, "nbytes", 0) / _SNAPSHOT_BYTES
+            by_size = self.nbytes / _SNAPSHOT_BYTES
             by_time = 5 * (time.monotonic() - now)
             self._next_snapshot = now + max(_SNAPSHOT_SECONDS, by_size, by_time)
 
@@ -160,7 +172,7 @@ class Jobs:
         self._kept: cachetools.TTLCache[Hashable, Job[Any]] = cachetools.TTLCache(
             _KEPT_BYTES,
             _KEPT_SECONDS,
-            getsizeof=lambda job: max(getattr(job.result, "nbytes", 0), _LEAST_BYTES),
+            getsizeof=lambda job: max(job.nbytes, _LEAST_BYTES),
         )
 
     def poll(
@@ -172,9 +184,8 @@ class Jobs:
     ) -> Slow[T]:
         """Start `work` unless it is under way or done, and wait for it a little."""
         with self._lock:
-            now = time.monotonic()
             for other, job in list(self._open.items()):
-                if job.finished.is_set() and now - job.asked_at > self._patience:
+                if job.finished.is_set() and job.is_abandoned:
                     self._close(other, job)
             if key not in self._open and key not in self._kept:
                 self._open[key] = Job(self._patience)
