@@ -1,5 +1,6 @@
 """Which weights does a person mean, when they look at these checkpoints together?"""
 
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -66,29 +67,33 @@ def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
         for name, checkpoint, kind in zip(request.checkpoints, stored, kinds, strict=True)
         if checkpoint and kind != "adapter"
     ]
-    readable = [checkpoint for checkpoint in stored if checkpoint]
-    is_mixed = len({kind for kind, c in zip(kinds, stored, strict=True) if c}) > 1 or any(
-        reparametrized.differ_in_form(readable[0], other) for other in readable[1:]
-    )
-    repeats = [
-        CopyInfo(c.name, c.of) for c in copies.copies(stored[0].variables if stored[0] else ())
-    ]
+    found = copies.copies(stored[0].variables) if stored[0] else []
+    repeats = [CopyInfo(copy.name, copy.of) for copy in found]
     sides = []
     try:
         for position, (checkpoint, kind) in enumerate(zip(stored, kinds, strict=True)):
-            recipe, reasons = Recipe(dequantize=kind == "quantized"), list[str]()
+            recipe = Recipe(dequantize=kind == "quantized", fold=kind == "reparametrized")
+            reasons: list[str] = []
             if checkpoint and kind == "adapter":
                 recipe, reasons = _merging(catalog, checkpoint, models, request)
-            elif kind == "reparametrized":
-                recipe = Recipe(fold=True)
             if request.scopes:
                 recipe = replace(recipe, scope=request.scopes[position])
             notes = source.notes(derived(catalog, checkpoint, recipe)) if checkpoint else []
             sides.append(Derived(kind, recipe.text, [*notes, *reasons]))
     except CheckpointError as error:
         return Derivations([Derived(k, None, []) for k in kinds], False, repeats, Problem.of(error))
-    is_default = is_mixed or bool(request.scopes) or (request.for_history and kinds == ["adapter"])
-    return Derivations(sides, is_default, repeats)
+    is_asked = bool(request.scopes) or (request.for_history and kinds == ["adapter"])
+    return Derivations(sides, is_asked or _are_stored_differently(stored, kinds), repeats)
+
+
+def _are_stored_differently(
+    stored: Sequence[Checkpoint | None], kinds: Sequence[Kind | None]
+) -> bool:
+    readable = [(c, kind) for c, kind in zip(stored, kinds, strict=True) if c]
+    return any(
+        kind != next_kind or reparametrized.differ_in_form(one, other)
+        for (one, kind), (other, next_kind) in itertools.pairwise(readable)
+    )
 
 
 def comparable(

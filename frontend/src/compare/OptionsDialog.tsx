@@ -5,7 +5,7 @@ import { reset } from "../state/settings";
 import { AmountEntry } from "../ui/AmountEntry";
 import { Dialog } from "../ui/Dialog";
 import { RuleList } from "./RuleList";
-import { OPTION_KEYS, pythonReplacement } from "./request";
+import { OPTION_KEYS } from "./request";
 
 interface Props {
   table: ComparisonTable | null;
@@ -54,7 +54,6 @@ export function OptionsDialog({ table, error, onClose }: Props) {
             label: "Replacement",
             placeholder: String.raw`Replacement: blocks/\1`,
             optional: true,
-            tidy: pythonReplacement,
           },
         ]}
         rules={options.renames}

@@ -8,8 +8,6 @@ interface Field {
   placeholder?: string;
   suggestions?: string[];
   optional?: boolean;
-  /** Rewrites the typed text as the rule is added. */
-  tidy?(typed: string): string;
 }
 
 type FieldProps = { field: Field; value: string; onInput(value: string): void };
@@ -74,7 +72,7 @@ export function RuleList({ title, action, fields, rules, notes, onChange }: Prop
         class="toolbar"
         onSubmit={(event) => {
           event.preventDefault();
-          onChange([...rules, [from, fields[1].tidy?.(to) ?? to]]);
+          onChange([...rules, [from, to]]);
           setDraft(["", ""]);
         }}
       >

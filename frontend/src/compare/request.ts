@@ -31,10 +31,6 @@ export const compareRequest = (a: DerivedRef, b: DerivedRef, options: Options): 
   ...requestOptions(options),
 });
 
-/** Rewrites the group references `$1`, `${1}` and `$<name>` as the server's `\g<1>`. */
-export const pythonReplacement = (typed: string) =>
-  typed.replace(/\$(?:(\d+)|\{(\w+)\}|<(\w+)>)/g, (_, ...groups) => `\\g<${groups.find(Boolean)}>`);
-
 /** Null unless the row has both sides. */
 export function pairTensor(a: DerivedRef, b: DerivedRef, row: PairRow): TensorRef | null {
   if (!row.a || !row.b) return null;

@@ -214,3 +214,21 @@ def test_a_scope_is_not_new_where_it_pairs_under_another_prefix():
     masks = {f"h.{n}.mask": np.ones(2, "f") for n in range(2)}
     verdict = compare({f"transformer.{name}": x for name, x in w.items()}, w | masks).verdict
     assert verdict.endswith("In B, h.0.mask and h.1.mask are new.")
+
+
+@pytest.mark.parametrize(("indices", "changed"), [((0, 2, 1), 2), ((0, 1, 2), 0), ((1, 2, 3), 0)])
+def test_swapped_layers_of_a_renamed_list_are_changed(indices, changed):
+    layers = np.random.default_rng(0).normal(size=(3, 4, 6)).astype("f")
+    a = {f"layers.{n}.fc1.weight": w for n, w in enumerate(layers)}
+    b = {f"blocks.{n}.mlp.0.weight": w for n, w in zip(indices, layers, strict=True)}
+    statuses = sorted(row.status for row in compare(a, b).rows)
+    assert statuses == ["changed"] * changed + ["identical"] * (3 - changed)
+
+
+@pytest.mark.parametrize("group", [r"\1", "$1", "${1}", "$<n>"])
+def test_a_rule_may_refer_to_a_group_with_a_dollar(group):
+    a, b = {"layer_7/w": np.ones(2), "x": np.ones(2)}, {"b70/w": np.ones(2), "$1": np.ones(2)}
+    rules = {r"layer_(?P<n>\d)": f"b{group}", "/w": "0/w", "x": "$1"}
+    assert [row.status for row in compare(a, b, renames=rules, infer=False).rows] == [
+        "identical"
+    ] * 2

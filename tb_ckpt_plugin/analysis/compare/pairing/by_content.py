@@ -14,6 +14,8 @@ from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 _NUMBER = re.compile(r"_?[0-9]+")
+#: A name around its first index in a list. Keras's `dense_3` tells only when the layer was made.
+_INDEXED = re.compile(r"(|.*?(?:[/.]|layers_|blocks_))([0-9]{1,9})([/.].+)")
 
 
 def infer(pool: PairingState, scanner: Scanner) -> None:
@@ -22,7 +24,7 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
         return
     a, b = (usual({v: parse(v.name).parts for v in side.all}) for side in pool.sides)
     free_a, free_b = {a[v]: v for v in pool.a.values()}, {b[v]: v for v in pool.b.values()}
-    taken = []
+    taken, by_index = [], _misplaced(matches)
     for one, other in matches:
         # Where both layers have a key and a value, the names decide and a swap shows as a change.
         own, its = a[one], b[other]
@@ -30,7 +32,9 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
         is_crossed = (
             _unnumbered(own[-2:]) != _unnumbered(its[-2:]) and own[:-2] + its[-2:] in free_a
         )
-        if namesake and is_crossed:
+        if one in by_index:
+            pair = pool.take(one, by_index[one], "in a renamed layer, by its index", inferred=True)
+        elif namesake and is_crossed:
             pair = pool.take(one, namesake, "in a renamed layer, by its name", inferred=True)
         else:
             pair = pool.take(one, other, "renamed, with identical contents", inferred=True)
@@ -85,6 +89,23 @@ def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, V
                 [difference] = scanner.run([Differ(*trial.tensors())])
                 if isinstance(difference, Difference) and not difference.changed:
                     yield a, b
+
+
+def _misplaced(matches: Iterable[tuple[Variable, Variable]]) -> dict[Variable, Variable]:
+    """Where two lists of layers have the same indices but their contents in another order, the
+    variable of B at each one's own index. Such a model computes something else."""
+    lists: dict[Hashable, list[tuple[int, Variable, int, Variable]]] = defaultdict(list)
+    for one, other in matches:
+        in_a, in_b = (_INDEXED.fullmatch(variable.name) for variable in (one, other))
+        if in_a and in_b:
+            key = in_a.group(1, 3), in_b.group(1, 3)
+            lists[key].append((int(in_a[2]), one, int(in_b[2]), other))
+    found = {}
+    for members in lists.values():
+        of_b = {index: other for _, _, index, other in members}
+        if of_b.keys() == {index for index, *_ in members}:
+            found |= {one: of_b[own] for own, one, its, _ in members if own != its}
+    return found
 
 
 def _unnumbered(parts: Parts) -> Parts:

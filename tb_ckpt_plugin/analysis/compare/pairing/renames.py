@@ -1,6 +1,7 @@
 """A user's rename rules, under a time limit, since a regular expression can run for ever."""
 
 import itertools
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import BadRequest, TooLarge
 
 _MOST_REPEATS = 10_000
+#: A group as JavaScript and editors refer to it: `$1`, `${1}` or `$<name>`.
+_DOLLAR_GROUP = re.compile(r"\$(?:(\d+)|\{(\w+)\}|<(\w+)>)")
 
 
 def apply(rules: Sequence[tuple[str, str]], names: Sequence[str]) -> dict[str, str]:
@@ -51,6 +54,8 @@ def substitute(pattern: str, replacement: str, names: Sequence[str]) -> list[str
 
     limits.require(len(pattern + replacement), limits.SELECTION_CHARACTERS, "a rule's length")
     expression = compiled(pattern)
+    if expression.groups:
+        replacement = _DOLLAR_GROUP.sub(r"\\g<\1\2\3>", replacement)
     deadline = time.monotonic() + limits.REGEX_SECONDS
     renamed = []
     try:
