@@ -18,7 +18,7 @@ from tb_ckpt_plugin.analysis.compare.pairing import (
     renames,
     stacked,
 )
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Key, Pair, PairingState
+from tb_ckpt_plugin.analysis.compare.pairing.state import Key, Pair, PairingState
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -44,37 +44,37 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
 
     Without a scanner nothing is matched by its contents, though small samples may be read.
     """
-    pool = PairingState(a.variables, b.variables)
+    state = PairingState(a.variables, b.variables)
     for text_a, text_b in rules.pairs:
-        by_hand.take(pool, a, b, text_a, text_b)
-    _rename(pool, rules)
+        by_hand.take(state, a, b, text_a, text_b)
+    _rename(state, rules)
     if rules.infer:
-        by_name.undo_shift(pool)
-    for variable in pool.free_a():
-        if not optimizer_state.is_per_weight(variable) and (other := pool.b.get(variable.name)):
+        by_name.undo_shift(state)
+    for variable in state.free_a():
+        if not optimizer_state.is_per_weight(variable) and (other := state.b.get(variable.name)):
             guess = (
                 "the same place among variables of one name"
                 if _NUMBERED.search(other.name)
                 else None
             )
-            pool.take(variable, other, guess, inferred=guess is not None)
+            state.take(variable, other, guess, inferred=guess is not None)
     if rules.infer:
-        converted.infer(pool)
-        stacked.split(pool)
-        fused.split(pool)
-        by_name.infer(pool)
+        converted.infer(state)
+        stacked.split(state)
+        fused.split(state)
+        by_name.infer(state)
         if scanner:
-            by_content.infer(pool, scanner)
-        layouts.arrange(pool)
-    optimizer_state.follow_weights(pool, infer=rules.infer, same_run=rules.same_run)
-    pairs = list(pool.in_order())
+            by_content.infer(state, scanner)
+        layouts.arrange(state)
+    optimizer_state.follow_weights(state, infer=rules.infer, same_run=rules.same_run)
+    pairs = list(state.in_order())
     optimizer_state.explain_unpaired(pairs)
     return pairs
 
 
-def _rename(pool: PairingState, rules: Rules) -> None:
-    side = pool.sides[rules.renamed_side == "b"]
+def _rename(state: PairingState, rules: Rules) -> None:
+    side = state.sides[rules.renamed_side == "b"]
     side.renamed = renames.apply(rules.renames, [variable.name for variable in side.all])
     keys: tuple[Key, Key] = (lambda v: side.renamed.get(v.name), lambda v: v.name)
     key_a, key_b = keys if rules.renamed_side == "a" else keys[::-1]
-    pool.take_unique(key_a, key_b, "renamed by a rule", inferred=False)
+    state.take_unique(key_a, key_b, "renamed by a rule", inferred=False)

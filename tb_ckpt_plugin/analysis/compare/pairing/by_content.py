@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from tb_ckpt_plugin.analysis.compare.pairing import layouts, samples
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState, grouped
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import ROLES, Parts, Spelling, usual
+from tb_ckpt_plugin.analysis.compare.pairing.state import Pair, PairingState, grouped
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.model.names import natural, parse
@@ -18,12 +18,12 @@ _NUMBER = re.compile(r"_?[0-9]+")
 _INDEXED = re.compile(r"(|.*?(?:[/.]|layers_|blocks_))([0-9]{1,9})([/.].+)")
 
 
-def infer(pool: PairingState, scanner: Scanner) -> None:
-    matches = list(_matches(pool, scanner))
+def infer(state: PairingState, scanner: Scanner) -> None:
+    matches = list(_matches(state, scanner))
     if not matches:
         return
-    a, b = (usual({v: parse(v.name).parts for v in side.all}) for side in pool.sides)
-    free_a, free_b = {a[v]: v for v in pool.a.values()}, {b[v]: v for v in pool.b.values()}
+    a, b = (usual({v: parse(v.name).parts for v in side.all}) for side in state.sides)
+    free_a, free_b = {a[v]: v for v in state.a.values()}, {b[v]: v for v in state.b.values()}
     taken, by_index = [], _misplaced(matches)
     for one, other in matches:
         # Where both layers have a key and a value, the names decide and a swap shows as a change.
@@ -33,17 +33,17 @@ def infer(pool: PairingState, scanner: Scanner) -> None:
             _unnumbered(own[-2:]) != _unnumbered(its[-2:]) and own[:-2] + its[-2:] in free_a
         )
         if one in by_index:
-            pair = pool.take(one, by_index[one], "in a renamed layer, by its index", inferred=True)
+            pair = state.take(one, by_index[one], "in a renamed layer, by its index", inferred=True)
         elif namesake and is_crossed:
-            pair = pool.take(one, namesake, "in a renamed layer, by its name", inferred=True)
+            pair = state.take(one, namesake, "in a renamed layer, by its name", inferred=True)
         else:
-            pair = pool.take(one, other, "renamed, with identical contents", inferred=True)
+            pair = state.take(one, other, "renamed, with identical contents", inferred=True)
         taken += [pair] if pair else []
     _doubt_reordered(taken)
     named = [(a[pair.a], b[pair.b]) for pair in taken if pair.a and pair.b]
     blocks = [(x, y) for x, y in named if x[-2:-1] == y[-2:-1] and ROLES.intersection(x[-2:-1])]
-    _pair_siblings(pool, a, b, blocks, depth=2)
-    _pair_siblings(pool, a, b, named, depth=1)
+    _pair_siblings(state, a, b, blocks, depth=2)
+    _pair_siblings(state, a, b, named, depth=1)
 
 
 def measures_for(pairs: Sequence[Pair]) -> list[list[Summarize]]:
@@ -67,9 +67,9 @@ def _candidates(free_a: Iterable[Variable], free_b: Iterable[Variable]) -> list[
     ]
 
 
-def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, Variable]]:
+def _matches(state: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, Variable]]:
     """Free weights with the same values, in any order of axes. The layout is decided later."""
-    candidates = _candidates(pool.a.values(), pool.b.values())
+    candidates = _candidates(state.a.values(), state.b.values())
     prints: dict[Variable, Hashable] = {}
     summaries = scanner.run([Summarize(variable.tensor) for variable in candidates])
     for variable, found in zip(candidates, summaries, strict=True):
@@ -77,8 +77,8 @@ def _matches(pool: PairingState, scanner: Scanner) -> Iterator[tuple[Variable, V
         if isinstance(found, Summary) and found.min != found.max:
             prints[variable] = variable.size, found.min, found.max, found.zeros, f"{found.l2:.6g}"
 
-    from_b = grouped(pool.b.values(), prints.get)
-    for key, members in grouped(pool.a.values(), prints.get).items():
+    from_b = grouped(state.b.values(), prints.get)
+    for key, members in grouped(state.a.values(), prints.get).items():
         if len(members) == len(from_b.get(key, ())) == 1:
             a, b = members[0], from_b[key][0]
             trial = Pair(a, b)
@@ -127,7 +127,7 @@ def _doubt_reordered(pairs: Iterable[Pair]) -> None:
 
 
 def _pair_siblings(
-    pool: PairingState, a: Spelling, b: Spelling, named: Iterable[tuple[Parts, Parts]], depth: int
+    state: PairingState, a: Spelling, b: Spelling, named: Iterable[tuple[Parts, Parts]], depth: int
 ) -> None:
     """A renamed layer takes along its other variables, whose values may not tell. `depth` says how
     many parts of a name lie within the layer."""
@@ -139,4 +139,4 @@ def _pair_siblings(
         layer = partner.get(a[variable][:-depth])
         return layer + a[variable][-depth:] if layer else None
 
-    pool.take_unique(key_a, b.get, "in a renamed layer, told by its other variables' contents")
+    state.take_unique(key_a, b.get, "in a renamed layer, told by its other variables' contents")

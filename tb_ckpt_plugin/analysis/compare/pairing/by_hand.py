@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_ckpt_plugin.analysis.compare import views
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState
+from tb_ckpt_plugin.analysis.compare.pairing.state import Pair, PairingState
 from tb_ckpt_plugin.analysis.compare.views import Add, Select, View
 from tb_ckpt_plugin.errors import BadRequest, BadSelection, NotFound
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
@@ -16,32 +16,35 @@ Typed = tuple[tuple[str, str], ...]
 _REASON = "paired by hand"
 
 
-def take(pool: PairingState, a: Checkpoint, b: Checkpoint, text_a: str, text_b: str) -> None:
+def take(state: PairingState, a: Checkpoint, b: Checkpoint, text_a: str, text_b: str) -> None:
     """A variable may be in several pairs, if each takes a slice of it."""
     (one, view_a), (other, view_b) = views.find(a, text_a), views.find(b, text_b)
     if one.bookkeeping or other.bookkeeping:
         raise BadRequest("the framework's records of a save are not compared")
     pair = Pair(one, other, _REASON, view_a=view_a, view_b=view_b)
-    earlier = pool.pairs.values()
+    earlier = state.pairs.values()
     sliced_a = view_a.label and any(p.a is one and p.view_a.label for p in earlier)
     sliced_b = view_b.label and any(p.b is other and p.view_b.label for p in earlier)
-    is_free = (sliced_a or one.name in pool.a) and (sliced_b or other.name in pool.b)
-    if not is_free or pair.name_a in pool.pairs:
+    is_free = (sliced_a or one.name in state.a) and (sliced_b or other.name in state.b)
+    if not is_free or pair.name_a in state.pairs:
         raise BadRequest(f"cannot pair {text_a!r} with {text_b!r}: one is in another pair")
-    for letter, free, variable, view in (("A", pool.a, one, view_a), ("B", pool.b, other, view_b)):
+    for letter, free, variable, view in (
+        ("A", state.a, one, view_a),
+        ("B", state.b, other, view_b),
+    ):
         for used in (variable, *(step.addend for step in view.operations if isinstance(step, Add))):
             free.pop(used.name, None)
         if view:
             pair.reason = f"{pair.reason}, as {letter}{view}"
-    pool.pairs[pair.name_a] = pair
+    state.pairs[pair.name_a] = pair
 
 
 def fitting(a: Checkpoint, b: Checkpoint, pairs: Typed) -> tuple[Typed, tuple[str, ...]]:
     """The pairs that can be made, and a sentence about each of the others."""
-    pool, kept, set_aside = PairingState(a.variables, b.variables), [], []
+    state, kept, set_aside = PairingState(a.variables, b.variables), [], []
     for text_a, text_b in pairs:
         try:
-            take(pool, a, b, text_a, text_b)
+            take(state, a, b, text_a, text_b)
             kept.append((text_a, text_b))
         except (NotFound, BadRequest, BadSelection) as error:
             set_aside.append(f"The pair {text_a} → {text_b} is set aside: {error}")

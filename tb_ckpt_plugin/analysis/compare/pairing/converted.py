@@ -1,17 +1,17 @@
 """A format that renames what it converts, as GGUF does, knows each variable's first name."""
 
-from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState
+from tb_ckpt_plugin.analysis.compare.pairing.state import PairingState
 from tb_ckpt_plugin.analysis.compare.views import Reshape, Transpose, View, view
 from tb_ckpt_plugin.model.boxes import Shape
 
 
-def infer(pool: PairingState) -> None:
-    for letter, converted, originals in (("a", pool.a, pool.b), ("b", pool.b, pool.a)):
+def infer(state: PairingState) -> None:
+    for letter, converted, originals in (("a", state.a, state.b), ("b", state.b, state.a)):
         for variable in list(converted.values()):
             original = variable.original
             if original and (other := originals.get(original.name)):
                 a, b = (variable, other) if letter == "a" else (other, variable)
-                pair = pool.take(a, b, original.reason, inferred=True)
+                pair = state.take(a, b, original.reason, inferred=True)
                 if pair and original.interleaved_heads:
                     undone = _in_halves(variable.shape, original.interleaved_heads)
                     reason = "its permutation of each head's rows is undone"

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from tb_ckpt_plugin.analysis.compare.pairing import samples
 from tb_ckpt_plugin.analysis.compare.pairing.layouts import Conventions
-from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState, Part, Side
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import (
     FUSED_QKV,
     PROJECTIONS,
     expanded,
     usual_leaf,
 )
+from tb_ckpt_plugin.analysis.compare.pairing.state import PairingState, Part, Side
 from tb_ckpt_plugin.analysis.compare.views import Reshape, View, along, view
 from tb_ckpt_plugin.model.names import natural, parse
 from tb_ckpt_plugin.model.variable import Variable
@@ -50,8 +50,8 @@ class _Named(NamedTuple):
     leaf: str
 
 
-def split(pool: PairingState) -> None:
-    side_a, side_b = pool.sides
+def split(state: PairingState) -> None:
+    side_a, side_b = state.sides
     in_a, in_b = list(_named(side_a)), list(_named(side_b))
     for side, own, other in ((side_a, in_a, in_b), (side_b, in_b, in_a)):
         parts: dict[Variable, list[Part]] = {}

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from tb_ckpt_plugin.analysis.compare.pairing import samples
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState, Side
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import OUTPUTS, PROJECTIONS
+from tb_ckpt_plugin.analysis.compare.pairing.state import Pair, PairingState, Side
 from tb_ckpt_plugin.analysis.compare.views import Add, Reshape, Select, Transpose, view
 from tb_ckpt_plugin.derived import conv1d
 from tb_ckpt_plugin.model import boxes
@@ -67,14 +67,14 @@ class Conventions:
         )
 
 
-def arrange(pool: PairingState) -> None:
-    pairs = [(p, p.a, p.b) for p in pool.pairs.values() if p.a and p.b and not _is_arranged(p)]
+def arrange(state: PairingState) -> None:
+    pairs = [(p, p.a, p.b) for p in state.pairs.values() if p.a and p.b and not _is_arranged(p)]
     if not any(pair.reason or a.shape != b.shape for pair, a, b in pairs):
         return
-    of_a, of_b = map(Conventions, pool.sides)
+    of_a, of_b = map(Conventions, state.sides)
     kinds = defaultdict(list)
     for pair, a, b in pairs:
-        _add_second_bias(pool, pair, a, b)
+        _add_second_bias(state, pair, a, b)
         join_heads(pair)
         shape_a, shape_b = (tensor.shape for tensor in pair.tensors())
         if len(shape_a) == len(shape_b) > 1:
@@ -162,9 +162,9 @@ def join_heads(pair: Pair) -> None:
         pair.assume("reshape", reason, **{"a" if is_a else "b": view(Reshape(joined))})
 
 
-def _add_second_bias(pool: PairingState, pair: Pair, a: Variable, b: Variable) -> None:
+def _add_second_bias(state: PairingState, pair: Pair, a: Variable, b: Variable) -> None:
     """PyTorch's LSTM adds two biases where other frameworks keep their sum."""
-    for letter, free, own, other in (("a", pool.a, a, b), ("b", pool.b, b, a)):
+    for letter, free, own, other in (("a", state.a, a, b), ("b", state.b, b, a)):
         if "bias_ih" in own.name and "bias_ih" not in other.name and pair.fits:
             second = free.get(own.name.replace("bias_ih", "bias_hh"))
             if second and not (pair.view_a or pair.view_b) and Add(second).accepts(own.tensor):

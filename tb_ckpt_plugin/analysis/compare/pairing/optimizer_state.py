@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tb_ckpt_plugin.analysis.compare.pairing import samples
-from tb_ckpt_plugin.analysis.compare.pairing.pool import Pair, PairingState
+from tb_ckpt_plugin.analysis.compare.pairing.state import Pair, PairingState
 from tb_ckpt_plugin.analysis.compare.views import Add
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.variable import Variable
@@ -26,29 +26,29 @@ def is_per_weight(variable: Variable) -> bool:
     return bool(variable.slot_of) or is_numbered(variable)
 
 
-def follow_weights(pool: PairingState, *, infer: bool, same_run: bool) -> None:
-    weights = dict(pool.pairs)
+def follow_weights(state: PairingState, *, infer: bool, same_run: bool) -> None:
+    weights = dict(state.pairs)
     partners = {name: pair.b.name for name, pair in weights.items() if pair.b}
-    for variable in pool.free_a():
-        other = pool.b.get(variable.name)
+    for variable in state.free_a():
+        other = state.b.get(variable.name)
         if other and variable.slot_of and other.slot_of in (None, partners.get(variable.slot_of)):
-            pool.take(variable, other, None)
+            state.take(variable, other, None)
     if infer:
-        pool.take_unique(
+        state.take_unique(
             lambda v: (partners[v.slot_of], v.slot) if v.slot_of in partners else None,
             lambda v: (v.slot_of, v.slot) if v.slot_of else None,
             "the same slot of paired weights",
         )
-    for name, pair in pool.pairs.items():
+    for name, pair in state.pairs.items():
         if name not in weights and pair.a and pair.b:
             _like_its_weight(pair, weights.get(pair.a.slot_of or ""))
             if guess := pair.a.slot_guess or pair.b.slot_guess:
                 pair.assume("slot owner", f"its weight is a guess, from {guess}")
-    namesakes = [(v, pool.b[v.name]) for v in pool.a.values() if v.name in pool.b]
+    namesakes = [(v, state.b[v.name]) for v in state.a.values() if v.name in state.b]
     numbered = [(a, b) for a, b in namesakes if is_numbered(a)]
     if same_run or _are_copies(numbered):
         for a, b in numbered:
-            pool.take(a, b, None)
+            state.take(a, b, None)
 
 
 def _like_its_weight(slot: Pair, weight: Pair | None) -> None:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState
 from tb_ckpt_plugin.analysis.compare.pairing.spellings import Parts, Spelling
+from tb_ckpt_plugin.analysis.compare.pairing.state import PairingState
 from tb_ckpt_plugin.model.variable import Variable
 
 _LONGEST_PREFIX = 4
 
 
-def pair_across_prefixes(pool: PairingState, a: Spelling, b: Spelling) -> None:
+def pair_across_prefixes(state: PairingState, a: Spelling, b: Spelling) -> None:
     """Pair by the longest ending that is the same, once a prefix is dropped from either side."""
-    endings_a = _endings(list(pool.a.values()), a, b)
-    endings_b = _endings(list(pool.b.values()), b, a)
+    endings_a = _endings(list(state.a.values()), a, b)
+    endings_b = _endings(list(state.b.values()), b, a)
     by_prefixes: dict[tuple[Parts, Parts], list[tuple[Variable, Variable]]] = defaultdict(list)
     settled: set[Variable] = set()
     for ending in sorted(endings_a.keys() & endings_b.keys(), key=lambda key: (-len(key[1]), key)):
@@ -35,7 +35,7 @@ def pair_across_prefixes(pool: PairingState, a: Spelling, b: Spelling) -> None:
         # They may share `dense.weight` too, so a swap of prefixes must explain most of a model.
         if not all(prefixes) or 2 * len(matches) > fewest:
             for one, other in matches:
-                pool.take(one, other, "", inferred=True)
+                state.take(one, other, "", inferred=True)
 
 
 def _endings(

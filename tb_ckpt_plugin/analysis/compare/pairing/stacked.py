@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.compare.pairing.pool import PairingState, Part, Side
+from tb_ckpt_plugin.analysis.compare.pairing.state import PairingState, Part, Side
 from tb_ckpt_plugin.analysis.compare.views import along, view
 from tb_ckpt_plugin.model.variable import Variable
 
@@ -21,9 +21,9 @@ _FAMILIES = {
 _AXES = (0, 1)
 
 
-def split(pool: PairingState) -> None:
-    side_a, side_b = pool.sides
-    for noun in _FAMILIES if pool.a and pool.b else ():
+def split(state: PairingState) -> None:
+    side_a, side_b = state.sides
+    for noun in _FAMILIES if state.a and state.b else ():
         _split(side_a, side_b, noun)
         _split(side_b, side_a, noun)
 
