@@ -112,7 +112,7 @@ export function variableBadges({ problem, tied_to, made_of, trainable, role }: V
     );
   if (tied_to) return <Badge title={`Shares its values with ${tied_to}`}>tied</Badge>;
   if (made_of?.[1])
-    return <Badge title={`Computed from ${made_of.join(", ")}`}>from {made_of.length}</Badge>;
+    return <Badge title={`Computed from ${made_of.join(", ")}`}>{made_of.length} parts</Badge>;
   return (
     role === "weight" &&
     trainable === false && (
