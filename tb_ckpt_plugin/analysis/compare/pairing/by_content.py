@@ -100,7 +100,7 @@ def _misplaced(matches: Iterable[tuple[Variable, Variable]]) -> dict[Variable, V
         if in_a and in_b:
             key = in_a.group(1, 3), in_b.group(1, 3)
             lists[key].append((int(in_a[2]), one, int(in_b[2]), other))
-    found = {}
+    found: dict[Variable, Variable] = {}
     for members in lists.values():
         of_b = {index: other for _, _, index, other in members}
         if of_b.keys() == {index for index, *_ in members}:
