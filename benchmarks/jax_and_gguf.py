@@ -6,7 +6,6 @@ writes 1.6 GiB there, unless it has before, and prints the rows. A job runs in a
 that has done its imports, as those of JAX take seconds.
 """
 
-import gc
 import json
 import os
 import re
@@ -199,7 +198,6 @@ def _print_rows(folder: Path) -> None:
     for module in ("orbax.checkpoint", "flax.serialization", "gguf", "zstandard"):
         import_module(module)
     open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
-    gc.freeze()  # Else a collection in a fork copies all of JAX's objects, which takes 0.1 s.
     print("| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|")
     jobs = {"list": "list", "window": "open, and read a 64x64 window", "scan": "statistics of all"}
     for label, peer, name in (
