@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import copy
+import dataclasses
 import itertools
 import math
 from collections import defaultdict
@@ -11,10 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tb_ckpt_plugin.errors import CheckpointError, Damaged
-from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model import boxes, views
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array, DType
-from tb_ckpt_plugin.model.tensor import Computed, Tensor, new_array
+from tb_ckpt_plugin.model.encodings import RawTensor
+from tb_ckpt_plugin.model.tensor import Computed, Tensor, Unreadable, new_array
 from tb_ckpt_plugin.storage.files import File
 
 
@@ -63,6 +65,33 @@ def join(
     if tiled.has_overlap():
         raise fault
     return tiled
+
+
+def join_flat(
+    runs: Iterable[tuple[Tensor, int, int]], shape: Shape, dtype: DType, where: str
+) -> Tensor:
+    """Each run is a flat tensor, a start in it and a count. In turn they fill `shape` by rows."""
+
+    def cut() -> Iterator[Piece]:
+        done = 0
+        for flat, start, count in runs:
+            # A run that ends in the middle of a row takes several boxes.
+            for box in views.runs(shape, done, done + count):
+                origin = tuple(axis.start for axis in box)
+                yield Piece(origin, _flat_part(flat, start, boxes.shape_of(box)))
+                start += boxes.size_of(box)
+            done += count
+
+    return join(shape, dtype, cut(), where)
+
+
+def _flat_part(flat: Tensor, start: int, shape: Shape) -> Tensor:
+    if problem := flat.problem:
+        return Unreadable(shape, flat.dtype, problem)
+    if isinstance(flat, RawTensor) and flat.strides is None:
+        offset = flat.offset + start * flat.dtype.itemsize
+        return dataclasses.replace(flat, shape=shape, offset=offset)
+    return views.Reshaped(views.Selected(flat, (range(start, start + math.prod(shape)),)), shape)
 
 
 class Tiled(Computed):

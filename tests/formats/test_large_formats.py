@@ -69,7 +69,9 @@ def test_every_plain_value_is_a_detail(folder):
     plain = json.loads((folder / "expected.json").read_text())["plain"]
     for label, checkpoint, key, expected in by_checkpoint(folder, plain):
         if isinstance(expected, str | int | float):
-            assert checkpoint.details[key] == str(expected), label
+            # PyTorch distributed joins a path with dots, and details join it with slashes.
+            shown = {name.replace("/", "."): text for name, text in checkpoint.details.items()}
+            assert shown[key.replace("/", ".")] == str(expected), label
 
 
 @every_set

@@ -11,11 +11,10 @@ from tb_ckpt_plugin.formats.base import FileType
 from tb_ckpt_plugin.formats.containers import documents, msgpack
 from tb_ckpt_plugin.formats.containers.msgpack import Bytes, Extension
 from tb_ckpt_plugin.formats.conventions import variables
-from tb_ckpt_plugin.model import boxes, pieces, validation, views
+from tb_ckpt_plugin.model import boxes, pieces, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
 from tb_ckpt_plugin.model.encodings import RawTensor
-from tb_ckpt_plugin.model.pieces import Piece
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage.files import File
 
@@ -78,14 +77,10 @@ def variable(file: File, key: str, leaf: Any) -> Variable:
         shape, dtype, runs = (_chunked if isinstance(leaf, dict) else _whole)(leaf, where)
     except CheckpointError as error:
         return variables.unreadable(key, error)
-    parts, done = [], 0
-    for offset, size in runs:
-        for box in views.runs(shape, done, done + size // dtype.itemsize):
-            part = RawTensor(boxes.shape_of(box), dtype, file, offset, None, sys.byteorder == "big")
-            parts.append(Piece(tuple(axis.start for axis in box), part))
-            offset += part.size * dtype.itemsize
-        done += size // dtype.itemsize
-    return Variable(key, key, pieces.join(shape, dtype, parts, where))
+    swapped = sys.byteorder == "big"
+    flats = (RawTensor((n // dtype.itemsize,), dtype, file, at, None, swapped) for at, n in runs)
+    tensor = pieces.join_flat(((flat, 0, flat.size) for flat in flats), shape, dtype, where)
+    return Variable(key, key, tensor)
 
 
 def _whole(leaf: Any, where: str) -> tuple[Shape, DType, list[Bytes]]:

@@ -132,6 +132,20 @@ def _is_folder_model(name: str) -> bool:
     return recognition.declared().folder_model.fullmatch(name) is not None
 
 
+def has_folder_model(folder: Folder) -> bool:
+    return any(map(_is_folder_model, folder.names))
+
+
+def files_below(
+    folder: Folder, name: str, choose: Callable[[Folder], tuple[File, ...]]
+) -> tuple[File, ...]:
+    """The files that `choose` takes from a subfolder, if there is one of that name."""
+    try:
+        return choose(files.list_subfolder(folder, name)) if name in folder.subfolders else ()
+    except CheckpointError:  # The search goes on into the folder, and reports it.
+        return ()
+
+
 def _is_model_data(name: str) -> bool:
     return not name.endswith(".json") and _is_folder_model(name)
 

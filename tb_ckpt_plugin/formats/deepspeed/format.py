@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
-from tb_ckpt_plugin.formats import recognition
+from tb_ckpt_plugin.errors import Damaged, Unsupported
 from tb_ckpt_plugin.formats.containers import archives
-from tb_ckpt_plugin.formats.conventions.trainer import TrainerFormat
+from tb_ckpt_plugin.formats.conventions import shards, trainer
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
 from tb_ckpt_plugin.model.tensor import Check
@@ -46,7 +45,7 @@ def not_understood(path: str, layout: str) -> Unsupported:
     )
 
 
-class DeepSpeedFormat(TrainerFormat):
+class DeepSpeedFormat(trainer.TrainerFormat):
     name = "DeepSpeed"
     marker_files = ("latest",)
 
@@ -54,15 +53,15 @@ class DeepSpeedFormat(TrainerFormat):
         found = _files_in(folder)
         # Lightning names a folder for the save, and gives DeepSpeed the same tag every time.
         if not found and folder.name.endswith(".ckpt"):
-            found = _files_below(folder, "checkpoint")
+            found = shards.files_below(folder, "checkpoint", _files_in)
         if found:
             yield CheckpointFiles(self, folder.path, found)
         # A Trainer's save has one tag, whose number may differ from the Trainer's own step.
         tags = list(filter(_TAG.fullmatch, folder.subfolders))
         is_trainers = len(tags) == 1 and _TRAINER_SAVE.fullmatch(folder.name)
-        if is_trainers and (found := _files_below(folder, tags[0])):
-            has_model = any(map(recognition.declared().folder_model.fullmatch, folder.names))
-            yield CheckpointFiles(self, files.join(folder.path, tags[0]), found, not has_model)
+        if is_trainers and (found := shards.files_below(folder, tags[0], _files_in)):
+            path = files.join(folder.path, tags[0])
+            yield CheckpointFiles(self, path, found, not shards.has_folder_model(folder))
 
     def read_model(self, source: CheckpointFiles) -> Contents:
         from tb_ckpt_plugin.formats.deepspeed.contents import DeepSpeedContents
@@ -84,13 +83,6 @@ def _member_checks(file: File) -> Iterator[Check]:
         members = archives.members(file, EXPECTED).values()
         # An equal check is run only once, so the values are not read again.
         yield from (m if m.compressed or m.problem else m.checksum or m for m in members)
-
-
-def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
-    if name in folder.subfolders:
-        with suppress(CheckpointError):  # The search goes on into the folder, and reports it.
-            return _files_in(files.list_subfolder(folder, name))
-    return ()
 
 
 def _files_in(folder: Folder) -> tuple[File, ...]:

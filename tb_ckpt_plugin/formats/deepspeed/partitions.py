@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import bisect
-import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from tb_ckpt_plugin.model import boxes, pieces, views
+from tb_ckpt_plugin.model import pieces
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.deferred import Deferred
 from tb_ckpt_plugin.model.dtypes import DType
-from tb_ckpt_plugin.model.encodings import RawTensor
-from tb_ckpt_plugin.model.pieces import Piece
-from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
+from tb_ckpt_plugin.model.tensor import Tensor
 
 
 def share(count: int, ranks: int) -> int:
@@ -42,7 +39,7 @@ class Partitions:
             (self._by_rank[rank], first - rank * length, last - first)
             for rank, (first, last) in zip(ranks, itertools.pairwise(cuts), strict=True)
         ]
-        return _joined(runs, where, shape, self._dtype)
+        return pieces.join_flat(runs, shape, self._dtype, where)
 
     def spread(self, shape: Shape, start: int, where: str) -> Tensor:
         """The tensor of which every rank has an equal share at `start`: stage 3."""
@@ -61,31 +58,4 @@ def _spread(
     size = math.prod(shape)
     shares = zip(by_rank, range(0, size, length or 1), strict=False)
     runs = ((tensor, start, min(length, size - done)) for tensor, done in shares)
-    return _joined(runs, where, shape, dtype)
-
-
-def _joined(
-    runs: Iterable[tuple[Tensor, int, int]], where: str, shape: Shape, dtype: DType
-) -> Tensor:
-    """Each run is a flat tensor, a start in it and a count. In turn they fill `shape` by rows."""
-
-    def cut() -> Iterator[Piece]:
-        done = 0
-        for flat, start, count in runs:
-            # A run that ends in the middle of a row takes several boxes.
-            for box in views.runs(shape, done, done + count):
-                origin = tuple(axis.start for axis in box)
-                yield Piece(origin, _part(flat, start, boxes.shape_of(box)))
-                start += boxes.size_of(box)
-            done += count
-
-    return pieces.join(shape, dtype, cut(), where)
-
-
-def _part(flat: Tensor, start: int, shape: Shape) -> Tensor:
-    if problem := flat.problem:
-        return Unreadable(shape, flat.dtype, problem)
-    if isinstance(flat, RawTensor) and flat.strides is None:
-        offset = flat.offset + start * flat.dtype.itemsize
-        return dataclasses.replace(flat, shape=shape, offset=offset)
-    return views.Reshaped(views.Selected(flat, (range(start, start + math.prod(shape)),)), shape)
+    return pieces.join_flat(runs, shape, dtype, where)

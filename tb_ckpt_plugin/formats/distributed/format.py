@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.formats import recognition
-from tb_ckpt_plugin.formats.conventions.trainer import TrainerFormat
+from tb_ckpt_plugin.formats.conventions import shards, trainer
 from tb_ckpt_plugin.formats.distributed import rank_safetensors
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents
@@ -22,20 +22,20 @@ BACKENDS = "metadata.json"
 _ACCELERATE_MODEL = re.compile(r"pytorch_model_fsdp_(\d+)")
 
 
-class DistributedFormat(TrainerFormat):
+class DistributedFormat(trainer.TrainerFormat):
     name = "PyTorch distributed"
     marker_files = ("latest_checkpointed_iteration.txt",)
 
     def find_models(self, folder: Folder) -> Iterator[CheckpointFiles]:
-        shards = [name for name in folder.names if rank_safetensors.NAME.fullmatch(name)]
-        if found := _files_in(folder) or tuple(filter(None, map(folder.file, shards))):
+        by_rank = [name for name in folder.names if rank_safetensors.NAME.fullmatch(name)]
+        if found := _files_in(folder) or tuple(filter(None, map(folder.file, by_rank))):
             yield CheckpointFiles(self, folder.path, found)
         for model in filter(None, map(_ACCELERATE_MODEL.fullmatch, folder.subfolders)):
-            if found := _files_below(folder, model[0]):
-                found += _files_below(folder, f"optimizer_{model[1]}")
-                has_model = any(map(recognition.declared().folder_model.fullmatch, folder.names))
+            if found := shards.files_below(folder, model[0], _files_in):
+                found += shards.files_below(folder, f"optimizer_{model[1]}", _files_in)
                 path = files.join(folder.path, model[0])
-                yield CheckpointFiles(self, path, found, model[1] == "0" and not has_model)
+                is_main = model[1] == "0" and not shards.has_folder_model(folder)
+                yield CheckpointFiles(self, path, found, is_main)
 
     def read_model(self, source: CheckpointFiles) -> Contents:
         from tb_ckpt_plugin.formats.distributed.contents import DistributedContents
@@ -71,12 +71,3 @@ def _is_metadata(file: File | None) -> bool:
         return file is not None and b"checkpoint.metadata" in recognition.read_head(file)[:80]
     except CheckpointError:
         return False
-
-
-def _files_below(folder: Folder, name: str) -> tuple[File, ...]:
-    if name not in folder.subfolders:
-        return ()
-    try:
-        return _files_in(files.list_subfolder(folder, name))
-    except CheckpointError:  # The search goes on into the folder, and reports it.
-        return ()
