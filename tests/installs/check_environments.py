@@ -15,8 +15,13 @@ from tests.installs.job import ROOT, do_main_job, run
 
 PYTORCH = ["torch", "tensorboard", "transformers", "datasets", "wandb", "google-auth"]
 _DECLARED = read_configuration(ROOT / "pyproject.toml", expand=False)["project"]["dependencies"]
-#: ml_dtypes can declare no floor, so the oldest release that is known to work stands here.
-FLOORS = [*(requirement.replace(">=", "==") for requirement in _DECLARED), "ml_dtypes==0.2.0"]
+FLOORS = [
+    *(requirement.replace(">=", "==") for requirement in _DECLARED),
+    # It can declare no floor, so the oldest release that is known to work stands here.
+    "ml_dtypes==0.2.0",
+    # gguf 0.10 imports it without declaring it.
+    "sentencepiece",
+]
 #: Name -> Python, date, and what is in it. Those without TensorBoard get it from us.
 ENVIRONMENTS = {
     "tensorflow-2.16": ("3.10", "2024-04-01", ["tensorflow-cpu"]),
