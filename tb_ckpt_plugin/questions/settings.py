@@ -13,6 +13,6 @@ def settings_of(checkpoint: Checkpoint, run: Run | None = None) -> dict[str, str
     # An event file holds every number as a float, a seed too.
     texts = {
         f"hparams/{name}": str(value).removesuffix(".0" if isinstance(value, float) else "")
-        for name, value in logged.items()
+        for name, value in sorted(logged.items())
     }
     return settings_among({**checkpoint.details, **texts})

@@ -8,6 +8,8 @@ import { navigate } from "../state/location";
 import { inspect } from "../state/moves";
 
 const MARGIN_PX = 30;
+/** The sides have room for a name too. */
+const NAME_PX = 70;
 const LISTED_GAPS = 4;
 
 /** Both axes have one scale, so that distances on the map can be compared. */
@@ -15,7 +17,7 @@ function fitTo(points: PathPoint[], { width, height }: Size) {
   const [left = 0, right = 0] = extent(points, ({ x }) => x);
   const [bottom = 0, top = 0] = extent(points, ({ y }) => y);
   const room = (pixels: number, span: number) => Math.max(pixels - 2 * MARGIN_PX, 1) / span;
-  const fit = Math.min(room(width, right - left), room(height, top - bottom));
+  const fit = Math.min(room(width - 2 * NAME_PX, right - left), room(height, top - bottom));
   const scale = Number.isFinite(fit) ? fit : 0;
   return ({ x, y }: PathPoint): Spot => [
     width / 2 + (x - (left + right) / 2) * scale,
