@@ -12,6 +12,7 @@ from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.measures import Measure, Stackable, without_traceback
 from tb_ckpt_plugin.storage import read_ahead
 
@@ -19,6 +20,7 @@ from tb_ckpt_plugin.storage import read_ahead
 _STACK_BYTES = 1 << 17
 
 
+@collector_paused()
 def measure(measures: Sequence[Measure[Any]]) -> list[Any]:
     """Each measure's result or error, for its whole tensors, which hold numbers."""
     data, errors = _read({id(t): t for each in measures for t in each.tensors}.values())

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -21,6 +19,7 @@ from tb_ckpt_plugin.locks import lock_for
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.overlap import overlapped
 from tb_ckpt_plugin.workspace import known_faults
@@ -211,20 +210,8 @@ def _sources_in(folder: str) -> dict[str, CheckpointFiles]:
         return {}
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A long list of variables is many objects and no garbage, so collecting only slows it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def _read(checkpoint: Checkpoint) -> Checkpoint:
-    with _collector_paused():
+    with collector_paused():
         checkpoint.ask(lambda contents: contents.variables)
     # Listing takes several reads, and a save in between would mix two versions.
     if not files.is_remote(checkpoint.path):

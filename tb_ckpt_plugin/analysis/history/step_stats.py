@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Role, Variable
 from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.blocks import has_oversize_chunks
+from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -118,6 +120,7 @@ def measure(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> l
     ]
 
 
+@collector_paused()
 def grouped(
     steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner
 ) -> tuple[dict[tuple[str, Hashable], list[Measure[Any]]], list[list[dict[str, Measure[Any]]]]]:
@@ -136,25 +139,31 @@ def grouped(
 
 
 def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Measure[Any]]:
-    measures: dict[str, Measure[Any]] = {"summary": Summarize(variable.tensor)}
+    tensor = variable.tensor
+    measures: dict[str, Measure[Any]] = {"summary": Summarize(tensor)}
     if ledger:
-        measures["crcs"] = ComputeCrcs(variable.tensor, is_anew=ledger.is_anew)
-    if len(variable.shape) == 2 and variable.role == "weight" and _is_embedding(variable):
-        measures["vanishing"] = FindVanishing(variable.tensor)
+        measures["crcs"] = ComputeCrcs(tensor, is_anew=ledger.is_anew)
+    if _is_embedding(variable.name) and variable.role == "weight" and is_float_matrix(tensor):
+        measures["vanishing"] = FindVanishing(tensor)
     for key, pairs in (("previous", step.previous), ("reference", step.reference)):
-        parts = pairs.get(variable.name, ())
-        for number, pair in enumerate(parts if all(part.fits for part in parts) else ()):
-            before, after = pair.tensors()
+        if variable.name not in pairs:
+            continue
+        parts = [(pair, *pair.tensors()) for pair in pairs[variable.name]]
+        if any(before.shape != after.shape for _, before, after in parts):
+            continue
+        for number, (pair, before, after) in enumerate(parts):
             measures[f"{key} {number}" if number else key] = Differ(before, after)
             if key == "previous" and has_units(variable) and not pair.view_b:
                 measures["idle"] = CountIdle(before, after, is_moment=variable.role != "weight")
     return measures
 
 
-def _is_embedding(variable: Variable) -> bool:
-    return _EMBEDDING.search(variable.name) is not None and is_float_matrix(variable.tensor)
+@lru_cache(1 << 12)
+def _is_embedding(name: str) -> bool:
+    return _EMBEDDING.search(name) is not None
 
 
+@collector_paused()
 def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -> Measured:
     cells: list[tuple[Any, ...]] = []
     first_non_finite, vanishing_rows, errors, is_compared = {}, {}, {}, True
@@ -201,8 +210,12 @@ def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -
 
 
 def _change(results: dict[str, Any], key: str, is_paired: bool) -> tuple[Any, ...]:
-    parts = [part for name, part in results.items() if name.startswith(key)]
-    if parts and all(isinstance(part, Difference) for part in parts):
-        found = combined(parts) if parts[1:] else parts[0]
-        return found.rel_l2, found.l2_a, found.changed, False, found.a_has_non_finite
-    return _RESHAPED if not parts and is_paired else _NO_CHANGE
+    if key not in results:
+        return _RESHAPED if is_paired else _NO_CHANGE
+    found = results[key]
+    if f"{key} 1" in results:
+        parts = [part for name, part in results.items() if name.startswith(key)]
+        found = combined(parts) if all(isinstance(part, Difference) for part in parts) else None
+    if not isinstance(found, Difference):
+        return _NO_CHANGE
+    return found.rel_l2, found.l2_a, found.changed, False, found.a_has_non_finite

@@ -27,12 +27,13 @@ from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.ledger import Ledger
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 #: Checkpoints are read together in windows. The one before a window is read again as its baseline,
 #: so a longer window reads less, but holds more variables in memory and shows its columns later.
-_WINDOW_CHECKPOINTS = 32
+_WINDOW_CHECKPOINTS = 16
 _WINDOW_VARIABLES = 300_000
 
 
@@ -195,7 +196,7 @@ def plan(
                 # Within a series only names count: values that moved elsewhere are a finding.
                 other = reference and (shared.get(reference) or reference.unread())
                 work = Step(
-                    [variable for variable in opened if is_measured(variable, selection)],
+                    _measured(opened, selection),
                     _pairs(opened_previous, opened, None),
                     _pairs(other, opened, None if reference in own else scanner),
                 )
@@ -207,11 +208,17 @@ def plan(
             previous, opened_previous = checkpoint, opened
 
 
+@collector_paused()
+def _measured(checkpoint: Checkpoint, selection: Selection) -> list[Variable]:
+    return [variable for variable in checkpoint if is_measured(variable, selection)]
+
+
 def is_measured(variable: Variable, selection: Selection) -> bool:
     is_numeric = dtypes.is_numeric(variable.dtype)
     return is_numeric and not variable.bookkeeping and selection.keeps(variable)
 
 
+@collector_paused()
 def _pairs(a: Checkpoint | None, b: Checkpoint, scanner: Scanner | None) -> dict[str, list[Pair]]:
     """Without a scanner, the two are of one run."""
     by_name = defaultdict(list)
