@@ -35,6 +35,7 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
   cell: ["512,7", [512, 7]],
   scale: ["0.25", 0.25],
   delta_scale: ["1e-7", 1e-7],
+  along: ["column", "column"],
   compare: [
     '[["a","x"],["b","y"]]',
     [
@@ -42,9 +43,8 @@ const SAVED: Record<keyof Settings, [spelling: string, meaning: unknown]> = {
       ["b", "y"],
     ],
   ],
-  along: ["column", "column"],
-  show: ["models", "models"],
   column: ["1", 1],
+  show: ["models", "models"],
   named_in: ["b", "b"],
   side: ["delta", "delta"],
   status: ["unpaired", "unpaired"],
@@ -97,6 +97,8 @@ test("a link without a key relies on its default", () => {
     statistic: "l2",
     kind: "matrices",
     by: "variable",
+    along: "row",
+    show: "auto",
   });
 });
 
