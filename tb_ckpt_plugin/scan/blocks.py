@@ -74,7 +74,9 @@ def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
         return (boxes.whole(shape),)
     orders = [tensor.fast_axes() for tensor in tensors]
     leader = max(tensors, key=lambda tensor: math.prod(tensor.block_shape()))
-    outer = grow(leader.block_shape(), shape, orders, elements)
+    # One tensor may be cut into rows and another into columns, so this spans a chunk of each.
+    spans = zip(*(tensor.block_shape() for tensor in tensors), strict=True)
+    outer = grow(tuple(map(max, spans)), shape, orders, elements)
     if math.prod(outer) <= _OVERSIZE * elements:
         return tiles(boxes.whole(shape), outer)
     # A larger chunk is read in the order of its bytes, so that it is decoded only once.

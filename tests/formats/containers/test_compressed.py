@@ -103,6 +103,25 @@ def test_a_comparison_with_a_transposed_copy_decodes_the_chunk_once(tmp_path, de
     assert sum(decoded) == VALUES.nbytes
 
 
+def test_a_comparison_of_columns_with_rows_decodes_each_chunk_once(tmp_path, decoded, monkeypatch):
+    monkeypatch.setattr(compressed, "_UNREAD_BYTES", 4 << 20)
+    monkeypatch.setattr(compressed, "_READ_BYTES", 1 << 19)
+    monkeypatch.setattr(compressed, "_cache", compressed._Cache())
+    sides = []
+    for axis in (1, 0):
+        parts = [
+            pieces.Piece(
+                (0, n * 512) if axis else (n * 1024, 0),
+                stored(tmp_path / f"{axis}-{n}", part).tensor,
+            )
+            for n, part in enumerate(np.split(VALUES, 2, axis))
+        ]
+        sides.append(pieces.join(VALUES.shape, VALUES.dtype, parts, ""))
+    for box in blocks(sides, Sizes(block_bytes=1 << 20)):
+        np.testing.assert_array_equal(*(side.read(box) for side in sides))
+    assert sum(decoded) == 2 * VALUES.nbytes
+
+
 def test_the_blocks_of_large_chunks_take_turns_so_that_threads_decode_at_once(tmp_path):
     chunk = stored(tmp_path / "w").tensor
     parts = [pieces.Piece((n * 2048, 0), chunk) for n in range(2)]
