@@ -116,7 +116,7 @@ def test_no_parameter_makes_a_server_error(server, route):
     sound = {**W, "run_b": "odd", "checkpoint_b": "c-1", "variable_b": "w", "rows": 0, "columns": 1}
     sound |= {"series": "c", "series_b": "c", "of_run": "odd", "of_series": "c", "format": "csv"}
     sound |= {"compared": '["odd", "c-1", ""]', "target": "max"}
-    sound |= {"lineup": '["odd", "c-1", ""]'}
+    sound |= {"lineup": '["odd", "c-1", ""]', "checkpoints": '["odd", "c-1"]'}
     sound |= {"job": "unknown", "digest": "unknown"}
     names = [
         *sound,
