@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, check_path
+from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, check_path
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 
 _STATUSES = {"passed": 0, "failed": 1, "unknown": 2}
@@ -24,10 +24,14 @@ def run(arguments: Namespace) -> int:
             terminal.say(f"{finding.severity}: {where}{finding.message}")
         if sum(each.run == checked.name for each in answer.checkpoints) > 1:
             print_advice(checked, where)
-    for reason in answer.coverage.unlisted:
-        terminal.say(f"not searched: {reason}")
-    terminal.say(answer.verdict)
+    print_verdict(answer.verdict, answer.coverage)
     return _STATUSES[answer.outcome]
+
+
+def print_verdict(verdict: str, coverage: Coverage) -> None:
+    for reason in coverage.unlisted:
+        terminal.say(f"not searched: {reason}")
+    terminal.say(verdict)
 
 
 def print_advice(checked: CheckedRun, where: str = "") -> None:

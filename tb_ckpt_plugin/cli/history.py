@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.cli.check import print_advice
+from tb_ckpt_plugin.cli.check import print_advice, print_verdict
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.questions.history import HistoryColumn, HistoryRequest, history
@@ -52,7 +52,11 @@ def run(arguments: Namespace) -> int:
     with common.scanning(arguments, "Reading") as scanner:
         answer = history(own, request, scanner, other)
     # A history that shows a fault has done its job, unless it could show nothing else.
-    status = 2 * (answer.outcome == "unknown" or all(column.problem for column in answer.columns))
+    # What the user chose to leave out makes the outcome unknown, but is no failure.
+    missed = answer.outcome == "unknown" and (
+        answer.coverage.unreadable or answer.coverage.unlisted
+    )
+    status = 2 if missed or all(column.problem for column in answer.columns) else 0
     if arguments.json:
         terminal.write_json(answer)
         return status
@@ -62,7 +66,7 @@ def run(arguments: Namespace) -> int:
     for finding in answer.findings:
         terminal.say(f"{finding.severity}: {finding.message}")
     print_advice(answer.resume)
-    terminal.say(answer.verdict)
+    print_verdict(answer.verdict, answer.coverage)
     return status
 
 

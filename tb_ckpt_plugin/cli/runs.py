@@ -39,7 +39,9 @@ def run(arguments: Namespace) -> int:
     if measured is None:
         if not runs:
             raise NotFound(f"there are no checkpoints below {path}")
-        _print_pick(*_PICKS[arguments.pick](runs, arguments), as_json=arguments.json)
+        picked, note = _PICKS[arguments.pick](runs, arguments)
+        notes = [note, *(f"not searched: {reason}" for reason in catalog.warnings)]
+        _print_pick(picked, "; ".join(filter(None, notes)), as_json=arguments.json)
         return 0
     listing, usage, answers = describe(catalog, runs), measured.of(runs), {}
     if arguments.scalar is not None:
@@ -69,7 +71,7 @@ def _only(runs: Sequence[Run]) -> Run:
 def _newest(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
     only = _only(runs)
     newest = choosing.newest(only.checkpoints, only.problem_of)
-    return newest.path, str(only.problem_of(newest) or "")
+    return newest.path, str(only.problem_of(newest) or _FAULTS[only.faults.get(newest.name)])
 
 
 def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from msgspec.structs import replace
-
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.health.finding import Finding
+from tb_ckpt_plugin.analysis.health.finding import Finding, Severity
 from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.health.resume import PassedOver, resume_path
 from tb_ckpt_plugin.discovery.saves import saves_of
@@ -25,6 +23,7 @@ from tb_ckpt_plugin.workspace.paths import Path, runs_at
 Outcome = Literal["passed", "failed", "unknown"]
 #: These findings say that something went unexamined, rather than that it is at fault.
 _UNEXAMINED = ("unreadable", "being_written")
+_FAULTS: tuple[Severity, ...] = ("error", "warning")
 
 
 class CheckRequest(Record, frozen=True):
@@ -110,29 +109,19 @@ def check(
     return conclude(reports, request, unlisted)
 
 
-def check_steps(
-    run: Run, steps: Steps, scanner: Scanner, publish: Publish[Check], unlisted: Sequence[str]
-) -> Check:
+def check_steps(run: Run, steps: Steps, scanner: Scanner, publish: Publish[Check]) -> Check:
     """Check only some saves. That vouches for nothing else, and names no save to resume from."""
     saves = saves_of(run.checkpoints)
     models = set(steps.choose([save.model for save in saves]))
     chosen = {part for save in saves if save.model in models for part in save.parts}
     if len(chosen) == len(run.checkpoints):
-        return check([run], CheckRequest(), scanner, publish, unlisted)
+        return check([run], CheckRequest(), scanner, publish, run.unlisted)
     if not chosen:
         raise BadRequest(f"{run.name} has no checkpoint within those steps")
     left_out = len(run.checkpoints) - len(chosen)
 
     def answer(report: RunReport) -> Check:
-        found = conclude([report], CheckRequest(), unlisted)
-        counts = found.verdict.rpartition("; ")[2]
-        whole = f"{sum(c.whole for c in found.checkpoints):,} of {len(chosen):,}"
-        return replace(
-            found,
-            verdict=f"{whole} chosen checkpoints whole; {left_out:,} not read; {counts}",
-            outcome="failed" if found.outcome == "failed" else "unknown",
-            coverage=replace(found.coverage, skipped=left_out),
-        )
+        return conclude([report], CheckRequest(), run.unlisted, left_out)
 
     some = run._replace(checkpoints=[c for c in run.checkpoints if c in chosen])
     how = Examination(verifies_anew=True, has_gaps=True)
@@ -156,7 +145,10 @@ def check_path(
     return answer
 
 
-def conclude(reports: Sequence[RunReport], request: CheckRequest, unlisted: Sequence[str]) -> Check:
+def conclude(
+    reports: Sequence[RunReport], request: CheckRequest, unlisted: Sequence[str], left_out: int = 0
+) -> Check:
+    """`left_out` counts the checkpoints that were not chosen, and so are in no report."""
     states = [(report, state) for report in reports for state in report.evidence.judged_states()]
     checkpoints = [
         CheckedCheckpoint(
@@ -178,20 +170,24 @@ def conclude(reports: Sequence[RunReport], request: CheckRequest, unlisted: Sequ
     }
     read = sum(c.whole and (c.run, c.checkpoint) not in unexamined for c in checkpoints)
     listed = sum(len(save.parts) for report in reports for save in report.evidence.saves)
-    coverage = Coverage(read, len(checkpoints) - read, listed - len(checkpoints), list(unlisted))
-    outcome: Outcome = "unknown" if unexamined or unlisted else "passed"
+    skipped = left_out or listed - len(checkpoints)
+    is_complete = all(report.is_complete for report in reports)
+    coverage = Coverage(read, len(checkpoints) - read, skipped, list(unlisted))
+    outcome: Outcome = "passed" if is_complete and not (unexamined or unlisted) else "unknown"
     if "error" in faults or (request.strict and "warning" in faults):
         outcome = "failed"
-    verdict = _verdict(checkpoints, faults, coverage, len(unexamined))
-    if not all(report.is_complete for report in reports):
-        counts = verdict.rpartition("; ")[2]
+    if is_complete or left_out:
+        scope = _what_is_whole(checkpoints, coverage, len(unexamined), are_chosen=left_out > 0)
+    else:
         unread = f" ({coverage.unreadable:,} could not be)" if coverage.unreadable else ""
-        verdict = f"Only part of the run was read{unread}, and no checksum was verified; {counts}"
+        scope = f"Only part of the run was read{unread}, and no checksum was verified"
+    errors, warnings = (words.count(faults.count(kind), kind) for kind in _FAULTS)
+    verdict = f"{scope}; {errors}{f', {warnings}' if 'warning' in faults else ''}."
     return Check(verdict, outcome, coverage, findings, list(map(_run, reports)), checkpoints)
 
 
-def _verdict(
-    checkpoints: list[CheckedCheckpoint], faults: Sequence[str], coverage: Coverage, unexamined: int
+def _what_is_whole(
+    checkpoints: list[CheckedCheckpoint], coverage: Coverage, unexamined: int, *, are_chosen: bool
 ) -> str:
     whole = [checkpoint for checkpoint in checkpoints if checkpoint.whole]
     caveats = {
@@ -200,17 +196,16 @@ def _verdict(
         "with checksums for only some values": sum(0 < c.checksummed < c.variables for c in whole),
     }
     listed = ", ".join(f"{count:,} {caveat}" for caveat, count in caveats.items() if count)
+    noun = "chosen checkpoint" if are_chosen else "checkpoint"
     clauses = [
-        f"{len(whole):,} of {words.count(len(checkpoints), 'checkpoint')} whole"
+        f"{len(whole):,} of {words.count(len(checkpoints), noun)} whole"
         + (f" ({listed})" if listed else ""),
         unexamined and f"{unexamined:,} could not be examined in full",
         coverage.unlisted
         and f"{words.count(len(coverage.unlisted), 'place')} could not be searched",
-        coverage.skipped and f"{coverage.skipped:,} not judged",
-        words.count(faults.count("error"), "error")
-        + (f", {words.count(faults.count('warning'), 'warning')}" if "warning" in faults else ""),
+        coverage.skipped and f"{coverage.skipped:,} not {'read' if are_chosen else 'judged'}",
     ]
-    return "; ".join(clause for clause in clauses if isinstance(clause, str)) + "."
+    return "; ".join(clause for clause in clauses if isinstance(clause, str))
 
 
 def _run(report: RunReport) -> CheckedRun:

@@ -77,11 +77,13 @@ def examine(run: Run, how: Examination, scanner: Scanner, publish: Publish[RunRe
             tables[position] = progress.table
             publish(partial(report, tables.copy(), states.copy()))
     final = report(tables, states)
-    for checkpoint, state in states.items() if final.is_complete else ():
+    for checkpoint, state in states.items():
         if isinstance(state.cause, Damaged):
             known_faults.remember(checkpoint, "damaged", scanner)
-        elif checkpoint in final.evidence.non_finite:
+        elif final.is_complete and checkpoint in final.evidence.non_finite:
             known_faults.remember(checkpoint, "non_finite", scanner)
+        elif final.is_complete and state.whole and checkpoint.name in run.faults:
+            known_faults.remember(checkpoint, None, scanner)
     return final
 
 

@@ -130,7 +130,7 @@ class Trace(Record, frozen=True):
 
 
 def history(run: Run, request: HistoryRequest, scanner: Scanner, other: Run | None) -> History:
-    return describe(read(run, request, scanner, other), request, other or run)
+    return describe(read(run, request, scanner, other), request, run, other)
 
 
 def track_of(run: Run, series: str | None) -> Track:
@@ -200,10 +200,15 @@ def _holds(checkpoint: Checkpoint, role: Role) -> bool:
 
 
 def describe(
-    report: RunReport, request: HistoryRequest, against: Run, *, digits: int | None = None
+    report: RunReport,
+    request: HistoryRequest,
+    run: Run,
+    other: Run | None,
+    *,
+    digits: int | None = None,
 ) -> History:
     """Rounding to five `digits` makes a large map a third of the size."""
-    evidence, table = report.evidence, report.evidence.tables[0]
+    evidence, table, against = report.evidence, report.evidence.tables[0], other or run
     rows = [row for row, info in enumerate(table.variables) if info.role == request.role]
     arrays = HistoryArrays(table, request.role, evidence.states, ())
     # Inf that is there on purpose, as in a mask, gets no mark.
@@ -227,7 +232,7 @@ def describe(
     ]
     waiting = table.checkpoints[len(columns) :]
     columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in waiting]
-    health = conclude([report], CheckRequest(), ())
+    health = conclude([report], CheckRequest(), run.unlisted)
     answer = History(
         metric=request.metric,
         series=table.name,

@@ -52,7 +52,8 @@ class WorstFinding(Record, frozen=True):
 
 class SweepRow(Record, frozen=True):
     """`best` names the run's best save by the scalar, and `change` is |B - A| / |A| from the first
-    row. `finding` is the run's worst error or warning, and is known once it `is_examined`."""
+    row. `finding` is the run's worst error or warning, or else a save that was still being written.
+    It is known once the run `is_examined`."""
 
     run: str
     checkpoint: str
@@ -192,8 +193,8 @@ def _with_distances(found: Sweep, space: Space) -> Sweep:
 
 
 def _worst_finding(run: Run, scanner: Scanner) -> WorstFinding | None:
-    for worst in examine(run, Examination(), scanner, unwatched).findings[:1]:
-        if worst.severity != "info":
+    for worst in examine(run, Examination(), scanner, unwatched).findings:
+        if worst.severity != "info" or worst.kind == "being_written":
             return WorstFinding(worst.severity, worst.kind, worst.step, worst.message)
     return None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ class Run(NamedTuple):
     logdir: Logdir = Logdir()
     #: By checkpoint name.
     faults: Mapping[str, known_faults.Fault] = {}
+    #: Why any of its folders could not be searched. They may hold more saves.
+    unlisted: Sequence[str] = ()
 
     @classmethod
     def of(cls, name: str, checkpoints: list[Checkpoint], cache: DiskCache) -> Run:
@@ -139,9 +141,9 @@ class Catalog(Search):
         left = self._arranged(run, self._current(run, self.members(run).values()))
         if not left.checkpoints:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
-        return left
+        return left._replace(unlisted=self._unlisted_in(run))
 
-    def unlisted_in(self, run: str) -> list[str]:
+    def _unlisted_in(self, run: str) -> list[str]:
         """The last scan's warnings about the run's own folders."""
         folders = [
             files.split(f.save)[0] if f.save else f.folder for f in self.members(run).values()

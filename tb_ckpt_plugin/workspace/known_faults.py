@@ -10,12 +10,13 @@ from tb_ckpt_plugin.workspace.disk_cache import DiskCache, key_for
 Fault = Literal["damaged", "non_finite"]
 
 
-def remember(checkpoint: Checkpoint, fault: Fault, scanner: Scanner) -> None:
+def remember(checkpoint: Checkpoint, fault: Fault | None, scanner: Scanner) -> None:
+    """None takes back a fault, such as one that a bad read caused."""
     scanner.remember(f"fault {checkpoint.version}", fault)
 
 
 def recall(checkpoints: Sequence[Checkpoint], cache: DiskCache) -> dict[str, Fault]:
     """By checkpoint name."""
     names = {key_for(f"fault {checkpoint.version}"): checkpoint.name for checkpoint in checkpoints}
-    found = cache.get(dict.fromkeys(names, Fault))
-    return {names[key]: fault for key, fault in found.items()}
+    found = cache.get(dict.fromkeys(names, Fault | None))
+    return {names[key]: fault for key, fault in found.items() if fault}

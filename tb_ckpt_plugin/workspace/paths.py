@@ -13,7 +13,6 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-from tb_ckpt_plugin.workspace.search import Logdir
 
 Path = str | os.PathLike[str]
 
@@ -34,9 +33,9 @@ def runs_at(
     except CheckpointError:  # It is no folder, or opening it will say what else is wrong.
         return [Run.of(".", opening.locate(path), cache)], []
     runs, warnings = _runs_below(files.normalize(path), cache, ignore)
-    return runs if runs or warnings else [
-        Run.of(".", opening.locate(path, ignore), cache)
-    ], warnings
+    if runs or warnings:
+        return runs, warnings
+    return [Run.of(".", opening.locate(path, ignore), cache)], []
 
 
 def run_around(path: Path, cache: DiskCache, ignore: Sequence[str] = ()) -> tuple[Run, str]:
@@ -44,7 +43,7 @@ def run_around(path: Path, cache: DiskCache, ignore: Sequence[str] = ()) -> tupl
     checkpoints, named = opening.run_around(path, ignore)
     own = Run.of(os.fspath(path), checkpoints, cache)
     series = choosing.newest(named, own.problem_of).series
-    return own._replace(logdir=_logdir_around(checkpoints[-1], path, cache, ignore)), series
+    return _with_surroundings(own, path, cache, ignore), series
 
 
 def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
@@ -87,14 +86,11 @@ def _runs_below(
     return [run for run in catalog.runs() if run.checkpoints], catalog.warnings
 
 
-def _logdir_around(
-    member: Checkpoint, path: Path, cache: DiskCache, ignore: Sequence[str]
-) -> Logdir:
-    """The event files of the run's folder."""
-    folder = files.normalize(path)
+def _with_surroundings(own: Run, path: Path, cache: DiskCache, ignore: Sequence[str]) -> Run:
+    """The run with the event files in its folder, and with what could not be searched there."""
+    folder, member = files.normalize(path), own.checkpoints[-1]
     if not member.path.startswith(files.join(folder, "")):
-        return Logdir()  # A search of the folder above a checkpoint could take for ever.
-    for run in _runs_below(folder, cache, ignore)[0]:
-        if member.version in run.version:
-            return run.logdir._replace(own_name=run.name)
-    return Logdir()
+        return own  # A search of the folder above a checkpoint could take for ever.
+    runs, unlisted = _runs_below(folder, cache, ignore)
+    logdirs = (r.logdir._replace(own_name=r.name) for r in runs if member.version in r.version)
+    return own._replace(logdir=next(logdirs, own.logdir), unlisted=unlisted)

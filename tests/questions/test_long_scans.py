@@ -69,7 +69,7 @@ def following(saves, **options):
 
     def ask(scanner, publish):
         def described(report):
-            return history.describe(report, request, run)
+            return history.describe(report, request, run, None)
 
         report = history.read(
             run, request, scanner, None, lambda build: publish(lambda: described(build()))
@@ -196,8 +196,9 @@ def test_a_search_has_a_time_limit(tmp_path, monkeypatch):
 
 def test_verifying_some_saves_is_no_pass(saves, local_reads):
     run = run_around(saves[0].parent, DiskCache())[0]
-    answer = check.check_steps(run, Steps(first=4), Engine().scanner(), unwatched, ())
-    assert answer.verdict.startswith("1 of 1 chosen checkpoints whole; 3 not read")
+    answer = check.check_steps(run, Steps(first=4), Engine().scanner(), unwatched)
+    whole = "1 of 1 chosen checkpoint whole (1 with no checksums to verify); 3 not read"
+    assert answer.verdict.startswith(whole)
     assert (answer.outcome, answer.runs[0].resume_from) == ("unknown", None)
     assert sum(local_reads) == about(SAVE)
 

@@ -10,6 +10,11 @@ import pytest
 
 import tb_ckpt_plugin as api
 from tb_ckpt_plugin.cli.main import main
+from tb_ckpt_plugin.questions import sweep
+from tb_ckpt_plugin.workspace import known_faults
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.engine import Engine
+from tb_ckpt_plugin.workspace.paths import run_around
 from tests.support.bundles import age, flip, normal
 from tests.support.tensorboard import serve
 
@@ -113,3 +118,60 @@ def test_verify_reads_what_is_on_disk_now(logdir, outcomes):
     age(run)
     answer = server.get("verify", run="live")
     assert (answer["outcome"], answer["runs"][0]["resume_checkpoint"]) == ("failed", "model_4.npz")
+
+
+@pytest.fixture
+def run(tmp_path):
+    for step in (1, 2, 3):
+        (tmp_path / f"step_{step}").mkdir()
+        np.savez(tmp_path / f"step_{step}/model.npz", w=normal(8, 8) + step / 100)
+    age(tmp_path)
+    return tmp_path
+
+
+def answer_of(capsys, *words):
+    return main([*map(str, words), "--json"]), json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("narrowing", [("--steps", "2:"), ("--include", "w")])
+def test_a_narrowed_history_is_neither_a_pass_nor_a_failure(run, capsys, narrowing):
+    status, answer = answer_of(capsys, "history", run, *narrowing)
+    assert (status, answer["outcome"]) == (0, "unknown")
+
+
+def test_a_folder_that_cannot_be_listed_is_named(run, capsys, monkeypatch):
+    (run / "locked").mkdir()
+
+    def refusing(lister):
+        def listed(path):
+            if str(path).rstrip("/").endswith("locked"):
+                raise PermissionError(13, "Permission denied")
+            return lister(path)
+
+        return listed
+
+    for name in ("scandir", "listdir"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    for command in ("check", "history"):
+        status, answer = answer_of(capsys, command, run)
+        assert (status, answer["outcome"]) == (2, "unknown")
+        assert "1 place could not be searched" in answer["verdict"]
+    for pick in ("newest", "resume"):
+        assert "locked" in answer_of(capsys, "runs", run, "--pick", pick)[1]["note"]
+
+
+def test_a_fault_is_listed_until_a_check_finds_the_save_whole(run, capsys):
+    newest = api.open_checkpoint(run)
+    known_faults.remember(newest, "damaged", Engine().scanner())
+    assert answer_of(capsys, "runs", run, "--pick", "newest")[1]["note"] == "damaged"
+    assert api.check(run).outcome == "passed"
+    assert answer_of(capsys, "runs", run, "--pick", "newest")[1]["note"] == ""
+
+
+def test_a_sweep_names_a_save_that_it_could_not_check(run, monkeypatch):
+    monkeypatch.setattr("tb_ckpt_plugin.discovery.choosing.settle", lambda *_: None)
+    cut(run / "step_3/model.npz")
+    own = run_around(run, DiskCache())[0]
+    members = [sweep.Member(own, checkpoint) for checkpoint in own.checkpoints[:2]]
+    answer = sweep.sweep(members, sweep.SweepRequest(), Engine().scanner())
+    assert answer.rows[0].finding.kind == "being_written"

@@ -523,7 +523,8 @@ export interface Sweep {
 }
 /**
  * `best` names the run's best save by the scalar, and `change` is |B - A| / |A| from the first
- * row. `finding` is the run's worst error or warning, and is known once it `is_examined`.
+ * row. `finding` is the run's worst error or warning, or else a save that was still being written.
+ * It is known once the run `is_examined`.
  */
 export interface SweepRow {
   run: string;

@@ -75,8 +75,7 @@ def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
 
     def work(scanner: Scanner, publish: Publish[check.Check]) -> check.Check:
         services.catalog.scan()
-        run, unlisted = services.catalog.run(ref.run), services.catalog.unlisted_in(ref.run)
-        return check.check_steps(run, steps, scanner, publish, unlisted)
+        return check.check_steps(services.catalog.run(ref.run), steps, scanner, publish)
 
     key = ("verify", ref.run, ref.scan, steps)
     answer = services.poll(key, work)
@@ -112,7 +111,7 @@ def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
         (*key, ref.metric == "first" and ref.role),
         lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
     )
-    return report.map(lambda found: histories.describe(found, ref, other or run, digits=5))
+    return report.map(lambda found: histories.describe(found, ref, run, other, digits=5))
 
 
 def _recipe_for(ref: HistoryRef) -> str | None:
