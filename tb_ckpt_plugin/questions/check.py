@@ -13,7 +13,7 @@ from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import long_runs
 from tb_ckpt_plugin.questions.common import Problem, Publish, Steps, unwatched
-from tb_ckpt_plugin.questions.examining import Examination, examine
+from tb_ckpt_plugin.questions.examining import ReadPlan, examine
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
@@ -102,10 +102,10 @@ def check(
     def publish_with(unfinished: Callable[[], RunReport]) -> None:
         publish(lambda: conclude([*reports, unfinished()], request, unlisted))
 
-    examination = Examination(since=request.since, verifies_anew=True)
-    long_runs.announce([(run, examination) for run in runs], scanner)
+    plan = ReadPlan(since=request.since, verifies_anew=True)
+    long_runs.announce([(run, plan) for run in runs], scanner)
     for run, part in scanner.each(runs):
-        reports.append(examine(run, examination, part, publish_with))
+        reports.append(examine(run, plan, part, publish_with))
     return conclude(reports, request, unlisted)
 
 
@@ -124,9 +124,9 @@ def check_steps(run: Run, steps: Steps, scanner: Scanner, publish: Publish[Check
         return conclude([report], CheckRequest(), run.unlisted, left_out)
 
     some = run._replace(checkpoints=[c for c in run.checkpoints if c in chosen])
-    how = Examination(verifies_anew=True, has_gaps=True)
-    long_runs.announce([(some, how)], scanner)
-    return answer(examine(some, how, scanner, lambda so_far: publish(lambda: answer(so_far()))))
+    plan = ReadPlan(verifies_anew=True, has_gaps=True)
+    long_runs.announce([(some, plan)], scanner)
+    return answer(examine(some, plan, scanner, lambda so_far: publish(lambda: answer(so_far()))))
 
 
 def check_path(

@@ -23,16 +23,18 @@ from tb_ckpt_plugin.workspace.run_scalars import RunScalars
 
 
 @dataclass(frozen=True)
-class Examination:
+class ReadPlan:
+    """Which of a run's saves and variables to read, and which to judge."""
+
     selection: Filter = field(default_factory=Filter)
-    #: What to read first, which is then the report's first table.
+    #: The series to read first. It becomes the report's first table.
     track: Track | None = None
-    #: Whether to read nothing else.
+    #: Whether to read only `track`, and to verify no checksum.
     is_narrowed: bool = False
     #: For each checkpoint, a second one to measure its change from.
     references: Mapping[Checkpoint, Checkpoint] = field(default_factory=dict)
     since: int | None = None
-    #: Otherwise the last verification of unchanged files stands.
+    #: Whether to verify checksums again, even if the files are unchanged since the last time.
     verifies_anew: bool = False
     #: Whether some of the run's saves were left out, so that none can be named to resume from.
     has_gaps: bool = False
@@ -41,39 +43,39 @@ class Examination:
         return self.since is None or checkpoint.step is None or checkpoint.step > self.since
 
 
-def tables_of(run: Run, how: Examination) -> list[HistoryTable]:
+def tables_of(run: Run, plan: ReadPlan) -> list[HistoryTable]:
     """The tables to fill, in order."""
-    tracks = [how.track] if how.track else []
-    if not how.is_narrowed:
+    tracks = [plan.track] if plan.track else []
+    if not plan.is_narrowed:
         tracks += [track for track in tracks_of(saves_of(run.checkpoints)) if track not in tracks]
     return [HistoryTable(*track) for track in tracks]
 
 
-def examine(run: Run, how: Examination, scanner: Scanner, publish: Publish[RunReport]) -> RunReport:
+def examine(run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunReport]) -> RunReport:
     choosing.settle(run.checkpoints, run.problem_of)
-    saves, tables = saves_of(run.checkpoints), tables_of(run, how)
-    judged = {part for save in saves if how.judges(save.model) for part in save.parts}
+    saves, tables = saves_of(run.checkpoints), tables_of(run, plan)
+    judged = {part for save in saves if plan.judges(save.model) for part in save.parts}
     states: dict[Checkpoint, Verified] = {}
 
-    loss = None if how.is_narrowed else _loss(run)
+    loss = None if plan.is_narrowed else _loss(run)
 
     def report(tables: list[HistoryTable], states: dict[Checkpoint, Verified]) -> RunReport:
         evidence = RunEvidence(saves, tables, states, judged, loss)
-        return RunReport.of(run.name, evidence, is_complete=not (how.is_narrowed or how.has_gaps))
+        return RunReport.of(run.name, evidence, is_complete=not (plan.is_narrowed or plan.has_gaps))
 
     publish(partial(report, tables.copy(), {}))
     for position, (table, part) in enumerate(scanner.each(tables.copy())):
         for progress in read_table(
             table,
-            how.selection,
-            how.references,
+            plan.selection,
+            plan.references,
             part,
-            verifies=not how.is_narrowed,
-            is_anew=how.verifies_anew,
+            verifies=not plan.is_narrowed,
+            is_anew=plan.verifies_anew,
         ):
             checkpoint = progress.table.columns[-1].checkpoint
-            is_anew = how.verifies_anew and checkpoint in judged
-            states[checkpoint] = _verified(progress, how, part, is_anew=is_anew)
+            is_anew = plan.verifies_anew and checkpoint in judged
+            states[checkpoint] = _verified(progress, plan, part, is_anew=is_anew)
             tables[position] = progress.table
             publish(partial(report, tables.copy(), states.copy()))
     final = report(tables, states)
@@ -95,10 +97,10 @@ def _loss(run: Run) -> Loss | None:
     return Loss(placed.curve.tag, placed.curve.points.steps, steps, values)
 
 
-def _verified(progress: Progress, how: Examination, scanner: Scanner, *, is_anew: bool) -> Verified:
+def _verified(progress: Progress, plan: ReadPlan, scanner: Scanner, *, is_anew: bool) -> Verified:
     column = progress.table.columns[-1]
     state = None if is_anew else integrity.recall(column.checkpoint, scanner)
-    if state is None and how.is_narrowed:
+    if state is None and plan.is_narrowed:
         state = Verified(column.checkpoint, None)  # A checksum may cover a whole file.
     elif state is None:
         state = integrity.verify(progress.opened, scanner.within(0, 0).report, progress.ledger)

@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.compare.counterparts import counterpart
-from tb_ckpt_plugin.analysis.compare.views import WHOLE
 from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.report import RunReport
 from tb_ckpt_plugin.analysis.history import roll_ups
 from tb_ckpt_plugin.analysis.history.roll_ups import Grouping
 from tb_ckpt_plugin.analysis.history.table import Column, HistoryTable
-from tb_ckpt_plugin.analysis.tensor.distributions import Histogram, distribution
-from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
 from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.saves import Track, saves_of, tracks_of
-from tb_ckpt_plugin.errors import BadRequest, CheckpointError, NotFound
+from tb_ckpt_plugin.errors import BadRequest, NotFound
 from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
-from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Role
 from tb_ckpt_plugin.questions import long_runs
 from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, Outcome, conclude
 from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, Steps, unwatched
-from tb_ckpt_plugin.questions.examining import Examination
+from tb_ckpt_plugin.questions.examining import ReadPlan
 from tb_ckpt_plugin.questions.runs import CheckpointRef
-from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
@@ -114,21 +107,6 @@ class History(Record, frozen=True):
         return tables.html_of(self.verdict, self.findings) + values
 
 
-class TracePoint(Record, frozen=True):
-    checkpoint: str
-    step: int | None
-    summary: Summary
-    histogram: Histogram | None = None
-
-
-class Trace(Record, frozen=True):
-    points: list[TracePoint]
-
-    @property
-    def nbytes(self) -> int:
-        return 6000 * len(self.points)
-
-
 def history(run: Run, request: HistoryRequest, scanner: Scanner, other: Run | None) -> History:
     return describe(read(run, request, scanner, other), request, run, other)
 
@@ -172,8 +150,8 @@ def read(
         references = dict.fromkeys(own[own.index(first) + 1 :], first) if first else {}
     selection = Filter(request.roles, request.include, request.exclude, request.within)
     is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
-    how = Examination(selection, track._replace(checkpoints=own), is_narrowed, references)
-    return long_runs.examine_with_previews(run, how, scanner, publish)
+    plan = ReadPlan(selection, track._replace(checkpoints=own), is_narrowed, references)
+    return long_runs.examine_with_previews(run, plan, scanner, publish)
 
 
 def _base(other: Run | None, request: HistoryRequest) -> Checkpoint:
@@ -322,46 +300,3 @@ def _column(
         whole,
         whole_mark,
     )
-
-
-def _announce_trace(
-    like: Tensor, name: str, series: Sequence[Checkpoint], scanner: Scanner, passes: int
-) -> None:
-    if series and scanner.budget.exceeds(
-        passes * len(series) * like.bytes_to_read(), series[0].path
-    ):
-        groups = []
-        for checkpoint, _ in scanner.within(0, 0).each(series):
-            with suppress(CheckpointError):
-                groups.append([Summarize(checkpoint.unread()[name].tensor)])
-        scanner.budget.announce(passes * planning.unread_bytes(groups, scanner), series[0].path)
-
-
-def trace(
-    home: Checkpoint,
-    name: str,
-    series: Sequence[Checkpoint],
-    scanner: Scanner,
-    publish: Publish[Trace] = unwatched,
-    *,
-    histograms: bool,
-) -> Trace:
-    """A variable of `home` through a series: in another run, the variable that it pairs with."""
-    is_own_run = home.path in (checkpoint.path for checkpoint in series)
-    partner = (name, WHOLE) if is_own_run else counterpart(home, name, series)
-    if partner is None:
-        return Trace([])
-    own_name, (name, view) = name, partner
-    _announce_trace(home[own_name].tensor, name, series, scanner, passes=1 + histograms)
-    points: list[TracePoint] = []
-    for checkpoint, part in scanner.each(series):
-        with suppress(CheckpointError):
-            tensor, at = checkpoint.unread()[name].tensor, (checkpoint.name, checkpoint.step)
-            tensor = view.of(tensor)
-            if histograms:
-                found = distribution(tensor, part)
-                points.append(TracePoint(*at, found.summary, found.histogram))
-            else:
-                points.append(TracePoint(*at, part.one(Summarize(tensor))))
-        publish(lambda: Trace(points.copy()))
-    return Trace(points)

@@ -20,7 +20,7 @@ from tb_ckpt_plugin.discovery.saves import saves_of
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions.common import Publish, unwatched
-from tb_ckpt_plugin.questions.examining import Examination, examine, tables_of
+from tb_ckpt_plugin.questions.examining import ReadPlan, examine, tables_of
 from tb_ckpt_plugin.scan.budget import QuickLook
 from tb_ckpt_plugin.scan.ledger import Ledger
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -36,47 +36,49 @@ class QuickReport(RunReport):
 
 
 def announce(
-    plans: Sequence[tuple[Run, Examination]],
+    plans: Sequence[tuple[Run, ReadPlan]],
     scanner: Scanner,
     quick_look: QuickLook | None = None,
     *,
     besides: int = 0,
 ) -> None:
     """Tell the scanner's budget what examining these runs would read, with some bytes `besides`."""
-    read = [c for run, how in plans for c in (*run.checkpoints, *how.references.values())]
+    read = [c for run, plan in plans for c in (*run.checkpoints, *plan.references.values())]
     if read and scanner.budget.exceeds(besides + sum(c.nbytes for c in read), read[0].path):
         quiet = scanner.within(0, 0)
-        total = besides + sum(_unread_bytes(run, how, quiet) for run, how in plans)
+        total = besides + sum(_unread_bytes(run, plan, quiet) for run, plan in plans)
         scanner.budget.announce(total, read[0].path, quick_look)
 
 
-def _unread_bytes(run: Run, how: Examination, scanner: Scanner) -> int:
+def _unread_bytes(run: Run, plan: ReadPlan, scanner: Scanner) -> int:
     total = 0
-    for table in tables_of(run, how):
-        ledger = None if how.is_narrowed else Ledger(is_anew=how.verifies_anew)
-        unread = cost.unread_bytes(table, how.selection, how.references, ledger, scanner)
+    for table in tables_of(run, plan):
+        ledger = None if plan.is_narrowed else Ledger(is_anew=plan.verifies_anew)
+        unread = cost.unread_bytes(table, plan.selection, plan.references, ledger, scanner)
         # Checksums that were verified before are read again, though their figures are cached.
-        for checkpoint in table.checkpoints if how.verifies_anew else ():
+        for checkpoint in table.checkpoints if plan.verifies_anew else ():
             state = integrity.recall(checkpoint, scanner)
-            if state and state.inventory.checksummed and how.judges(checkpoint):
+            if state and state.inventory.checksummed and plan.judges(checkpoint):
                 unread += checkpoint.nbytes
         total += unread
     return total
 
 
 def examine_with_previews(
-    run: Run, how: Examination, scanner: Scanner, publish: Publish[RunReport]
+    run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunReport]
 ) -> RunReport:
     """Like `examine`. Whoever watches gets the variables first, and of a long scan a quick look."""
-    empty = tables_of(run, how)[0]
-    listed = empty if publish is unwatched else replace(empty, variables=_listed(run, empty, how))
+    empty = tables_of(run, plan)[0]
+    listed = empty if publish is unwatched else replace(empty, variables=_listed(run, empty, plan))
     findings: Callable[[], list[Finding]] = list
     is_sampled = False
 
     def quick_look(through: Scanner) -> QuickReport:
         sampling = SamplingScanner(through, len(listed.variables) * len(empty.checkpoints))
         table = listed
-        for progress in read_table(empty, how.selection, how.references, sampling, verifies=False):
+        for progress in read_table(
+            empty, plan.selection, plan.references, sampling, verifies=False
+        ):
             table = progress.table
         return _preview(run, table, findings())
 
@@ -98,18 +100,18 @@ def examine_with_previews(
         scanner.report(share)
 
     publish(lambda: _preview(run, listed, []))
-    announce([(run, how)], scanner, look_first)
-    return examine(run, how, scanner.reporting(report), publish_exact)
+    announce([(run, plan)], scanner, look_first)
+    return examine(run, plan, scanner.reporting(report), publish_exact)
 
 
-def _listed(run: Run, table: HistoryTable, how: Examination) -> list[VariableInfo]:
+def _listed(run: Run, table: HistoryTable, plan: ReadPlan) -> list[VariableInfo]:
     """The variables of the newest checkpoint that opens."""
     for checkpoint in reversed(table.checkpoints):
         variables = None
         with suppress(CheckpointError):
             variables = None if run.problem_of(checkpoint) else checkpoint.unread().variables
         if variables:
-            return [VariableInfo.of(v) for v in variables if is_measured(v, how.selection)]
+            return [VariableInfo.of(v) for v in variables if is_measured(v, plan.selection)]
     return []
 
 

@@ -22,7 +22,7 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.questions import long_runs, scalars
 from tb_ckpt_plugin.questions.common import Publish, unwatched
-from tb_ckpt_plugin.questions.examining import Examination, examine
+from tb_ckpt_plugin.questions.examining import ReadPlan, examine
 from tb_ckpt_plugin.questions.history import track_of
 from tb_ckpt_plugin.questions.settings import settings_of
 from tb_ckpt_plugin.scalars import tags
@@ -105,7 +105,7 @@ def sweep(
 
     publish(concluded)
     checkpoints = [member.checkpoint for member in members]
-    plans = [(run, Examination()) for run in runs.values()]
+    plans = [(run, ReadPlan()) for run in runs.values()]
     on_paths = [save for track in paths.thinned(list(tracks.values())) for save in track]
     of_matrix, of_paths = (bytes_to_place(some, scanner) for some in (checkpoints, on_paths))
     # The matrix need not wait for a choice that is about all the other saves.
@@ -193,7 +193,7 @@ def _with_distances(found: Sweep, space: Space) -> Sweep:
 
 
 def _worst_finding(run: Run, scanner: Scanner) -> WorstFinding | None:
-    for worst in examine(run, Examination(), scanner, unwatched).findings:
+    for worst in examine(run, ReadPlan(), scanner, unwatched).findings:
         if worst.severity != "info" or worst.kind == "being_written":
             return WorstFinding(worst.severity, worst.kind, worst.step, worst.message)
     return None

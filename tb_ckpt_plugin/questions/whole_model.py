@@ -36,7 +36,7 @@ class WholeModel(Record, frozen=True):
     scan_bytes: int = 0
 
 
-class Reading(NamedTuple):
+class MeasuredFigure(NamedTuple):
     """One figure of every variable. Each kind and each layer's experts is a view of it."""
 
     figure: str
@@ -60,14 +60,14 @@ class Reading(NamedTuple):
 
 def of_values(
     checkpoint: Checkpoint, request: Filter, figure: str | None, scanner: Scanner, *, consent: bool
-) -> Reading:
+) -> MeasuredFigure:
     variables = [variable for variable in checkpoint.variables if request.keeps(variable)]
     return _read(parts.of_variables(variables), OF_VALUES, figure, scanner, consent)
 
 
 def of_change(
     result: Comparison, figure: str | None, scanner: Scanner, *, consent: bool
-) -> Reading:
+) -> MeasuredFigure:
     figures = OF_CHANGE | OF_NOISE if has_noise(result) else OF_CHANGE
     return _read(whole_model.parts_of(result.rows), figures, figure, scanner, consent)
 
@@ -84,11 +84,11 @@ def _read(
     key: str | None,
     scanner: Scanner,
     consent: bool,
-) -> Reading:
+) -> MeasuredFigure:
     # The tab keeps its choice from one view to the next, where the figures are others.
     key = key if key and key in figures else next(iter(figures))
     tensors = (tensor for part in found for tensor in part.tensors) if figures[key].scans else ()
     cost = sum(tensor.size * tensor.dtype.itemsize for tensor in tensors)
     is_allowed = consent or cost <= _UNASKED_BYTES
     model = MeasuredModel(found, figures[key], scanner) if is_allowed else None
-    return Reading(key, figures, model, cost)
+    return MeasuredFigure(key, figures, model, cost)

@@ -11,6 +11,7 @@ from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import TooLarge
 from tb_ckpt_plugin.questions import check, compare, history
 from tb_ckpt_plugin.questions.common import Filter, Steps, unwatched
+from tb_ckpt_plugin.questions.trace import trace as trace_of
 from tb_ckpt_plugin.scan import budget, planning
 from tb_ckpt_plugin.scan.budget import Budget
 from tb_ckpt_plugin.workspace import rates
@@ -205,8 +206,6 @@ def test_verifying_some_saves_is_no_pass(saves, local_reads):
 
 def test_the_history_of_one_variable_reads_only_that(saves, local_reads):
     series = list(map(open_checkpoint, saves))
-    trace = history.trace(
-        series[0], "layers.2.weight", series, Engine().scanner(), histograms=False
-    )
+    trace = trace_of(series[0], "layers.2.weight", series, Engine().scanner(), histograms=False)
     assert len(trace.points) == 4
     assert sum(local_reads) == about(4 * TENSOR)

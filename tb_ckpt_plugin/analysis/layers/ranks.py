@@ -18,7 +18,7 @@ from tb_ckpt_plugin.scan.scanning import Scanner
 #: How a figure is qualified if it is not exact.
 Bound = Literal["about", "over"]
 #: The ranks of each matrix that a part holds, which is one unless it stacks experts.
-Found = Sequence[Ranks]
+PartRanks = Sequence[Ranks]
 
 
 def _matrices(part: Part) -> list[Tensor]:
@@ -34,7 +34,7 @@ def _matrices(part: Part) -> list[Tensor]:
     return [views.Squeezed(views.Selected(whole, (*p, *rest)), range(len(p))) for p in picks]
 
 
-def read(parts: Sequence[Part], scanner: Scanner) -> Iterator[Found | CheckpointError | None]:
+def read(parts: Sequence[Part], scanner: Scanner) -> Iterator[PartRanks | CheckpointError | None]:
     """None for a part that is no matrix."""
     matrices = list(map(_matrices, parts))
     unchanged = [bool(part.difference and not part.difference.changed) for part in parts]
@@ -53,19 +53,19 @@ def read(parts: Sequence[Part], scanner: Scanner) -> Iterator[Found | Checkpoint
             yield without_traceback(error)
 
 
-def stable_rank(found: Sequence[Found]) -> float:
+def stable_rank(found: Sequence[PartRanks]) -> float:
     return statistics.fmean(each.stable_rank for own in found for each in own)
 
 
-def rank_90(found: Sequence[Found]) -> float:
+def rank_90(found: Sequence[PartRanks]) -> float:
     known = (each.rank_90 for own in found for each in own)
     return statistics.fmean(spectra.LEADING if rank is None else rank for rank in known)
 
 
-def bound_of_stable_rank(found: Sequence[Found]) -> Bound | None:
+def bound_of_stable_rank(found: Sequence[PartRanks]) -> Bound | None:
     return "about" if any(each.estimated for own in found for each in own) else None
 
 
-def bound_of_rank_90(found: Sequence[Found]) -> Bound | None:
+def bound_of_rank_90(found: Sequence[PartRanks]) -> Bound | None:
     is_open = any(each.rank_90 is None for own in found for each in own)
     return "over" if is_open else bound_of_stable_rank(found)

@@ -4,7 +4,7 @@ from tb_ckpt_plugin.analysis.layers.grid import Kind
 from tb_ckpt_plugin.model.variable import Role
 from tb_ckpt_plugin.questions import whole_model
 from tb_ckpt_plugin.questions.common import Filter, Publish
-from tb_ckpt_plugin.questions.whole_model import Reading, WholeModel
+from tb_ckpt_plugin.questions.whole_model import MeasuredFigure, WholeModel
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import Services
 from tb_ckpt_plugin.server.routes.checkpoints import CompareRef, VariablesRef, comparison_job
@@ -33,12 +33,14 @@ class ModelChangeRef(CompareRef, frozen=True, kw_only=True):
 def model(services: Services, ref: ModelRef) -> Slow[WholeModel]:
     checkpoint = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
 
-    def work(scanner: Scanner, publish: Publish[Reading]) -> Reading:
+    def work(scanner: Scanner, publish: Publish[MeasuredFigure]) -> MeasuredFigure:
         chosen = Filter(ref.roles)
         return whole_model.of_values(checkpoint, chosen, ref.figure, scanner, consent=ref.consent)
 
-    reading = services.poll(("model", checkpoint.version, ref.roles, ref.figure, ref.consent), work)
-    return reading.map(lambda found: found.describe(ref.kind, ref.layer))
+    measured = services.poll(
+        ("model", checkpoint.version, ref.roles, ref.figure, ref.consent), work
+    )
+    return measured.map(lambda found: found.describe(ref.kind, ref.layer))
 
 
 def model_change(services: Services, ref: ModelChangeRef) -> Slow[WholeModel]:
@@ -49,8 +51,8 @@ def model_change(services: Services, ref: ModelChangeRef) -> Slow[WholeModel]:
     result = compared.result
     if not compared.done or result is None:
         return compared.without_result()
-    reading: Slow[Reading] = services.poll(
+    measured: Slow[MeasuredFigure] = services.poll(
         ("model", key, ref.figure, ref.consent),
         lambda scanner, _: whole_model.of_change(result, ref.figure, scanner, consent=ref.consent),
     )
-    return reading.map(lambda found: found.describe(ref.kind, ref.layer))
+    return measured.map(lambda found: found.describe(ref.kind, ref.layer))

@@ -8,6 +8,7 @@ from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
 from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
+from tb_ckpt_plugin.questions import trace as tracing
 from tb_ckpt_plugin.questions.common import Publish, Steps
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
 from tb_ckpt_plugin.scalars.sources import sources_for
@@ -122,13 +123,13 @@ def _recipe_for(ref: HistoryRef) -> str | None:
     return ref.derive
 
 
-def trace(services: Services, ref: TraceRef) -> Slow[histories.Trace]:
+def trace(services: Services, ref: TraceRef) -> Slow[tracing.Trace]:
     home = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
     name, run = home[ref.variable].name, services.run(ref.of_run, ref.derive)
     series = histories.track_of(run, ref.of_series).checkpoints
     return services.poll(
         ("trace", run.version, ref.of_series, home.version, name, ref.histograms),
-        lambda scanner, publish: histories.trace(
+        lambda scanner, publish: tracing.trace(
             home, name, series, scanner, publish, histograms=ref.histograms
         ),
     )

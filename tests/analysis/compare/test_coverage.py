@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from tb_ckpt_plugin import compare, open_checkpoint
 from tb_ckpt_plugin.cli.main import main
-from tb_ckpt_plugin.questions.history import trace
+from tb_ckpt_plugin.questions.trace import trace
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tests.support.bundles import age
 from tests.support.ports import keras_layers, to_torch, weight
