@@ -1,6 +1,5 @@
 """The tab's table of comparisons as a file: every column, and the rows that are on show."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
@@ -8,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
-from tb_ckpt_plugin.analysis.compare.pairing import renames
 from tb_ckpt_plugin.analysis.compare.rows import Row
 from tb_ckpt_plugin.model import text
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import compare
+from tb_ckpt_plugin.questions.searching import Search
 
 StatusFilter = Literal["all", "changed", "close", "identical", "shape", "unpaired", "unreadable"]
 #: A line of the table joins the columns' rows: by A's name, or by B's where A has no such variable.
@@ -105,21 +104,20 @@ def _on_show(columns: Sequence[Column], request: ExportRequest) -> list[Comparis
         ("only_a", "only_b") if request.status_filter == "unpaired" else (request.status_filter,)
     )
     shown = {_line(row) for row in rows if request.status_filter == "all" or row.status in statuses}
-    shown &= _found(rows, request.search.strip())
+    shown &= _found(rows, request.search)
     return [
         replace(column.result, rows=[row for row in column.result.rows if _line(row) in shown])
         for column in columns
     ]
 
 
-def _found(rows: Sequence[Row], search: str) -> set[_Line]:
-    """The lines that the tab's search box finds; frontend/src/search/query.ts has the rules."""
-    lines = list(dict.fromkeys(map(_line, rows)))
-    if pattern := re.fullmatch(r"/(.+)/", search):
-        # A match changes the name. Substituting gives the search the rename rules' time limit.
-        marked = renames.substitute(f"(?i){pattern[1]}", r"\g<0>!", [name for _, name in lines])
-        return {line for line, changed in zip(lines, marked, strict=True) if changed != line[1]}
-    words = [word.removesuffix(":0") for word in search.lower().split()]
+def _found(rows: Sequence[Row], typed: str) -> set[_Line]:
+    """The lines that the tab's search box finds: by name, and failing that by key or B's name."""
+    search = Search(typed)
+    found = {line for line in map(_line, rows) if search.finds(line[1])}
+    if search.pattern:
+        return found
+    words = search.words
     bare = words[1:] if words[1:] and words[0] == "key" else words
     aliases = [
         (_line(row), alias.lower())
@@ -127,6 +125,5 @@ def _found(rows: Sequence[Row], search: str) -> set[_Line]:
         for side in filter(None, (row.a, row.b))
         for alias in (side.name, side.key)
     ]
-    found = {line for line in lines if all(word in line[1].lower() for word in words)}
     found |= {line for line, alias in aliases if alias.removesuffix(":0") == " ".join(bare)}
     return found or {line for line, alias in aliases if all(word in alias for word in bare)}

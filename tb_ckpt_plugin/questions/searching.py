@@ -16,19 +16,19 @@ class Search:
 
     def __init__(self, text: str) -> None:
         source = re.fullmatch(r"/(.+)/", text.strip())
-        self._pattern = renames.compiled(f"(?i){source[1]}") if source else None
-        self._words = [word.removesuffix(":0") for word in text.lower().split()]
+        self.pattern = renames.compiled(f"(?i){source[1]}") if source else None
+        self.words = [word.removesuffix(":0") for word in text.lower().split()]
         self._seconds_left = limits.REGEX_SECONDS
         self._known: dict[str, bool] = {}
 
     def finds(self, name: str) -> bool:
-        if self._pattern is None:
-            return all(word in name.lower() for word in self._words)
+        if self.pattern is None:
+            return all(word in name.lower() for word in self.words)
         if name not in self._known:
             # Waiting for other threads is no fault of the expression's.
             started = time.thread_time()
             try:
-                found = self._pattern.search(name, timeout=max(self._seconds_left, 1e-9))
+                found = self.pattern.search(name, timeout=max(self._seconds_left, 1e-9))
             except (TimeoutError, MemoryError):
                 raise TooLarge(
                     f"the search took over {limits.REGEX_SECONDS:g} s; simplify it"
