@@ -40,8 +40,8 @@ def run(arguments: Namespace) -> int:
         if not runs:
             raise NotFound(f"there are no checkpoints below {path}")
         picked, note = _PICKS[arguments.pick](runs, arguments)
-        notes = [note, *(f"not searched: {reason}" for reason in catalog.warnings)]
-        _print_pick(picked, "; ".join(filter(None, notes)), as_json=arguments.json)
+        missed = f"not searched: {words.listed(catalog.warnings)}" if catalog.warnings else ""
+        _print_pick(picked, "; ".join(filter(None, (note, missed))), as_json=arguments.json)
         return 0
     listing, usage, answers = describe(catalog, runs), measured.of(runs), {}
     if arguments.scalar is not None:

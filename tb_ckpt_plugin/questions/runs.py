@@ -17,6 +17,7 @@ _SAME_SIZE = 1.25
 #: Optimizer state, or another precision, changes the size of one model by this factor.
 _SIMILAR_SIZE = 4
 _UNRELATED = 2
+_MOST_WARNINGS = 20
 
 
 class CheckpointRef(Record, frozen=True):
@@ -112,7 +113,7 @@ def browse(catalog: Catalog, shown: Collection[str], job: Job[RunList]) -> RunLi
 def describe(catalog: Catalog, runs: Iterable[Run]) -> RunList:
     places = [names.printable(place.path) for place in catalog.places]
     described = [_run_info(run) for run in runs if run.checkpoints]
-    return RunList(described, places, [*catalog.warnings, *catalog.advice])
+    return RunList(described, places, [*catalog.warnings[:_MOST_WARNINGS], *catalog.advice])
 
 
 def _run_info(run: Run) -> RunInfo:

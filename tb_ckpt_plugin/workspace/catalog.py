@@ -145,12 +145,9 @@ class Catalog(Search):
 
     def _unlisted_in(self, run: str) -> list[str]:
         """The last scan's warnings about the run's own folders."""
-        folders = [
-            files.split(f.save)[0] if f.save else f.folder for f in self.members(run).values()
-        ]
-        return [
-            text for text in self.warnings if any(files.join(f, "") in text for f in set(folders))
-        ]
+        members = self.members(run).values()
+        folders = {files.join(files.split(f.save)[0] if f.save else f.folder, "") for f in members}
+        return [text for text in self.warnings if any(folder in text for folder in folders)]
 
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""

@@ -22,7 +22,7 @@ FEW_CHECKPOINTS = 200
 #: A first scan shows what it has after this long, and again whenever its time has doubled.
 _PREVIEW_SECONDS = 0.5
 
-Found = dict[str, dict[str, LocatedCheckpoint]]
+MembersByRun = dict[str, dict[str, LocatedCheckpoint]]
 
 
 class Logdir(NamedTuple):
@@ -46,7 +46,7 @@ class Search:
         self.has_checkpoints = threading.Event()
         self.logdir = Logdir()
         #: By run and name. It is partial until the first scan ends.
-        self._found: Found = {}
+        self._found: MembersByRun = {}
         self._has_scanned = False
         self._scan_lock = threading.Lock()
         #: When the last scan began, and the last one that took nothing for granted.
@@ -161,10 +161,10 @@ class Search:
                 lost = members.keys() - found.get(run, {}).keys()
                 self._deleted.update(((run, name), True) for name in lost)
             self.logdir, self.advice = Logdir(list(found), event_folders), _advice(censuses)
-            self._found, self.warnings = found, [names.printable(w) for w in warnings[:20]]
+            self._found, self.warnings = found, list(map(names.printable, warnings))
 
 
-def _grouped(visits: Mapping[SearchRoot, list[Visit]]) -> Found:
+def _grouped(visits: Mapping[SearchRoot, list[Visit]]) -> MembersByRun:
     runs = group_runs(list(visits), visits.__getitem__)
     return {run: {found.name: found for found in members} for run, members in runs.items()}
 

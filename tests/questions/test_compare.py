@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 from tb_ckpt_plugin import compare
+from tb_ckpt_plugin.questions import comparison_export as exporting
 from tb_ckpt_plugin.questions.compare import table
 from tests.support.bundles import opened
 
@@ -16,3 +19,22 @@ def test_a_scope_rolls_up_as_if_its_variables_were_one_vector(tmp_path):
     assert (scopes["s"].rel_l2, scopes["s"].max_abs, scopes["s"].cosine) == pytest.approx(
         (norm(other - one) / norm(one), 4, one @ other / norm(one) / norm(other)), rel=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    ("search", "names"),
+    [
+        ("", ["conv/bias", "conv/kernel", "head/kernel"]),
+        (" Kernel:0 conv ", ["conv/kernel"]),
+        ("/^HEAD|bias$/", ["conv/bias", "head/kernel"]),
+        ("/nothing/", []),
+    ],
+)
+def test_an_export_has_the_rows_that_the_search_finds(search, names):
+    model = dict.fromkeys(["conv/bias", "conv/kernel", "head/kernel"], np.ones(2))
+    side = exporting.Side("run", "model", None)
+    column = exporting.Column(side, side, compare(model, model))
+    rows = json.loads(exporting.as_json([column], exporting.ExportRequest(search=search), 0))[
+        "rows"
+    ]
+    assert sorted(row["name"] for row in rows) == names

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import string
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +141,8 @@ def test_a_narrowed_history_is_neither_a_pass_nor_a_failure(run, capsys, narrowi
 
 
 def test_a_folder_that_cannot_be_listed_is_named(run, capsys, monkeypatch):
-    (run / "locked").mkdir()
+    for letter in string.ascii_lowercase:
+        (run / f"{letter}_locked").mkdir()
 
     def refusing(lister):
         def listed(path):
@@ -155,7 +157,7 @@ def test_a_folder_that_cannot_be_listed_is_named(run, capsys, monkeypatch):
     for command in ("check", "history"):
         status, answer = answer_of(capsys, command, run)
         assert (status, answer["outcome"]) == (2, "unknown")
-        assert "1 place could not be searched" in answer["verdict"]
+        assert "26 places could not be searched" in answer["verdict"]
     for pick in ("newest", "resume"):
         assert "locked" in answer_of(capsys, "runs", run, "--pick", pick)[1]["note"]
 
