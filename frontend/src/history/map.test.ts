@@ -47,6 +47,19 @@ test("steps run evenly between the middles of unevenly saved columns", () => {
 
 test("steps and the numbers of saves never share an axis", () => {
   const points = [null, 500].map((step) => ({ step, summary: { min: 0, l2: 2 } }) as TracePoint);
-  expect(traceLine(points, "l2", true)).toEqual({ x: [500], y: [2] });
-  expect(traceLine(points, "l2", false)).toEqual({ x: [1, 2], y: [2, 2] });
+  expect(traceLine(points, "l2", true)).toEqual({ x: [500], y: [2], alarms: [] });
+  expect(traceLine(points, "l2", false)).toEqual({ x: [1, 2], y: [2, 2], alarms: [] });
+});
+
+test("NaN or a new Inf is marked and not plotted, but a mask's Inf is no fault", () => {
+  const faults = [{}, { infs: 4 }, { nans: 1 }, {}];
+  const points = faults.map(
+    (fault, step) =>
+      ({ step, summary: { min: 0, l2: 2, nans: 0, infs: 3, ...fault } }) as TracePoint,
+  );
+  expect(traceLine(points, "l2", true)).toEqual({
+    x: [0, 1, 2, 3],
+    y: [2, null, null, 2],
+    alarms: [1, 2],
+  });
 });
