@@ -42,7 +42,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const column = activeColumn(wanted, settings.column);
   const derived = useDerived(wanted);
   const sides = derived.refs ?? [];
-  const { lineup, lines, results, answers } = useLines(sides, column, options);
+  const { lineup, lines, results, answers, isStale } = useLines(sides, column, options);
   const [answer, comparison] = [answers[column], results[column]];
   const isMeasured = Boolean(comparison?.verdict);
 
@@ -79,7 +79,7 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const [, lead, rest] = comparison?.verdict?.match(/^(.*?\.)( .*)?$/s) ?? [];
   const table = answer && (
     <>
-      <h2 class="verdict" aria-live="polite">
+      <h2 class={isStale && comparison ? "verdict stale" : "verdict"} aria-live="polite">
         {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
         {lead ??
           comparison?.quick_look ??

@@ -35,11 +35,12 @@ export function useLines(lineup: CheckpointRef[], column: number, options: Optio
     now.length === then.length && now.every((one, i) => one === then[i]);
   const runsOf = (refs: CheckpointRef[] = []) => refs.map(({ run }) => run);
   const isWaiting = !answers[column]?.result && !answers[column]?.done;
-  if (!isWaiting || !isSame(runsOf(lineup), runsOf(before?.lineup))) {
+  const isStale = isWaiting && isSame(runsOf(lineup), runsOf(before?.lineup));
+  if (!isStale) {
     const isKept = before && isSame(results, before.results);
     shown.current = isKept
       ? { ...before, lineup }
       : { lineup, results, lines: mergeColumns(results) };
   }
-  return { ...(shown.current ?? { lineup, results, lines: [] }), answers };
+  return { ...(shown.current ?? { lineup, results, lines: [] }), answers, isStale };
 }

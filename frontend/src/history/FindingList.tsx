@@ -55,7 +55,13 @@ export function FindingItem({ finding: { run, severity, phrases }, onFollow }: I
   );
 }
 
-export function FindingList({ answer }: { answer: Answer<History> }) {
+interface Props {
+  answer: Answer<History>;
+  /** Whether the user has left out some saves or variables. */
+  isNarrowed: boolean;
+}
+
+export function FindingList({ answer, isNarrowed }: Props) {
   const [showsAll, setShowsAll] = useState(false);
   if (answer.error) {
     return (
@@ -71,7 +77,7 @@ export function FindingList({ answer }: { answer: Answer<History> }) {
   const report = answer.done ? answer.result : null;
   const hasAlarm = report?.outcome !== "passed" || findings.some((f) => f.severity !== "info");
   const isSampled = answer.result?.columns.some(({ sampled }) => sampled);
-  const isClear = report !== null && !hasAlarm;
+  const isClear = !hasAlarm && !isNarrowed;
   const hidden = showsAll ? 0 : Math.max(0, findings.length - SHOWN_AT_FIRST);
   return (
     <ul class="findings" aria-label="Findings" aria-busy={isBusy(answer)}>
@@ -84,7 +90,7 @@ export function FindingList({ answer }: { answer: Answer<History> }) {
         </span>
         {report ? (
           <div>
-            {!hasAlarm && "Nothing unusual was found. "}
+            {!hasAlarm && `Nothing unusual was found${isNarrowed ? " in this part" : ""}. `}
             <span class="muted">{report.verdict}</span>
             {(report.columns.length > 1 || hasAlarm) && <ResumeAdvice run={report.resume} />}
           </div>

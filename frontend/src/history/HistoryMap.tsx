@@ -37,10 +37,12 @@ interface Props {
   scalars: Scalars | null;
   items: MapVariable[];
   selected: MapVariable | null;
+  /** Whether `history` answers an earlier request. */
+  isStale: boolean;
 }
 
 /** A heat map with a row for each variable and a column for each checkpoint. */
-export function HistoryMap({ run, history, metric, by, items, selected, scalars }: Props) {
+export function HistoryMap({ run, history, metric, by, items, selected, scalars, isStale }: Props) {
   const [cursor] = useState(() => createStore<Spot | null>(null));
   const scale = useMemo(() => scaleFor(history, metric), [history, metric]);
   const hasSteps = history.columns.every(({ step }) => step !== null);
@@ -103,7 +105,7 @@ export function HistoryMap({ run, history, metric, by, items, selected, scalars 
     STEPS_PX + (curve ? CURVE_PX : 0) + (history.columns.length > 1 ? WHOLE_PX : 0);
   return (
     <div
-      class="history-map"
+      class={isStale ? "history-map stale" : "history-map"}
       style={{ "--wanted": `${headerHeight + Math.max(items.length, 3) * ROW_PX + 34}px` }}
     >
       <VariableTable<MapVariable>

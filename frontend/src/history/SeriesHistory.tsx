@@ -20,7 +20,7 @@ import { useDerived } from "../derived/useDerived";
 import { useStable } from "../lib/hooks";
 import { ScanBar } from "../scans/ScanBar";
 import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
-import { STEP_KEYS, stepsRequest } from "../scans/scope";
+import { describeScope, STEP_KEYS, stepsRequest } from "../scans/scope";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
 import type { TextPair } from "../state/codecs";
@@ -111,11 +111,11 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
     ...(metric === "run" && { run_b: against?.run, series_b: against?.series, lenient: true }),
   };
   const fresh = useAnswer("history", { ...asked, derive });
-  // The old result is dropped when the metric changes, or it would be drawn as the new one.
-  const measured = useHeld({
+  // An old result keeps its own metric and grouping, or it would be drawn as the new one.
+  const { result: measured, isStale } = useHeld({
     ...fresh,
     result: fresh.result && { history: fresh.result, metric, by },
-  }).result;
+  });
 
   // A trainer adds and deletes saves while History is open. The listing follows when another map is
   // asked for, or when the server's map has other checkpoints than the listing.
@@ -164,14 +164,16 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
         <ScopeForm scope={scope} onChange={navigate} />
       </ScanBar>
       <ScopeNote scope={scope} onChange={navigate} />
-      <FindingList answer={findings} />
+      <FindingList answer={findings} isNarrowed={describeScope(scope) !== ""} />
       <MapControls {...{ metrics, metric, role, others, against, base, scalars }}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}
-      {measured?.history.parting && <h3>{measured.history.parting}</h3>}
+      {measured?.history.parting && (
+        <h3 class={isStale ? "stale" : undefined}>{measured.history.parting}</h3>
+      )}
       {measured ? (
-        <HistoryMap {...measured} {...{ run, scalars, selected }} items={found} />
+        <HistoryMap {...measured} {...{ run, scalars, selected, isStale }} items={found} />
       ) : (
         <Pending answer={fresh} doing="Reading the checkpoints" />
       )}

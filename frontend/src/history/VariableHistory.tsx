@@ -64,6 +64,7 @@ export function VariableHistory({ series, variable }: Props) {
     (value) => value,
   );
   const logarithmic = low > 0 && high / low > 1000;
+  const failed = others.filter((_, position) => theirs[position]?.error);
   const ridges = sampleEvenly(points);
 
   return (
@@ -108,6 +109,9 @@ export function VariableHistory({ series, variable }: Props) {
           </span>
         </figcaption>
         <ScanBar subject="Adding the other runs" of={theirs} />
+        {failed.length > 0 && (
+          <p class="field-error">Could not read {failed.map(({ run }) => run).join(", ")}.</p>
+        )}
         <LineChart
           label={`The ${STATISTICS[statistic]} by step`}
           xLabel={byStep ? "step" : "save"}

@@ -5,7 +5,7 @@ import type { Summary, VariableInfo } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
-import { partNames } from "../derived/recipes";
+import { partNames, recipeOf } from "../derived/recipes";
 import {
   formatIndex,
   formatInteger,
@@ -71,8 +71,9 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   useRecordVerdict(
     "non_finite",
     tensor.run,
-    // Only History can tell an Inf that is a fault from a mask.
-    fresh.result?.summary.nans ? [tensor.checkpoint] : [],
+    // Only History can tell an Inf that is a fault from a mask. The NaN of a merged
+    // weight may come from its base.
+    fresh.result?.summary.nans && !recipeOf(tensor.derive).merge ? [tensor.checkpoint] : [],
   );
   const extreme = (target: "min" | "max") => {
     const text = formatValue(summary?.[target], dtype);

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { isBusy, useAnswer, useHeld } from "../../api/queries";
+import { isBusy, isHeld, useAnswer, useHeld } from "../../api/queries";
 import type { Spectrum } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
 import { LineChart } from "../../charts/LineChart";
@@ -33,7 +33,8 @@ function SpectrumView({ tensor, identity }: TensorProps) {
   const [scale, setScale] = useState("linear");
   const side = isPair(tensor) ? (SIDES.find((one) => one === settings.side) ?? "delta") : "a";
   const answer = useHeld(useAnswer("spectrum", onSide(tensor, side)));
-  const found = answer.result;
+  // A scan that waits for the user may never start, so the previous spectrum is not kept.
+  const found = answer.isStale && isHeld(answer) ? null : answer.result;
   const subject = isPair(tensor) ? SIDE_LABELS[side] : "the matrix";
   const isLog = scale === "log";
 
@@ -77,7 +78,7 @@ function SpectrumView({ tensor, identity }: TensorProps) {
   };
 
   return (
-    <div class={answer.isStale ? "spectrum stale" : "spectrum"} aria-busy={isBusy(answer)}>
+    <div class={found && answer.isStale ? "spectrum stale" : "spectrum"} aria-busy={isBusy(answer)}>
       {found && <Progress label={DOING} of={[answer]} />}
       <div class="toolbar">
         {isPair(tensor) && (
