@@ -19,7 +19,7 @@ const pollPause = (answers: number) => Math.min(40 * answers, 1500);
 /** After this many, a checkpoint that is overwritten all the time is read as it happens to be. */
 const TRIES_WITH_VERSION = 2;
 
-const passes = (error: Error) =>
+const isTransient = (error: Error) =>
   error instanceof ApiError && (error.code === "changed" || error.code === "being_written");
 
 export const queryClient = new QueryClient({
@@ -31,7 +31,7 @@ export const queryClient = new QueryClient({
       // The server is often on this machine, which need not be online.
       networkMode: "always",
       structuralSharing: false,
-      retry: (failures, error) => passes(error) && failures < 3,
+      retry: (failures, error) => isTransient(error) && failures < 3,
       retryDelay: (failures) => 250 * 2 ** failures,
     },
   },

@@ -13,7 +13,7 @@ function update(queryKey: readonly unknown[], change: Partial<Slow<unknown>>) {
   queryClient.setQueryData<Slow<unknown>>(queryKey, (data) => data && { ...data, ...change });
 }
 
-export function goOn(answers: Answer<unknown>[], effort: Effort) {
+export function startScan(answers: Answer<unknown>[], effort: Effort) {
   for (const { key, done } of answers) {
     if (!key || done) continue;
     setEffort(key[0], key[1], effort);

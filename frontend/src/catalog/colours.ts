@@ -1,4 +1,4 @@
-const PALETTE_SIZE = 7;
+export const PALETTE_SIZE = 7;
 
 /** The name of a theme colour: `var(--name)` in CSS, `themeValue(name)` on a canvas. */
 export const paletteColour = (position: number) => `series-${position % PALETTE_SIZE}`;

@@ -2,8 +2,15 @@ import type { ComponentChildren } from "preact";
 import { useAnswer, useHeld } from "../api/queries";
 import type { PairRow } from "../api/types";
 import { HistogramChart } from "../charts/HistogramChart";
-import { formatDecibels, isDequantized } from "../derived/recipes";
-import { formatIndex, formatInteger, formatNumber, formatPercent } from "../lib/format";
+import { isDequantized } from "../derived/recipes";
+import {
+  formatCosine,
+  formatDecibels,
+  formatIndex,
+  formatInteger,
+  formatNumber,
+  formatPercent,
+} from "../lib/format";
 import { Link } from "../state/Link";
 import { showElement } from "../state/moves";
 import { type Figure, Figures } from "../ui/Figures";
@@ -12,7 +19,6 @@ import { isNumeric } from "../viewer/sides";
 import { TensorViewer, type ViewerProps } from "../viewer/TensorViewer";
 import { VariableTitle } from "../viewer/VariableTitle";
 import { StatusBadge } from "./ChangeCell";
-import { formatCosine } from "./columns";
 
 /** `variable` is A's. */
 interface Props extends ViewerProps {

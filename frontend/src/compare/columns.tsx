@@ -1,7 +1,5 @@
-import { format } from "d3-format";
-import type { ComparisonTable, Figures, Num } from "../api/types";
-import { formatDecibels } from "../derived/recipes";
-import { formatNumber } from "../lib/format";
+import type { ComparisonTable, Figures } from "../api/types";
+import { formatCosine, formatDecibels, formatNumber } from "../lib/format";
 import { sharedEndings } from "../lib/names";
 import { amend } from "../state/location";
 import type { Column } from "../table/columns";
@@ -10,13 +8,6 @@ import { Name } from "../ui/Name";
 import { ChangeCell, ScopeChangeCell } from "./ChangeCell";
 import { Letter } from "./Letter";
 import { type Line, rankOfChange, rowsIn } from "./pairs";
-
-/** Never rounds up to 1, which would read as "no change in direction". */
-export function formatCosine(cosine: Num | null | undefined): string {
-  if (cosine == null) return formatNumber(cosine);
-  const text = format(".4f")(Number(cosine));
-  return text === "1.0000" && Number(cosine) < 1 - 1e-12 ? ">0.9999" : text;
-}
 
 type Table = ComparisonTable | null | undefined;
 

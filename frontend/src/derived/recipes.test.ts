@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { formatDecibels, pythonCalls, recipeOf } from "./recipes";
+import { formatDecibels } from "../lib/format";
+import { pythonCalls, recipeOf } from "./recipes";
 
 test("a recipe becomes the calls that Python needs", () => {
   expect(pythonCalls(recipeOf(undefined))).toBe("");

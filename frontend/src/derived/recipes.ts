@@ -34,9 +34,3 @@ export function pythonCalls({ merge, dequantize, fold, scope }: Recipe, basePath
     .filter(Boolean)
     .join("");
 }
-
-/** A relative error as a signal-to-noise ratio. */
-export const formatDecibels = (relative: number) =>
-  relative > 0 && Number.isFinite(relative)
-    ? `${(-20 * Math.log10(relative)).toFixed(1).replace("-", "−")} dB`
-    : "–";

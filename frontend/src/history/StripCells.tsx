@@ -1,9 +1,7 @@
 import { interpolateViridis } from "d3-scale-chromatic";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { viridisStyle } from "../charts/viridis";
 import { groupAdjacent, type MapCell } from "./cells";
-
-/** From this position on, viridis is light enough for black text. */
-const LIGHT_FROM = 0.44;
 
 interface Props {
   cells: MapCell[];
@@ -13,22 +11,15 @@ interface Props {
 }
 
 export function WideCells({ cells, shareOf, hasText }: Props) {
-  return cells.map((cell, column) => {
-    const share = shareOf(cell);
-    const colours = {
-      background: interpolateViridis(share),
-      color: share < LIGHT_FROM ? "#fff" : "#000",
-    };
-    return (
-      <span
-        key={column}
-        class={`map-cell roomy ${cell.kind}`}
-        style={cell.kind === "value" ? colours : undefined}
-      >
-        {hasText && cell.text}
-      </span>
-    );
-  });
+  return cells.map((cell, column) => (
+    <span
+      key={column}
+      class={`map-cell roomy ${cell.kind}`}
+      style={cell.kind === "value" ? viridisStyle(shareOf(cell)) : undefined}
+    >
+      {hasText && cell.text}
+    </span>
+  ));
 }
 
 /** Draws a pixel for each value, stretched, because hundreds of elements a row scroll slowly. */

@@ -18,11 +18,11 @@ interface PendingSparkline {
   resolve(counts: Promise<Counts>): void;
 }
 
-let wishes: PendingSparkline[] = [];
+let pending: PendingSparkline[] = [];
 
 function send() {
-  const stillWanted = wishes.filter(({ signal }) => !signal.aborted);
-  wishes = [];
+  const stillWanted = pending.filter(({ signal }) => !signal.aborted);
+  pending = [];
   const byCheckpoint = group(stillWanted, ({ ref }) =>
     JSON.stringify([ref.run, ref.checkpoint, ref.version, ref.derive]),
   );
@@ -32,16 +32,16 @@ function send() {
       const batch = waiting.splice(0, NAMES_PER_REQUEST);
       const answer = ask("sparklines", {
         ...ref,
-        variable: batch.map((wish) => wish.ref.variable),
+        variable: batch.map((one) => one.ref.variable),
       });
-      for (const wish of batch) {
-        wish.resolve(answer.then(({ result }) => result?.counts[wish.ref.variable] ?? null));
+      for (const one of batch) {
+        one.resolve(answer.then(({ result }) => result?.counts[one.ref.variable] ?? null));
       }
     }
   }
 }
 
 export function fetchSparkline(ref: VersionedRef, signal: AbortSignal): Promise<Counts> {
-  if (wishes.length === 0) setTimeout(send, BATCH_DELAY_MS);
-  return new Promise((resolve) => wishes.push({ ref, signal, resolve }));
+  if (pending.length === 0) setTimeout(send, BATCH_DELAY_MS);
+  return new Promise((resolve) => pending.push({ ref, signal, resolve }));
 }

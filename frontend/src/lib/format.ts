@@ -53,3 +53,16 @@ export const formatIndex = (index: readonly number[]) => `[${index.join(", ")}]`
 
 export const plural = (count: number, noun: string) =>
   `${formatInteger(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Never rounds up to 1, which would read as "no change in direction". */
+export function formatCosine(cosine: Num | null | undefined): string {
+  if (cosine == null) return formatNumber(cosine);
+  const text = format(".4f")(Number(cosine));
+  return text === "1.0000" && Number(cosine) < 1 - 1e-12 ? ">0.9999" : text;
+}
+
+/** A relative error as a signal-to-noise ratio. */
+export const formatDecibels = (relative: number) =>
+  relative > 0 && Number.isFinite(relative)
+    ? `${(-20 * Math.log10(relative)).toFixed(1).replace("-", "−")} dB`
+    : NOTHING;

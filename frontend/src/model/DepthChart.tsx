@@ -1,11 +1,10 @@
 import { extent } from "d3-array";
 import type { FigureChoice, Grid } from "../api/types";
+import { PALETTE_SIZE, paletteColour } from "../catalog/colours";
 import { LineChart } from "../charts/LineChart";
 import { finite } from "../lib/numbers";
 import { magnitude } from "./cells";
 
-/** The theme has this many colours for lines. */
-const MOST_LINES = 7;
 const LEAST_LAYERS = 3;
 
 interface Props {
@@ -34,10 +33,10 @@ export function DepthChart({ grid, figure, isNamed }: Props) {
     .filter(({ y }) => y.filter((value) => value !== null).length >= LEAST_LAYERS);
   // Lines that are all flat, as sizes mostly are, would add nothing to the grid.
   if (all.every(({ y }) => new Set(y).size === 1)) return null;
-  const leading = [...all].sort((a, b) => b.rank - a.rank).slice(0, MOST_LINES);
+  const leading = [...all].sort((a, b) => b.rank - a.rank).slice(0, PALETTE_SIZE);
   const lines = all
     .filter((line) => leading.includes(line))
-    .map(({ label, x, y }, position) => ({ label, x, y, colour: `series-${position}` }));
+    .map(({ label, x, y }, position) => ({ label, x, y, colour: paletteColour(position) }));
   const [low = 0, high = 0] = extent(
     lines.flatMap(({ y }) => y),
     (value) => value,

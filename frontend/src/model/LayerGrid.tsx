@@ -1,20 +1,15 @@
 import { max } from "d3-array";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Grid, GridCell, GridColumn, GridRow } from "../api/types";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { Name } from "../ui/Name";
+import { useGridFocus } from "../ui/useGridFocus";
 import { describeCell, formatFigure, lookOf, type Scale, signOf, type Unit } from "./cells";
 
 const CHAR_PX = 6.4;
 const WIDEST_CELL_PX = 76;
 const TOTAL_PX = 58;
-const MOVES: Record<string, [rows: number, columns: number]> = {
-  ArrowUp: [-1, 0],
-  ArrowDown: [1, 0],
-  ArrowLeft: [0, -1],
-  ArrowRight: [0, 1],
-};
 
 export interface Spot {
   row: GridRow;
@@ -34,11 +29,11 @@ interface Props {
   onPoint(text: string | null): void;
 }
 
-/** Components down and layers across. It is one tab stop, and the arrow keys move within it. */
+/** Components down and layers across. */
 export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint }: Props) {
   const { family, columns, rows } = grid;
   const [frame, { width }] = useSize();
-  const [[atRow, atColumn], setAt] = useState([0, 0]);
+  const { move, setAt, tabIndexOf } = useGridFocus(rows.length, columns.length);
   const looks = useMemo(
     () => rows.map(({ cells }) => cells.map((cell) => cell && lookOf(cell, unit, scale))),
     [rows, unit, scale],
@@ -53,17 +48,6 @@ export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint
   const fits = (chars: number) => textPx(chars) <= cellPx;
   const headingPx = (max(columns, ({ label }) => label.length) ?? 1) * CHAR_PX + 12;
   const every = Math.ceil(headingPx / Math.max(cellPx, 0.1));
-
-  const move = (event: KeyboardEvent) => {
-    const [down, across] = MOVES[event.key] ?? [];
-    if (down === undefined || across === undefined) return;
-    event.preventDefault();
-    const row = (event.currentTarget as HTMLElement).children[
-      1 + clamp(atRow + down, 0, rows.length - 1)
-    ];
-    const cell = row?.children[1 + clamp(atColumn + across, 0, columns.length - 1)];
-    if (cell instanceof HTMLElement) cell.focus();
-  };
 
   return (
     <div
@@ -101,9 +85,6 @@ export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint
             const text = `${place}: ${cell ? describeCell(cell, unit) : "none"}`;
             const isLegible = look?.style ? hasText : fits(look?.text.length ?? 0);
             const open = () => cell && onOpen({ row, column, cell });
-            const isStop =
-              r === Math.min(atRow, rows.length - 1) &&
-              c === Math.min(atColumn, columns.length - 1);
             return (
               <div
                 key={c}
@@ -111,7 +92,7 @@ export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint
                 class={`map-cell ${look?.kind ?? "none"}`}
                 style={look?.style}
                 aria-description={text}
-                tabIndex={isStop ? 0 : -1}
+                tabIndex={tabIndexOf(r, c)}
                 onClick={open}
                 onKeyDown={({ key }) => key === "Enter" && open()}
                 onPointerEnter={() => onPoint(text)}

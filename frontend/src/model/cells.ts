@@ -3,14 +3,20 @@ import { extent } from "d3-array";
 import { format } from "d3-format";
 import { interpolateViridis } from "d3-scale-chromatic";
 import type { FigureChoice, Grid, GridCell, Num } from "../api/types";
-import { formatCosine } from "../compare/columns";
-import { formatDecibels } from "../derived/recipes";
-import { formatCount, formatInteger, formatNumber, formatPercent } from "../lib/format";
+import { viridisStyle } from "../charts/viridis";
+import {
+  formatCosine,
+  formatCount,
+  formatDecibels,
+  formatInteger,
+  formatNumber,
+  formatPercent,
+} from "../lib/format";
 import { clamp, finite } from "../lib/numbers";
 
 export type Unit = FigureChoice["unit"];
 
-/** Each mark's text, and the class that History gives the like fault. */
+/** Each mark's long and short text, and the CSS class of the same fault in History's map. */
 const MARKS: Record<string, [text: string, short: string, look: string]> = {
   nan: ["NaN or Inf", "NaN", "nan"],
   unreadable: ["unreadable", "?", "unreadable"],
@@ -19,8 +25,6 @@ const MARKS: Record<string, [text: string, short: string, look: string]> = {
   only_b: ["only in B", "B", "absent"],
 };
 
-/** From this position on, viridis is light enough for black text. */
-const LIGHT_FROM = 0.44;
 /** The colours span at least this ratio, so that noise does not look like a pattern. */
 const LEAST_RATIO = 1.5;
 const LOGARITHMIC_RATIO = 20;
@@ -118,7 +122,9 @@ export function lookOf(cell: GridCell, unit: Unit, scale: Scale | null) {
   if (magnitude(value, unit) === 0)
     return { kind: "zero", text: String(value).replace("Infinity", "∞") };
   const share = scale?.shareOf(value) ?? 1;
-  const color = unit === "size" ? "var(--text)" : inViridis(share) < LIGHT_FROM ? "#fff" : "#000";
-  const style = { background: colourOf(share, unit), color };
+  const style =
+    unit === "size"
+      ? { background: colourOf(share, unit), color: "var(--text)" }
+      : viridisStyle(inViridis(share));
   return { kind: "value", text: `${signOf(cell)}${formatShort(value, unit)}`, style };
 }

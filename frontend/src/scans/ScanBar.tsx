@@ -2,7 +2,7 @@ import { max, mean, sum } from "d3-array";
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Answer } from "../api/queries";
-import { effortOf, goOn, stop } from "../api/scans";
+import { effortOf, startScan, stop } from "../api/scans";
 import { formatBytes, formatDuration } from "../lib/format";
 import "./scans.css";
 
@@ -53,7 +53,10 @@ export function ScanBar({ subject, of, hasQuickLook, children }: Props) {
                 ? "Taking samples…"
                 : `Reading: ${percent} %${pace}`}
         </p>
-        {isWaiting && hasQuickLook && !isChosen && button("Quick look", () => goOn(of, "quick"))}
+        {isWaiting &&
+          hasQuickLook &&
+          !isChosen &&
+          button("Quick look", () => startScan(of, "quick"))}
         {isWaiting && children && (
           <button
             type="button"
@@ -65,7 +68,7 @@ export function ScanBar({ subject, of, hasQuickLook, children }: Props) {
           </button>
         )}
         {isWaiting
-          ? button(isStopped ? "Continue" : "Read all", () => goOn(of, "all"))
+          ? button(isStopped ? "Continue" : "Read all", () => startScan(of, "all"))
           : button("Stop", () => void stop(of))}
       </div>
       {isWaiting && isNarrowing && children}

@@ -71,7 +71,10 @@ export function nonFiniteMarks(projection: Projection, content: SideLayers[]) {
   return { marks, isCrowded };
 }
 
-/** The bins far beyond the colour limit, largest first: at most `MAX_RINGS`, and one to show that there are more. */
+/**
+ * The bins far beyond the colour limit, largest first. One more than `MAX_RINGS` is kept, so that
+ * the caller can tell that there are more.
+ */
 export function outliersIn(layers: Layer[], region: Region, limit: number): Region[] {
   const largest: { bin: Region; size: number }[] = [];
   // Coarser layers only fill gaps while tiles load, and would give an outlier a second ring.
