@@ -29,8 +29,8 @@ export function NothingFound({ catalog: { places, warnings } }: { catalog: RunLi
         </p>
       ))}
       <p>
-        Checkpoints of TensorFlow, Keras and PyTorch, safetensors and <code>.npz</code> files are
-        all found. To save one from a training loop:
+        Checkpoints of TensorFlow, Keras, PyTorch and JAX are found, as are safetensors, GGUF and{" "}
+        <code>.npz</code> files. To save one from a training loop:
       </p>
       <pre>{HOW_TO_SAVE}</pre>
       <p>
