@@ -106,6 +106,7 @@ def test_history_lists_at_once_and_can_be_sampled_or_narrowed(tab, huge):
     expect(tab.names).to_have_count(4)
     expect(tab.text("Narrowed to variables that match “layers”, steps from 2.")).to_be_visible()
     expect(tab.role("list", "Findings")).to_contain_text("Only part of the run was read")
+    expect(tab.role("list", "Findings")).not_to_contain_text("✓")
     assert huge.bytes_read() - before < GB / 5
 
 
