@@ -60,4 +60,5 @@ def test_other_measures_and_one_variable_across_runs(tab, demo, demo_logdir):
     tab.choose("conv2/kernel")
     chosen = tab.role("region", "Chosen variable")
     expect(chosen.locator(".ridge text")).to_have_text([str(step) for step in range(20, 121, 20)])
-    expect(chosen.locator(".legend-entry")).to_have_text(["baseline", "finetune", "high_lr"])
+    legend = ["baseline", "finetune", "high_lrNaN or Inf from 80"]
+    expect(chosen.locator(".legend-entry")).to_have_text(legend)
