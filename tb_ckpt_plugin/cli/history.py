@@ -63,6 +63,8 @@ def run(arguments: Namespace) -> int:
     first, last = answer.columns[0].checkpoint, answer.columns[-1].checkpoint
     terminal.say(f"{_TITLES[answer.metric]}, from {first} to {last}")
     _print(answer.variables, answer.columns)
+    if answer.parting:
+        terminal.say(answer.parting)
     for finding in answer.findings:
         terminal.say(f"{finding.severity}: {finding.message}")
     print_advice(answer.resume)

@@ -87,7 +87,7 @@ def _resume(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
         [checked] = check([only], CheckRequest(), scanner).runs
     reasons = "; ".join(f"not {each.checkpoint}: {each.reason}" for each in checked.passed_over)
     if checked.resume_from:
-        return checked.resume_from, reasons
+        return checked.resume_from, reasons and f"{checked.advice.removesuffix('.')}; {reasons}"
     raise NotFound(f"no save is fit to resume from: {reasons}")
 
 

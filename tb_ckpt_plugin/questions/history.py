@@ -57,6 +57,10 @@ class HistoryRequest(Filter, frozen=True):
     every: int = 1
     lenient: bool = False
 
+    @property
+    def selection(self) -> Filter:
+        return Filter(self.roles, self.include, self.exclude, self.within)
+
 
 class HistoryColumn(Record, frozen=True):
     """`against` is what a change is measured from. `values` is null until the checkpoint is read.
@@ -148,7 +152,7 @@ def read(
         sound = (c for c in own if c not in track.extras and not run.problem_of(c))
         first = next((checkpoint for checkpoint in sound if _holds(checkpoint, request.role)), None)
         references = dict.fromkeys(own[own.index(first) + 1 :], first) if first else {}
-    selection = Filter(request.roles, request.include, request.exclude, request.within)
+    selection = request.selection
     is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
     plan = ReadPlan(selection, track._replace(checkpoints=own), is_narrowed, references)
     return long_runs.examine_with_previews(run, plan, scanner, publish)
@@ -250,7 +254,8 @@ def _parting(
         return f"This run and the run {other.name!r} share no step, so there is nothing to compare."
     if len(table.columns) < len(table.checkpoints):
         return None
-    subject, same = "At the steps compared, the paired variables", None
+    which = "paired" if request.selection == Filter() else "chosen and paired"
+    subject, same = f"At the steps compared, the {which} variables", None
     for column, all_cells in zip(table.columns, table.cells, strict=True):
         cells, title = all_cells[rows], column.checkpoint.title
         # Unlike the relative change, the count includes values that turned NaN on one side.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import tb_ckpt_plugin as api
 from tb_ckpt_plugin.cli.main import main
@@ -177,3 +178,15 @@ def test_a_sweep_names_a_save_that_it_could_not_check(run, monkeypatch):
     members = [sweep.Member(own, checkpoint) for checkpoint in own.checkpoints[:2]]
     answer = sweep.sweep(members, sweep.SweepRequest(), Engine().scanner())
     assert answer.rows[0].finding.kind == "being_written"
+
+
+def test_runs_are_called_identical_only_in_what_was_chosen(run, capsys):
+    main(["history", str(run), "--against", str(run), "--include", "w"])
+    assert "the chosen and paired variables are identical up to step 3" in capsys.readouterr().out
+
+
+def test_a_pick_to_resume_from_keeps_its_caveat(tmp_path, capsys):
+    for step, scale in ((1, 1), (2, np.nan)):
+        save_file({"w": normal(8, 8) * np.float32(scale)}, tmp_path / f"c_{step}.safetensors")
+    note = answer_of(capsys, "runs", tmp_path, "--pick", "resume")[1]["note"]
+    assert "no checksums to verify; not c_2.safetensors: it holds NaN or Inf" in note
