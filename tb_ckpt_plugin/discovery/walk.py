@@ -26,6 +26,8 @@ _SKIPPED = re.compile(
     r"\.(git|hg|svn|tox|ipynb_checkpoints)|__pycache__|__MACOSX|node_modules|site-packages|lost\+found|latest-run"
     rf"|{declared().staging_folders.pattern}"
 )
+#: Starts the warning of a walk that may have missed the saves of any run.
+CUT_SHORT = "Stopped looking"
 
 
 @dataclass(eq=False)
@@ -102,7 +104,7 @@ def walk(
                 warn(f"Did not look below {folder.path}: it is at the limit of {depth} levels")
     if level or room < 0:
         limit = f"the limit of {limits.SCAN_FOLDERS:,} folders"
-        warn(f"Stopped looking in {root} at {limit}. {census.blame()}")
+        warn(f"{CUT_SHORT} in {root} at {limit}. {census.blame()}")
 
 
 @dataclass

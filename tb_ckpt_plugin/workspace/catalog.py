@@ -12,6 +12,7 @@ import cachetools
 from tb_ckpt_plugin.discovery import ordering
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
+from tb_ckpt_plugin.discovery.walk import CUT_SHORT
 from tb_ckpt_plugin.errors import CheckpointError, Gone, NotFound
 from tb_ckpt_plugin.formats import find_sources
 from tb_ckpt_plugin.limits import MIB
@@ -144,10 +145,10 @@ class Catalog(Search):
         return left._replace(unlisted=self._unlisted_in(run))
 
     def _unlisted_in(self, run: str) -> list[str]:
-        """The last scan's warnings about the run's own folders."""
+        """The last scan's warnings about the run's own folders, or about the whole search."""
         members = self.members(run).values()
         folders = {files.join(files.split(f.save)[0] if f.save else f.folder, "") for f in members}
-        return [text for text in self.warnings if any(folder in text for folder in folders)]
+        return [t for t in self.warnings if t.startswith(CUT_SHORT) or any(f in t for f in folders)]
 
     def checkpoint(self, run: str, name: str) -> Checkpoint:
         """The checkpoint as it is now, with its variables listed. Its step is not filled in."""

@@ -11,9 +11,13 @@ import pytest
 from safetensors.numpy import save_file
 
 import tb_ckpt_plugin as api
+from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.cli.main import main
+from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.questions import sweep
+from tb_ckpt_plugin.questions.trace import trace
 from tb_ckpt_plugin.workspace import known_faults
+from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.paths import run_around
@@ -190,3 +194,26 @@ def test_a_pick_to_resume_from_keeps_its_caveat(tmp_path, capsys):
         save_file({"w": normal(8, 8) * np.float32(scale)}, tmp_path / f"c_{step}.safetensors")
     note = answer_of(capsys, "runs", tmp_path, "--pick", "resume")[1]["note"]
     assert "no checksums to verify; not c_2.safetensors: it holds NaN or Inf" in note
+
+
+def test_a_trace_marks_overflow_but_no_mask_and_names_unread_saves(tmp_path):
+    for step in (1, 2, 3):
+        kernel = normal(4, 4, seed=step)
+        kernel[0, 0] = np.inf
+        mask = np.triu(np.full((4, 4), -np.inf, np.float32), 1)
+        save_file({"kernel": kernel, "bias": mask}, tmp_path / f"c_{step}.safetensors")
+    cut(tmp_path / "c_2.safetensors")
+    [saves] = api.find_runs(tmp_path).values()
+    for name, is_faulty in (("kernel", True), ("bias", False)):
+        found = trace(saves[0], name, saves, Engine().scanner(), histograms=False)
+        assert [point.is_faulty for point in found.points] == [is_faulty] * 2
+        assert found.unreadable == ["c_2.safetensors"]
+
+
+def test_a_search_that_was_cut_short_casts_doubt_on_every_run(tmp_path, monkeypatch):
+    for folder in ("a", "b/later"):
+        (tmp_path / folder).mkdir(parents=True)
+        save_file({"w": normal(4, 4)}, tmp_path / folder / "c_1.safetensors")
+    monkeypatch.setattr(limits, "SCAN_FOLDERS", 3)
+    [reason] = Catalog([SearchRoot(str(tmp_path))], DiskCache()).run("a").unlisted
+    assert "the limit of 3 folders" in reason

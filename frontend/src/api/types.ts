@@ -418,12 +418,14 @@ export interface TraceRef {
 }
 export interface Trace {
   points: TracePoint[];
+  unreadable: string[];
 }
 export interface TracePoint {
   checkpoint: string;
   step: number | null;
   summary: Summary;
   histogram?: Histogram | null;
+  is_faulty?: boolean;
 }
 /**
  * `min`, `max`, `mean`, `std` and `l2` are over the finite values; the first four are None

@@ -5,7 +5,7 @@ import { runColour } from "../catalog/colours";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { useRelatives } from "../catalog/useRelatives";
 import { LineChart } from "../charts/LineChart";
-import { formatInteger } from "../lib/format";
+import { formatInteger, plural } from "../lib/format";
 import { ScanBar } from "../scans/ScanBar";
 import { Link } from "../state/Link";
 import { navigate, useSettings } from "../state/location";
@@ -64,7 +64,12 @@ export function VariableHistory({ series, variable }: Props) {
     (value) => value,
   );
   const logarithmic = low > 0 && high / low > 1000;
-  const failed = others.filter((_, position) => theirs[position]?.error);
+  const failed = [series, ...others].flatMap(({ run }, position) => {
+    const answer = [own, ...theirs][position];
+    const saves = answer?.result?.unreadable.length ?? 0;
+    if (saves > 0) return `${plural(saves, "save")} of ${run}`;
+    return position > 0 && answer?.error ? run : [];
+  });
   const ridges = sampleEvenly(points);
 
   return (
@@ -109,9 +114,7 @@ export function VariableHistory({ series, variable }: Props) {
           </span>
         </figcaption>
         <ScanBar subject="Adding the other runs" of={theirs} />
-        {failed.length > 0 && (
-          <p class="field-error">Could not read {failed.map(({ run }) => run).join(", ")}.</p>
-        )}
+        {failed.length > 0 && <p class="field-error">Could not read {failed.join(", ")}.</p>}
         <LineChart
           label={`The ${STATISTICS[statistic]} by step`}
           xLabel={byStep ? "step" : "save"}

@@ -51,11 +51,9 @@ test("steps and the numbers of saves never share an axis", () => {
   expect(traceLine(points, "l2", false)).toEqual({ x: [1, 2], y: [2, 2], alarms: [] });
 });
 
-test("NaN or a new Inf is marked and not plotted, but a mask's Inf is no fault", () => {
-  const faults = [{}, { infs: 4 }, { nans: 1 }, {}];
-  const points = faults.map(
-    (fault, step) =>
-      ({ step, summary: { min: 0, l2: 2, nans: 0, infs: 3, ...fault } }) as TracePoint,
+test("a faulty point is marked and not plotted", () => {
+  const points = [false, true, true, false].map(
+    (is_faulty, step) => ({ step, is_faulty, summary: { min: 0, l2: 2 } }) as TracePoint,
   );
   expect(traceLine(points, "l2", true)).toEqual({
     x: [0, 1, 2, 3],

@@ -14,9 +14,6 @@ export const STATISTICS: Record<Statistic, string> = {
   zeros: "share of zeros",
 };
 
-/** NaN, or Inf other than a mask's: the statistics of the finite part would look healthy. */
-const isBroken = ({ nans, infs }: Summary, first: Summary) => nans > 0 || infs > first.infs;
-
 function statisticOf(summary: Summary, statistic: Statistic): number | null {
   if (summary.min === null) return null;
   return statistic === "zeros" ? summary.zeros / summary.size : finite(summary[statistic]);
@@ -24,9 +21,8 @@ function statisticOf(summary: Summary, statistic: Statistic): number | null {
 
 /** Steps and save counters cannot share an axis, so a plot by step omits points without one. */
 export function traceLine(points: TracePoint[], statistic: Statistic, byStep: boolean) {
-  const placed = points.flatMap(({ step, summary }, position) => {
+  const placed = points.flatMap(({ step, summary, is_faulty: broken }, position) => {
     const x = byStep ? step : position + 1;
-    const broken = isBroken(summary, points[0]?.summary ?? summary);
     return x === null ? [] : { x, broken, y: broken ? null : statisticOf(summary, statistic) };
   });
   const alarms = placed.filter(({ broken }) => broken).map(({ x }) => x);

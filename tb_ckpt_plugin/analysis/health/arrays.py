@@ -11,15 +11,12 @@ import numpy as np
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.compare.scopes import is_statistic, whole_scopes
+from tb_ckpt_plugin.analysis.health import infinities
 from tb_ckpt_plugin.analysis.history.table import HistoryTable
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Role
-
-#: Names of values that are infinite on purpose: masks, bounds and records.
-_BOUND = re.compile(r"mask|(?<![a-z])(min|max|best|lower|upper|bound|limit|clip)s?(?![a-z])", re.I)
-PARAMETER = re.compile(r"(.*_)?(weight|kernel|embeddings?)(_.*)?|bias")
 
 
 class HistoryArrays:
@@ -78,25 +75,19 @@ class HistoryArrays:
         """Where NaN or Inf is a fault. A mask, or a best loss so far, starts at Inf on purpose."""
         cells = self.cells
         faults = (cells["nans"] > 0) | (cells["infs"] > 0)
-        for row in np.flatnonzero((cells["infs"][:1] > 0).any(axis=0) & ~self.trainable):
+        for row in np.flatnonzero((cells["infs"][:1] > 0).any(axis=0)):
             if self._is_meant_to_be_infinite(int(row)):
                 faults[:, row] = cells["nans"][:, row] > 0
         return np.asarray(faults)
 
     def _is_meant_to_be_infinite(self, row: int) -> bool:
-        info, cells = self.variables[row], self.cells[:, row]
-        first, has_finite = cells[0], cells["infs"][0] < cells["size"][0]
-        if _BOUND.search(info.name) or cells["infs"][-1] < first["infs"]:
-            return True
-        if not info.shape:  # In 16 bits it is far more likely to have overflowed.
-            return not self.is_narrow[row]
-        holds_still = not (cells["previous"]["count"] > 0).any()
-        if has_finite and first["low"] == first["high"] == 0:
-            return holds_still
-        # A constant table, such as ALiBi's, mixes Inf with other values.
-        is_constant = self.frozen[row] or (holds_still and len(cells) > 1)
-        is_parameter = PARAMETER.fullmatch(parse(info.name).leaf) and len(info.shape) < 3
-        return bool(has_finite and is_constant and not is_parameter)
+        cells = self.cells[:, row]
+        return infinities.is_meant(
+            self.variables[row],
+            cells["infs"].tolist(),
+            is_rest_zero=cells["low"][0] == cells["high"][0] == 0,
+            moves=bool((cells["previous"]["count"] > 0).any()),
+        )
 
     def training(self, *, past_non_finite: bool = False) -> HistoryArrays:
         """The steps of the training up to its first NaN, after which weights stop changing."""

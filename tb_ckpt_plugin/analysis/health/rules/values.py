@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.health.arrays import PARAMETER, HistoryArrays
+from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
 from tb_ckpt_plugin.analysis.health.finding import Finding, Phrase, finding, link
+from tb_ckpt_plugin.analysis.health.infinities import PARAMETER
 from tb_ckpt_plugin.model import boxes
 
 #: The factor that LoRA starts at zero, in PEFT, diffusers, kohya, torchtune and Keras.
