@@ -17,6 +17,7 @@ class Tab:
         self.frame = page.frame_locator("iframe[src*='name=checkpoints']")
         self.complaints = []
         self.requests = []
+        self._server = None
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         page.on("console", self._listen)
         page.on("request", lambda request: self.requests.append(request.url))
@@ -24,7 +25,10 @@ class Tab:
     def _listen(self, message):
         # TensorBoard has complaints of its own.
         is_ours = "/plugin/checkpoints/" in message.location.get("url", "")
-        if is_ours and message.type in ("error", "warning"):
+        # A test may stop its own server while the page still has requests under way.
+        has_stopped = self._server and self._server.process.poll() is not None
+        is_cut_off = has_stopped and "net::ERR_" in message.text
+        if is_ours and message.type in ("error", "warning") and not is_cut_off:
             self.complaints.append(f"{message.text} {message.location['url']}")
 
     def allow_refusals(self):
@@ -35,6 +39,7 @@ class Tab:
         def spell(value):
             return urllib.parse.quote(value if isinstance(value, str) else json.dumps(value), "")
 
+        self._server = server
         fragment = "".join(f"&{_PREFIX}{key}={spell(value)}" for key, value in settings.items())
         self.page.goto(f"{server.url}#checkpoints{fragment}")
         expect(self.frame.get_by_role("main")).to_be_visible()

@@ -131,7 +131,6 @@ def test_a_run_that_is_being_trained(tab, tmp_path):
         tab.press("run")
         tab.enter("Selection", "")
         expect(tab.values).to_have_text(["2.0"])
-        tab.page.goto("about:blank")  # A poll under way must not outlive the server.
         tab.allow_refusals()
 
 

@@ -23,7 +23,8 @@ def kinds(tab, known):
 def test_opening_the_tab_shows_a_trained_model(tab, demo, demo_logdir):
     tab.page.goto(demo.url)
     tab.page.get_by_role("tab", name="checkpoints").click()
-    expect(tab.title).to_have_text("hidden/kernel")
+    expect(tab.title).to_have_text("Whole model")
+    tab.choose("hidden/kernel")
     kernel = open_checkpoint(demo_logdir / "baseline")["hidden/kernel"][...]
     expect(tab.figure("L2 norm")).to_have_text(f"{np.linalg.norm(kernel):.4g}")
     expect(tab.row("conv1/kernel")).to_contain_text("3×3×1×32")
@@ -49,7 +50,7 @@ def test_searching_sorting_and_folding_the_variables(tab, demo):
     tab.open(demo)
     tab.press("Collapse all")
     expect(tab.names).to_have_text(["conv1", "conv2", "norm", "hidden", "head"])
-    tab.press("Size")
+    tab.role("treegrid", "Variables").get_by_role("button", name="Size").click()
     expect(tab.names).to_have_text(["hidden", "conv2", "head", "conv1", "norm"])
     tab.enter("Search variables", "conv kern")
     expect(tab.names).to_have_text(["conv2/kernel", "conv1/kernel"])

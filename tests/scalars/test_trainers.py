@@ -38,8 +38,9 @@ def test_pytorch_and_its_trainers(tmp_path, name, dates):
 def test_accelerates_saves_have_real_steps_and_their_own_optimizers(tmp_path):
     run = unpack("accelerate_two_models", tmp_path)
     saves = find_runs(run)["checkpoints"]
+    records = ["custom_checkpoint_0.pkl", "random_states_0.pkl"]
     assert [(c.step, [file.name for file in c.source.files]) for c in saves] == [
-        (step, [f"model{n}.safetensors", f"optimizer{n}.bin"])
+        (step, [f"model{n}.safetensors", f"optimizer{n}.bin", *([] if n else records)])
         for step in (12, 24, 36)
         for n in ("_1", "")
     ]

@@ -146,6 +146,7 @@ def test_ctrl_c_stops_tensorboard_in_the_middle_of_a_scan(tmp_path, route):
     with serve(
         "--logdir",
         tmp_path,
+        "--checkpoints_ask_above=1e9",
         prelude="import signal; signal.signal(2, signal.default_int_handler); ",
     ) as server:
         deadline = time.monotonic() + 60
