@@ -7,7 +7,7 @@ from collections import Counter
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, deriving, terminal
 from tb_ckpt_plugin.model import boxes, names
-from tb_ckpt_plugin.questions.common import Filter, VariableInfo
+from tb_ckpt_plugin.questions.common import Filter, ListedVariable
 from tb_ckpt_plugin.questions.inspect import inspect
 
 #: A group of details with more values than this, such as a Trainer's arguments, takes one line.
@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _note(variable: VariableInfo) -> str:
+def _note(variable: ListedVariable) -> str:
     if variable.problem:
         return variable.problem.message
     if variable.slot_of:

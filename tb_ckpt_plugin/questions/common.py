@@ -102,7 +102,7 @@ class Steps(NamedTuple):
         return (first is None or first <= step) and (last is None or step <= last)
 
 
-class VariableInfo(Record, frozen=True):
+class ListedVariable(Record, frozen=True):
     """An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
     another names it in `tied_to`, and its size counts only there. `stacked` says what the leading
     axes count, if one variable holds the weights of many layers or experts."""
@@ -125,7 +125,7 @@ class VariableInfo(Record, frozen=True):
     made_of: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, v: Variable) -> VariableInfo:
+    def of(cls, v: Variable) -> ListedVariable:
         described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
         links = v.slot_of, v.slot, v.tied_to, Problem.of(v.problem)
         return cls(

@@ -34,7 +34,7 @@ from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.questions.common import Filter, Publish, VariableInfo, unwatched
+from tb_ckpt_plugin.questions.common import Filter, ListedVariable, Publish, unwatched
 from tb_ckpt_plugin.questions.settings import settings_of
 from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.scanning import Scanner
@@ -86,8 +86,8 @@ class PairRow(Figures, frozen=True):
     `name` says which part of a fused or stacked variable this is. `hint` may explain a change."""
 
     name: str
-    a: VariableInfo | None
-    b: VariableInfo | None
+    a: ListedVariable | None
+    b: ListedVariable | None
     status: Status | None
     inferred: bool
     reason: str | None
@@ -229,8 +229,8 @@ def table(result: Comparison) -> ComparisonTable:
         PairRow(
             **msgspec.structs.asdict(figures(row.difference)),
             name=row.name,
-            a=VariableInfo.of(row.a) if row.a else None,
-            b=VariableInfo.of(row.b) if row.b else None,
+            a=ListedVariable.of(row.a) if row.a else None,
+            b=ListedVariable.of(row.b) if row.b else None,
             status=row.status,
             inferred=row.inferred,
             reason=row.reason,

@@ -10,7 +10,7 @@ from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.model.variable import ROLES, Role
-from tb_ckpt_plugin.questions.common import Filter, VariableInfo
+from tb_ckpt_plugin.questions.common import Filter, ListedVariable
 
 _BYTES_PER_ROW = 200
 _SPARKLINES = 64
@@ -32,7 +32,7 @@ class Listing(Record, frozen=True):
     format: str
     details: dict[str, str]
     totals: dict[Role, Total]
-    variables: list[VariableInfo]
+    variables: list[ListedVariable]
     #: Of the whole model, whatever the filter.
     parameters: Parameters
     #: What was done to the stored values, in sentences.
@@ -53,7 +53,7 @@ def inspect(checkpoint: Checkpoint, request: Filter) -> Listing:
     variables = checkpoint.variables
     if request != Filter():
         variables = [variable for variable in variables if request.keeps(variable)]
-    rows = list(map(VariableInfo.of, variables))
+    rows = list(map(ListedVariable.of, variables))
     totals = {
         role: Total(sum(math.prod(v.shape) for v in counted), sum(v.bytes for v in counted))
         for role in ROLES

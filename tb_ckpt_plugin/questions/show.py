@@ -18,7 +18,7 @@ from tb_ckpt_plugin.model.selection import Selection
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.model.views import Selected
-from tb_ckpt_plugin.questions.common import Filter, Problem, VariableInfo
+from tb_ckpt_plugin.questions.common import Filter, ListedVariable, Problem
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 
@@ -44,7 +44,7 @@ class Shown(NamedTuple):
     problem: CheckpointError | None = None
 
     def record(self) -> dict[str, Any]:
-        record: dict[str, Any] = msgspec.to_builtins(VariableInfo.of(self.variable))
+        record: dict[str, Any] = msgspec.to_builtins(ListedVariable.of(self.variable))
         if self.typed:
             record["select"] = self.typed
         if found := self.distribution:

@@ -13,7 +13,7 @@ export type Slow<T> = Omit<Api.SlowPictureHeader, "result"> & {
   isStopped?: boolean;
 };
 
-export type Role = Api.VariableInfo["role"];
+export type Role = Api.ListedVariable["role"];
 export type Status = NonNullable<Api.PairRow["status"]>;
 export type VariableRef = Pick<Api.TensorRef, "run" | "checkpoint" | "variable" | "derive">;
 export type SeriesRef = Pick<Api.Relative, "run" | "series">;

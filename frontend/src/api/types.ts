@@ -140,7 +140,7 @@ export interface Listing {
   totals: {
     [k: string]: Total;
   };
-  variables: VariableInfo[];
+  variables: ListedVariable[];
   parameters: Parameters;
   derivation: string[];
 }
@@ -153,7 +153,7 @@ export interface Total {
  * another names it in `tied_to`, and its size counts only there. `stacked` says what the leading
  * axes count, if one variable holds the weights of many layers or experts.
  */
-export interface VariableInfo {
+export interface ListedVariable {
   key: string;
   name: string;
   shape: number[];
@@ -731,8 +731,8 @@ export interface PairRow {
   changed: number | null;
   non_finite: number | null;
   name: string;
-  a: VariableInfo | null;
-  b: VariableInfo | null;
+  a: ListedVariable | null;
+  b: ListedVariable | null;
   status: ("changed" | "close" | "identical" | "only_a" | "only_b" | "shape" | "unreadable") | null;
   inferred: boolean;
   reason: string | null;

@@ -1,6 +1,6 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import { useAnswer } from "../api/queries";
-import type { CheckpointRef, Listing, VariableInfo } from "../api/types";
+import type { CheckpointRef, ListedVariable, Listing } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
@@ -21,7 +21,7 @@ import { defaultVariable, withRole } from "./inventory";
 import { VariableList } from "./VariableList";
 import "./inspect.css";
 
-const NO_VARIABLES: VariableInfo[] = [];
+const NO_VARIABLES: ListedVariable[] = [];
 
 /** Keeps the previous step's listing while the next one loads, so the slider stays mounted. */
 function useListing(at: CheckpointRef, isNamed: boolean) {

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { CheckpointRef, VariableInfo } from "../api/types";
+import type { CheckpointRef, ListedVariable } from "../api/types";
 import { formatBytes } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { createStore } from "../lib/store";
@@ -20,9 +20,9 @@ const tableState = createStore<TableState>({ isTree: true, sorting: null });
 
 interface Props {
   at: CheckpointRef;
-  variables: VariableInfo[];
+  variables: ListedVariable[];
   role: Settings["role"];
-  selected: VariableInfo | null;
+  selected: ListedVariable | null;
 }
 
 export function VariableList({ variables, role, selected, ...props }: Props) {

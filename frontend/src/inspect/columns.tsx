@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/preact-query";
 import { max } from "d3-array";
 import type { VariableRef } from "../api/routes";
-import type { CheckpointRef, VariableInfo } from "../api/types";
+import type { CheckpointRef, ListedVariable } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
 import { Bars } from "../charts/Bars";
@@ -37,7 +37,7 @@ const muted = (text: string) => (
   </span>
 );
 
-const SIZE_COLUMNS: Column<VariableInfo>[] = [
+const SIZE_COLUMNS: Column<ListedVariable>[] = [
   {
     id: "size",
     title: "Size",
@@ -63,7 +63,10 @@ const MEASURED_VARIABLES = 2000;
 const widthFor = (texts: string[], letterPx: number) =>
   clamp(Math.ceil(16 + letterPx * (max(texts, ({ length }) => length) ?? 0)), 56, 140);
 
-export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column<VariableInfo>[] {
+export function columnsFor(
+  at: CheckpointRef,
+  variables: ListedVariable[],
+): Column<ListedVariable>[] {
   const dtypes = [...new Set(variables.map(({ dtype }) => dtype))];
   const shapes = variables.slice(0, MEASURED_VARIABLES).map(({ shape }) => formatShape(shape));
   return [
@@ -101,7 +104,7 @@ export function columnsFor(at: CheckpointRef, variables: VariableInfo[]): Column
   ];
 }
 
-export function variableBadges({ problem, tied_to, made_of, trainable, role }: VariableInfo) {
+export function variableBadges({ problem, tied_to, made_of, trainable, role }: ListedVariable) {
   if (problem && problem.code !== "unsupported")
     return (
       <Badge tone="error" title={problem.message}>

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { fetchResult, useAnswer, useHeld } from "../api/queries";
 import type { VariableRef } from "../api/routes";
-import type { Summary, VariableInfo } from "../api/types";
+import type { ListedVariable, Summary } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { useRecordVerdict } from "../catalog/verdicts";
 import { HistogramChart } from "../charts/HistogramChart";
@@ -104,7 +104,7 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   );
 }
 
-function describe(variable: VariableInfo): string {
+function describe(variable: ListedVariable): string {
   const { key, name, slot, slot_of, slot_guess, tied_to, trainable, made_of } = variable;
   const facts = [
     trainable !== undefined && (trainable ? "trainable" : "not trainable"),

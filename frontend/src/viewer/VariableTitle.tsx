@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
-import type { VariableInfo } from "../api/types";
+import type { ListedVariable } from "../api/types";
 import { formatIndex } from "../lib/format";
 import { Name } from "../ui/Name";
 
 interface Props {
-  variable: VariableInfo;
+  variable: ListedVariable;
   /** A second line; the row is kept even if empty, so that the viewer does not jump. */
   subtitle: string;
   children?: ComponentChildren;

@@ -1,6 +1,6 @@
 /** The viewer's modes. To add one, export a `Mode` from its module and list it here. */
 import type { ComponentType } from "preact";
-import type { TensorRef, VariableInfo } from "../api/types";
+import type { ListedVariable, TensorRef } from "../api/types";
 import type { Change } from "../state/settings";
 import { VALUES_MODE } from "./grid/ValueGrid";
 import { PICTURE_MODE } from "./picture/PictureView";
@@ -10,7 +10,7 @@ import { SPECTRUM_MODE } from "./spectrum/SpectrumView";
 
 export interface TensorProps {
   tensor: TensorRef;
-  variable: VariableInfo;
+  variable: ListedVariable;
   /** Sent with every change, so that the URL names a variable that was shown only by default. */
   identity: Change;
 }
@@ -22,7 +22,7 @@ export interface TensorProps {
 export type Mode = {
   id: string;
   label(rank: number): string;
-  supports(variable: VariableInfo, rank: number): boolean;
+  supports(variable: ListedVariable, rank: number): boolean;
 } & ({ OfPlane: ComponentType<{ scene: Scene }> } | { OfTensor: ComponentType<TensorProps> });
 
 /** The first mode that supports a variable is its default. */

@@ -1,4 +1,4 @@
-import type { TensorRef, VariableInfo } from "../api/types";
+import type { ListedVariable, TensorRef } from "../api/types";
 
 /** A variable that is not part of a pair is side "a". */
 export type Side = "a" | "b" | "delta";
@@ -12,5 +12,5 @@ export const onSide = <T extends TensorRef>(tensor: T, side: Side): T =>
 
 export const isNumeric = (dtype: string) => dtype !== "string" && dtype !== "variant";
 
-export const isMatrix = ({ dtype, shape }: VariableInfo) =>
+export const isMatrix = ({ dtype, shape }: ListedVariable) =>
   isNumeric(dtype) && shape.length > 1 && !shape.includes(0);

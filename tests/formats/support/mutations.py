@@ -26,7 +26,7 @@ from msgspec import to_builtins
 
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.formats.tensorflow.table import Table
-from tb_ckpt_plugin.questions.common import VariableInfo
+from tb_ckpt_plugin.questions.common import ListedVariable
 from tb_ckpt_plugin.storage import checksums, files
 from tests.formats.support import samples
 from tests.formats.support.samples import LARGE, Sample
@@ -68,7 +68,7 @@ def examine(path: Path) -> Outcome:
     try:
         checkpoint = open_checkpoint(path)
         variables = checkpoint.variables
-        shown = [dict(checkpoint.details), *(to_builtins(VariableInfo.of(v)) for v in variables)]
+        shown = [dict(checkpoint.details), *(to_builtins(ListedVariable.of(v)) for v in variables)]
         outcome.errors.extend(filter(None, [checkpoint.problem()]))
         other_checks = checkpoint.audit().checks
     except CheckpointError as error:
