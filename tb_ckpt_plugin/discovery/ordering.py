@@ -5,11 +5,11 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.tensor import Check
 from tb_ckpt_plugin.model.variable import Variable

@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Gone
+from tb_ckpt_plugin.locks import cached_property
 
 #: Bytes in memory, as a uint8 array.
 Buffer = np.ndarray[Any, np.dtype[Any]]
@@ -63,12 +63,9 @@ class Folder:
     has_same_names: Callable[[], bool] = field(default=lambda: False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        self.name = os.path.basename(self.path)
         self._names = frozenset(self.names)
         self._files: dict[str, File | None] = {}
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
 
     def __contains__(self, name: str) -> bool:
         return name in self._names

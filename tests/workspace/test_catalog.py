@@ -1,16 +1,24 @@
 import os
+import shutil
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.errors import Gone
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.footprint import footprint
 from tests.support import sparse
 from tests.support.bundles import save
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_a_run_shrinks_as_its_files_go_and_is_then_gone_rather_than_empty(tmp_path):
@@ -51,3 +59,13 @@ def test_an_open_checkpoint_is_charged_about_what_it_holds(tmp_path):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert footprint(checkpoint.variables) == pytest.approx(held, rel=0.4)
+
+
+def test_two_threads_read_two_trainers_saves_at_once(tmp_path):
+    for name in "ab":
+        shutil.copytree(FIXTURES / "pytorch/trainer/checkpoint-5", tmp_path / name)
+    sources = [open_checkpoint(tmp_path / name).source for name in "ab"]
+    meeting = threading.Barrier(2, timeout=60)
+    with ranges.observing(lambda file, size: meeting.wait()), ThreadPoolExecutor(2) as pool:
+        problems = pool.map(lambda source: Checkpoint(source, "").problem(), sources)
+        assert list(problems) == [None, None]

@@ -7,7 +7,6 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 
 from msgspec import structs
@@ -18,6 +17,7 @@ from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.conventions import details, shards, variables
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Contents, Parsed
 from tb_ckpt_plugin.model.variable import Variable

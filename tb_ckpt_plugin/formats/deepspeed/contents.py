@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ from tb_ckpt_plugin.formats.pytorch import containers, contents
 from tb_ckpt_plugin.formats.pytorch.records import Instance, as_dict
 from tb_ckpt_plugin.formats.pytorch.storages import Saved
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model import validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles

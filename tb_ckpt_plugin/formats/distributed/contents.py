@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete, Unsupported
@@ -25,6 +24,7 @@ from tb_ckpt_plugin.formats.distributed.format import (
 from tb_ckpt_plugin.formats.distributed.layout import Layout
 from tb_ckpt_plugin.formats.pytorch import contents
 from tb_ckpt_plugin.formats.pytorch.tree import Tree
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
 from tb_ckpt_plugin.model.variable import Variable

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Unsupported
@@ -11,6 +10,7 @@ from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.containers.stores import FileTree, Store
 from tb_ckpt_plugin.formats.conventions import variables
 from tb_ckpt_plugin.formats.conventions.pytrees import Leaves, Path
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.variable import Variable
 

@@ -6,7 +6,6 @@ import math
 import sys
 import time
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Damaged, Incomp
 from tb_ckpt_plugin.formats.tensorflow import messages, naming, slices, steps, types
 from tb_ckpt_plugin.formats.tensorflow.strings import Strings
 from tb_ckpt_plugin.formats.tensorflow.table import Table
+from tb_ckpt_plugin.locks import cached_property
 from tb_ckpt_plugin.model import dtypes, names, pieces, validation
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.dtypes import DType
