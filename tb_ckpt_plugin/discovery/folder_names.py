@@ -1,6 +1,7 @@
 """What a folder's name alone says about whether it holds one save."""
 
 import re
+from functools import lru_cache
 
 from tb_ckpt_plugin.storage import files
 
@@ -29,5 +30,6 @@ def may_hold_one_save(path: str, *, in_parts: bool) -> bool:
     return mentions(rf"^{_STEP_FOLDER}\Z", name) if in_parts else is_step_folder(name)
 
 
+@lru_cache(maxsize=1 << 16)
 def mentions(pattern: str, name: str) -> bool:
     return re.search(pattern, name, re.IGNORECASE) is not None

@@ -15,7 +15,7 @@ _URL = re.compile(r"([\w+.-]+::)*[A-Za-z][\w+.-]+://")
 
 
 def is_remote(path: str) -> bool:
-    return _URL.match(path) is not None
+    return "://" in path and _URL.match(path) is not None
 
 
 def normalize(path: str | os.PathLike[str]) -> str:
