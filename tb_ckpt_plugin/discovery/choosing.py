@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Unsupported
 from tb_ckpt_plugin.formats import find_sources
@@ -50,5 +51,10 @@ def settle(checkpoints: Sequence[Checkpoint], problem_of: ProblemOf) -> None:
     if doubtful:
         time.sleep(_WATCH_SECONDS)
     for checkpoint in doubtful:
-        folder = files.list_folder(files.split(checkpoint.path)[0])
-        checkpoint.is_settled = any(s.version == checkpoint.version for s in find_sources(folder))
+        # A checkpoint is found in the folder around it or, if it is a whole folder, in that.
+        for path in (files.split(checkpoint.path)[0], checkpoint.path):
+            with suppress(CheckpointError):
+                checkpoint.is_settled = checkpoint.is_settled or any(
+                    source.version == checkpoint.version
+                    for source in find_sources(files.list_folder(path))
+                )
