@@ -184,15 +184,15 @@ class Jobs:
     ) -> Slow[T]:
         """Start `work` unless it is under way or done, and wait for it a little."""
         with self._lock:
-            for other, job in list(self._open.items()):
-                if job.finished.is_set() and job.is_abandoned:
-                    self._close(other, job)
-            if key not in self._open and key not in self._kept:
-                self._open[key] = Job(self._patience)
-                self._open[key].ask()
+            for other, unclaimed in list(self._open.items()):
+                if unclaimed.finished.is_set() and unclaimed.is_abandoned:
+                    self._close(other, unclaimed)
+            job = self._open.get(key) or self._kept.get(key)
+            if job is None:
+                job = self._open[key] = Job(self._patience)
+                job.ask()
                 # A daemon, so that Ctrl-C need not wait for a scan.
-                threading.Thread(target=_run, args=(self._open[key], work), daemon=True).start()
-            job = self._open.get(key) or self._kept[key]
+                threading.Thread(target=_run, args=(job, work), daemon=True).start()
             job.on_screen, had_ended = on_screen, job.finished.is_set()
             job.ask()
         (job.finished if job.has_news.is_set() else job.has_news).wait(wait)
