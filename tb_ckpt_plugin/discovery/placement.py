@@ -75,5 +75,6 @@ def _without_step(folder: str) -> str:
 
 def _only_holds_checkpoints(home: Visit, parent: Visit) -> bool:
     """A run keeps its saves in `checkpoints/`, beside its logs."""
-    is_run = parent.has_events or re.fullmatch(r"version_\d+", parent.folder.name) is not None
-    return is_run and home.folder.name in _HOLDERS and not home.has_events
+    if home.folder.name not in _HOLDERS or home.has_events:
+        return False
+    return parent.has_events or re.fullmatch(r"version_\d+", parent.folder.name) is not None

@@ -9,6 +9,7 @@ from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint, place_all
 from tb_ckpt_plugin.discovery.save_folders import LEVELS
 from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.formats import find_sources
 from tb_ckpt_plugin.formats.recognition import declared
 from tb_ckpt_plugin.storage import files
 
@@ -19,10 +20,11 @@ _SAVE_FOLDERS = 100
 def directly_in(path: str) -> list[LocatedCheckpoint]:
     """The checkpoints in `path`, named and numbered as a scan of a parent folder would."""
     try:
-        plain = place_all([Visit(files.list_folder(path), None, ())])
+        folder = files.list_folder(path)
     except CheckpointError:  # What lies in a folder may be readable although it is not.
         return []
-    return [found for found in in_save(path) if found.folder == path] or plain
+    in_own_save = [found for found in in_save(path) if found.folder == path]
+    return in_own_save or place_all([Visit(folder, None, (), find_sources(folder))])
 
 
 def in_save(path: str) -> list[LocatedCheckpoint]:
@@ -30,7 +32,7 @@ def in_save(path: str) -> list[LocatedCheckpoint]:
     home = _save_folder(path)
     if home is None:
         return []
-    placed = place_all(_below(home, _visit(files.split(home)[0])))
+    placed = place_all(_below(home, _above(files.split(home)[0])))
     inside = files.join(path, "")
     return [
         found for found in placed if found.save and files.join(found.folder, "").startswith(inside)
@@ -42,7 +44,7 @@ def in_sibling_folders(found: LocatedCheckpoint) -> list[LocatedCheckpoint]:
     if found.save is None:
         return []
     parent, own = files.split(found.save)
-    above, series = _visit(parent), labels.read_label(own).series
+    above, series = _above(parent), labels.read_label(own).series
     placed = place_all(
         visit
         for name in above.folder.subfolders
@@ -64,11 +66,12 @@ def _save_folder(folder: str) -> str | None:
     return home
 
 
-def _visit(path: str) -> Visit:
+def _above(path: str) -> Visit:
+    """The folder around some saves, of which only the names matter."""
     try:
-        return Visit(files.list_folder(path), None, ())
+        return Visit(files.list_folder(path), None, (), ())
     except CheckpointError:  # A folder may be readable although its parent is not.
-        return Visit(files.Folder(path, [], []), None, ())
+        return Visit(files.Folder(path, [], []), None, (), ())
 
 
 def _below(home: str, above: Visit) -> Iterator[Visit]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from tb_ckpt_plugin import limits
@@ -36,18 +35,11 @@ class Visit:
     parent: Visit | None
     #: Its path below the search root.
     parts: Parts
-    #: False for a folder that may not be listed, or a link to nothing.
-    is_listed: bool = True
+    sources: Sequence[CheckpointFiles]
 
-    @cached_property
-    def sources(self) -> list[CheckpointFiles]:
-        if not self.is_listed:
-            return [inaccessible.placeholder(self.folder.path, stands_for_folder=True)]
-        return find_sources(self.folder)
-
-    @cached_property
+    @property
     def has_events(self) -> bool:
-        return any("tfevents" in name for name in self.folder.names)
+        return bool(self.folder.event_files)
 
     @property
     def is_checkpoint(self) -> bool:
@@ -119,9 +111,7 @@ class _Visitor:
         """A visit with its sources found, or a warning, or nothing. Any thread may call this."""
         path, parent, parts = stop
         if (known := self.earlier.get(path)) and known.folder.has_same_names():
-            visit = Visit(known.folder, parent, parts)
-            visit.sources = known.sources
-            return visit
+            return Visit(known.folder, parent, parts, known.sources)
         try:
             folder = self._list(stop)
         except CheckpointError as failure:
@@ -130,19 +120,21 @@ class _Visitor:
             if isinstance(error, Gone):
                 return None if parent else f"{path} is not a folder, or does not exist"
             if parent and may_hold_one_save(path, in_parts=False):
-                return Visit(Folder(path, [], []), parent, parts, is_listed=False)
+                stand_in = inaccessible.placeholder(path, stands_for_folder=True)
+                return Visit(Folder(path, [], []), parent, parts, [stand_in])
             return str(error)
         # A link back to a folder above is a loop. Any other link is a run, as in TensorBoard.
         if parent and any(folder.identity == up.folder.identity for up in parent.lineage()):
             return None
-        visit = Visit(folder, parent, parts)
-        visit.sources = [
-            source
-            for source in find_sources(folder)
-            if source.path == path
-            or not self.ignored.matches((*parts, files.split(source.path)[1]))
-        ]
-        return visit
+        sources = find_sources(folder)
+        if self.ignored.may_match_below(parts):
+            sources = [
+                source
+                for source in sources
+                if source.path == path
+                or not self.ignored.matches((*parts, files.split(source.path)[1]))
+            ]
+        return Visit(folder, parent, parts, sources)
 
     def _list(self, stop: _Stop) -> Folder:
         path, parent, parts = stop
@@ -165,6 +157,8 @@ class _Visitor:
     def below(self, visit: Visit) -> list[str]:
         """The subfolders to search."""
         folder = visit.folder
+        if not (folder.subfolders or folder.dangling):
+            return []
         # A link to nothing may have been a folder, unless its name has a suffix.
         lost = [name for name in folder.dangling if not has_suffix(name)]
         below = [n for n in (*folder.subfolders, *lost) if not self._skips((*visit.parts, n))]

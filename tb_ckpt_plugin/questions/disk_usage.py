@@ -86,8 +86,8 @@ class DiskUsage:
         keys = {c.version: key_for("optimizer bytes", c.version) for c in checkpoints}
         known, cached = self._optimizer_bytes, self._cache.get(dict.fromkeys(keys.values(), int))
         known |= {version: cached[key] for version, key in keys.items() if key in cached}
-        unknown = (c.unread() for c in checkpoints if c.version not in known)
-        list(overlapped(self._measure, unknown, headers.THREADS))
+        unknown = [c for c in checkpoints if c.version not in known]
+        list(overlapped(lambda c: self._measure(c.unread()), unknown, headers.THREADS))
         self._cache.put({k: known[v] for v, k in keys.items() if v in known and k not in cached})
 
     def _whole_saves(self, run: Run, claimed: set[str]) -> dict[Checkpoint, list[File]]:

@@ -18,6 +18,9 @@ _SAME_SIZE = 1.25
 _SIMILAR_SIZE = 4
 _UNRELATED = 2
 _MOST_WARNINGS = 20
+#: A tab that has just opened fetches the list and then a checkpoint. Meanwhile, looking through a
+#: large logdir again would take most of the interpreter's time.
+_HEAD_START_SECONDS = 0.6
 
 
 class CheckpointRef(Record, frozen=True):
@@ -102,6 +105,8 @@ def browse(catalog: Catalog, shown: Collection[str], job: Job[RunList]) -> RunLi
     # TensorBoard's `is_active` has usually begun to look already.
     catalog.watch_first_scan(preview)
     preview()
+    if catalog.is_large and not shown:
+        time.sleep(_HEAD_START_SECONDS)
     catalog.scan(since=asked, shown=shown)
     runs = {run.name: run for run in catalog.outline()}
     for run in catalog.runs(job.report, shown):

@@ -72,13 +72,18 @@ class Folder:
 
     def file(self, name: str) -> File | None:
         """The regular file called `name` here. No name can lead out of the folder."""
-        if name in self and name not in self._files:
+        if name not in self._files and name in self._names:
             self._files[name] = self.look_up(name)
         return self._files.get(name)
 
     def failed_look_ups(self) -> list[str]:
         """The names that were asked for and gave no file, such as dangling links."""
         return [name for name, file in self._files.items() if file is None]
+
+    @cached_property
+    def event_files(self) -> list[str]:
+        """The names that TensorBoard would read, less the stubs that macOS leaves beside them."""
+        return [name for name in self.names if "tfevents" in name and not name.startswith("._")]
 
     @cached_property
     def all_files(self) -> tuple[File, ...]:

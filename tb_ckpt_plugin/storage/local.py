@@ -43,10 +43,6 @@ def look_up(path: str) -> File | None:
     return _as_file(path, status) if stat.S_ISREG(status.st_mode) else None
 
 
-def _look_up_in(folder: str, name: str) -> File | None:
-    return look_up(os.path.join(folder, name))
-
-
 def _files_below(folder: str) -> Iterator[File]:
     paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
     return filter(None, map(look_up, paths))
@@ -61,14 +57,15 @@ def list_folder(path: str, *, fresh: bool) -> Folder:
         status = os.stat(path)
         is_still = time.time() - status.st_mtime > _DATE_STEP_SECONDS
         for entry in entries:
-            has_links |= entry.is_symlink()
+            has_links |= (is_link := entry.is_symlink())
             # DirEntry.is_dir raises on a symlink to itself.
-            is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+            is_folder = os.path.isdir(entry.path) if is_link else entry.is_dir()
             (subfolders if is_folder else names).append(entry.name)
-            if entry.is_symlink() and not os.path.exists(entry.path):
+            if is_link and not is_folder and not os.path.exists(entry.path):
                 dangling.append(entry.name)
     identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-    look_up_in, list_all = partial(_look_up_in, path), partial(_files_below, path)
+    inside = os.path.join(path, "")
+    look_up_in, list_all = (lambda name: look_up(inside + name)), partial(_files_below, path)
     folder = Folder(
         path, sorted(names), sorted(subfolders), identity, look_up_in, list_all, sorted(dangling)
     )

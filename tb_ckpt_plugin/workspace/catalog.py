@@ -27,7 +27,8 @@ from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.footprint import footprint
 from tb_ckpt_plugin.workspace.headers import THREADS, ByVersion, Headers
-from tb_ckpt_plugin.workspace.search import Logdir, Search
+from tb_ckpt_plugin.workspace.logdir import Logdir
+from tb_ckpt_plugin.workspace.search import Search
 
 _OPEN_BYTES = 384 * MIB
 #: An open checkpoint counts as this much at least, which caps their number.
@@ -139,7 +140,7 @@ class Catalog(Search):
         self.scan_once()
         if run not in self._found:
             self.scan(fresh=False)
-        left = self._arranged(run, self._current(run, self.members(run).values()))
+        left = self._arranged(run, self._current(run, list(self.members(run).values())))
         if not left.checkpoints:
             raise Gone(f"the checkpoints of run {run!r} are gone: their files were deleted")
         return left._replace(unlisted=self._unlisted_in(run))
@@ -176,7 +177,7 @@ class Catalog(Search):
             opened: Checkpoint = self._read(checkpoint)
         return opened
 
-    def _current(self, run: str, members: Collection[LocatedCheckpoint]) -> list[LocatedCheckpoint]:
+    def _current(self, run: str, members: list[LocatedCheckpoint]) -> list[LocatedCheckpoint]:
         """Those left, with their files as they are now: unless known whole, there may be more."""
         sources_in = cache(_sources_in)
 
@@ -190,7 +191,7 @@ class Catalog(Search):
             return found._replace(source=fresh) if fresh else None
 
         left = list(filter(None, overlapped(now, members, THREADS)))
-        if left != list(members):
+        if left != members:
             self.distrust(run)
         return left
 

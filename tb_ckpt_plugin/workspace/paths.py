@@ -1,5 +1,6 @@
 """Runs by their paths, as the command and the Python API name them."""
 
+import glob
 import logging
 import os
 import re
@@ -13,10 +14,13 @@ from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.search import Search
 
 Path = str | os.PathLike[str]
 
-_LOG_FOLDERS = ("train", "logs", "log", "runs", "tb", "tensorboard")
+_LOG_FOLDERS = {"train", "logs", "log", "runs", "tb", "tensorboard"}
+#: The folders in one of those are usually named by dates, and so many are looked into.
+_NEWEST_LOGS = 3
 _SAVE_FOLDER = re.compile(r"(?:checkpoints?|ckpts?|step|global_step|epoch|iter|)[-_=]?[0-9]*(?<=.)")
 
 
@@ -47,37 +51,40 @@ def run_around(path: Path, cache: DiskCache, ignore: Sequence[str] = ()) -> tupl
 
 
 def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
-    """The checkpoint's run, if event files lie where trainers put them. Only then is the folder
-    known to be a run's, and worth a search."""
+    """The checkpoint as a run with its event files, if they lie where trainers put them."""
     if not checkpoint.source.files:
         return None
-    folder = files.split(checkpoint.path)[0]
+    folder, name = files.split(checkpoint.path)
     with suppress(CheckpointError):
         while not _has_events(folder):
             folder, name = files.split(folder)
             if not _SAVE_FOLDER.fullmatch(name):
                 return None
-        for run in _runs_below(folder, cache)[0]:
-            if any(own.path == checkpoint.path for own in run.checkpoints):
-                return run
+        # This may be a whole project, with its data sets.
+        others = set(files.list_folder(folder).subfolders) - _LOG_FOLDERS - {name}
+        search = Search([SearchRoot(folder, ignore=tuple(f"/{glob.escape(n)}" for n in others))])
+        search.scan()
+        for run in search.run_names:
+            if any(found.source.path == checkpoint.path for found in search.members(run).values()):
+                return Run(run, [checkpoint], {}, logdir=search.logdir)
     return None
 
 
-def _has_events(path: str, depth: int = 2) -> bool:
-    names = files.list_folder(path).names
-    if any("tfevents" in name for name in names):
-        return True
-    # Below a folder of logs, the next level is usually named by a date.
-    inner = [name for name in names if name in _LOG_FOLDERS] if depth == 2 else names[:depth]
-    for name in inner:
+def _has_events(path: str, levels: int = 2) -> bool:
+    """Whether the folder has event files, or one such as `logs` or `runs/DATE` in it has."""
+    folder = files.list_folder(path)
+    if folder.event_files or not levels:
+        return bool(folder.event_files)
+    inner = folder.subfolders
+    for name in _LOG_FOLDERS.intersection(inner) if levels == 2 else inner[-_NEWEST_LOGS:]:
         with suppress(CheckpointError):
-            if _has_events(files.join(path, name), depth - 1):
+            if _has_events(files.join(path, name), levels - 1):
                 return True
     return False
 
 
 def _runs_below(
-    folder: str, cache: DiskCache, ignore: Sequence[str] = ()
+    folder: str, cache: DiskCache, ignore: Sequence[str]
 ) -> tuple[list[Run], list[str]]:
     catalog = Catalog([SearchRoot(folder, ignore=tuple(ignore))], cache)
     catalog.scan()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,6 @@ from tb_ckpt_plugin.scalars.event_files import EventFile, Setting, read_events
 from tb_ckpt_plugin.scalars.logs import Curve, join, phase_of
 from tb_ckpt_plugin.scalars.placement.formula import Formula
 from tb_ckpt_plugin.scalars.saves import SaveCounters
-from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Run
 
@@ -28,25 +28,30 @@ class RunScalars:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        run_names, folders, own_name = run.logdir
-        self._sources = sources_for(own_name or run.name, run_names, folders)
+        self._sources = run.logdir.sources_of(run.name)
         #: Event files that could not be read in full.
         self.problems: list[str] = []
         self._files = [
             (source, events)
             for source in self._sources.names
-            for events in self._read(folders[source])
+            for events in self._read(run.logdir.event_folders[source])
         ]
         self._logs = join(self._files)
         self.curves = [curve for log in self._logs for curve in log.curves.values()]
 
     def _read(self, path: str) -> Iterator[EventFile]:
-        try:
+        with self._noting_errors():
             folder = files.list_folder(path, fresh=False)
-            for name in folder.names:
-                if "tfevents" in name and (file := folder.file(name)):
-                    yield (events := read_events(file))
-                    self.problems += filter(None, [events.problem])
+            for name in folder.event_files:
+                with self._noting_errors():
+                    if file := folder.file(name):
+                        yield (events := read_events(file))
+                        self.problems += filter(None, [events.problem])
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
         except Gone:
             pass
         except CheckpointError as error:

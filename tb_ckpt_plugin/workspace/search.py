@@ -1,9 +1,9 @@
 """The checkpoints that lie in some places, found from listings alone."""
 
+import itertools
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import cachetools
 
@@ -15,24 +15,14 @@ from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import SETTLING_SECONDS
+from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.workspace.logdir import Logdir, MembersByRun
 
 #: Up to this many checkpoints, the tab looks at every one of them each time.
 FEW_CHECKPOINTS = 200
 #: A first scan shows what it has after this long, and again whenever its time has doubled.
 _PREVIEW_SECONDS = 0.5
-
-MembersByRun = dict[str, dict[str, LocatedCheckpoint]]
-
-
-class Logdir(NamedTuple):
-    """What a scan found around a run, from which its event files are chosen."""
-
-    run_names: Sequence[str] = ()
-    #: The paths of the folders with event files, by the names that TensorBoard gives them.
-    event_folders: Mapping[str, str] = {}
-    #: The run's name among `run_names`, if it goes by another.
-    own_name: str | None = None
 
 
 class Search:
@@ -53,6 +43,9 @@ class Search:
         self._began = self._thorough_began = -1.0
         #: By run and path: the folders of older saves, which a trainer has finished with.
         self._finished: dict[str, dict[str, Visit]] = {}
+        #: The runs whose files have been seen to change since the last scan began.
+        self._distrusted: set[str] = set()
+        #: By path: the folders with checkpoints or event files, and those above them.
         self._visits: dict[str, Visit] = {}
         self._lock = threading.Lock()
         self._deleted: cachetools.LRUCache[tuple[str, str], bool] = cachetools.LRUCache(10_000)
@@ -82,9 +75,11 @@ class Search:
             if (self._thorough_began if fresh and shown is None else self._began) > asked:
                 return
             began, earlier = time.perf_counter(), {}
+            with self._lock:
+                distrusted, self._distrusted = self._distrusted, set()
             if shown is not None and self.is_large:
-                for run, visits in list(self._finished.items()):
-                    earlier.update({} if run in shown else visits)
+                for run in self._finished.keys() - distrusted.union(shown):
+                    earlier.update(self._finished[run])
             self._scan(fresh, earlier)
             self._began, self._has_scanned = began, True
             self._thorough_began = began if fresh and not earlier else self._thorough_began
@@ -117,7 +112,8 @@ class Search:
 
     def distrust(self, run: str) -> None:
         """Make the next scan look at each of the run's files."""
-        self._finished.pop(run, None)
+        with self._lock:
+            self._distrusted.add(run)
 
     def _scan(self, fresh: bool, earlier: Mapping[str, Visit]) -> None:
         warnings: list[str] = []
@@ -144,29 +140,40 @@ class Search:
                     self.has_checkpoints.set()
                 if visit.sources or visit.has_events:
                     kept.append(visit)
-        found, event_folders = _grouped(visits), dict[str, str]()
-        for place, kept in visits.items():
-            for visit in (visit for visit in kept if visit.has_events):
-                name = names.printable(place.run_name(visit.parts))
-                event_folders.setdefault(name, visit.folder.path)
-        self._visits = {
-            up.folder.path: up for kept in visits.values() for v in kept for up in v.lineage()
-        }
+        self.warnings, self.advice = list(map(names.printable, warnings)), _advice(censuses)
+        self._update(visits)
         self._finished = {
             run: dict(_finished(members.values(), self._visits, began))
-            for run, members in found.items()
+            for run, members in self._found.items()
         }
-        with self._lock:
-            for run, members in self._found.items():
-                lost = members.keys() - found.get(run, {}).keys()
-                self._deleted.update(((run, name), True) for name in lost)
-            self.logdir, self.advice = Logdir(list(found), event_folders), _advice(censuses)
-            self._found, self.warnings = found, list(map(names.printable, warnings))
+
+    def _update(self, visits: Mapping[SearchRoot, list[Visit]]) -> None:
+        by_path: dict[str, Visit] = {}
+        for visit in itertools.chain(*visits.values()):
+            by_path.update((up.folder.path, up) for up in visit.lineage())
+        if not _are_alike(by_path, self._visits):
+            found = _grouped(visits)
+            logdir = Logdir.of(found, visits)
+            with self._lock:
+                for run, members in self._found.items():
+                    lost = members.keys() - found.get(run, {}).keys()
+                    self._deleted.update(((run, name), True) for name in lost)
+                self.logdir, self._found = logdir, found
+        self._visits = by_path
+
+
+def _are_alike(now: Mapping[str, Visit], before: Mapping[str, Visit]) -> bool:
+    """Whether the folders have the same names and checkpoints, and so make the same runs."""
+    return now.keys() == before.keys() and all(
+        (visit.folder, visit.sources) == (before[path].folder, before[path].sources)
+        for path, visit in now.items()
+    )
 
 
 def _grouped(visits: Mapping[SearchRoot, list[Visit]]) -> MembersByRun:
-    runs = group_runs(list(visits), visits.__getitem__)
-    return {run: {found.name: found for found in members} for run, members in runs.items()}
+    with collector_paused():
+        runs = group_runs(list(visits), visits.__getitem__)
+        return {run: {found.name: found for found in members} for run, members in runs.items()}
 
 
 def _advice(censuses: Iterable[Census]) -> list[str]:
@@ -177,12 +184,13 @@ def _finished(
     run: Collection[LocatedCheckpoint], visits: Mapping[str, Visit], now: float
 ) -> Iterator[tuple[str, Visit]]:
     """The folders that hold one numbered save each, other than the run's last."""
-    newest = max(found.source.modified_ns for found in run)
-    before = min(newest, (now - SETTLING_SECONDS) * 1e9)
-    for found in run:
+    saves = [f for f in run if f.save and f.label.number is not None]
+    if not saves or files.is_remote(saves[0].folder):
+        return
+    before = min(max(found.source.modified_ns for found in run), (now - SETTLING_SECONDS) * 1e9)
+    for found in saves:
         visit = visits[found.folder]
+        is_old = all(source.files and source.modified_ns < before for source in visit.sources)
         # A folder's date says nothing of the files in its subfolders.
-        is_flat = not visit.folder.subfolders and not files.is_remote(found.folder)
-        is_save = found.save and found.label.number is not None
-        if is_flat and is_save and all(s.files and s.modified_ns < before for s in visit.sources):
+        if is_old and not visit.folder.subfolders:
             yield found.folder, visit

@@ -3,11 +3,18 @@ import os
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin.errors import BadRequest
+from tb_ckpt_plugin import open_checkpoint
+from tb_ckpt_plugin.discovery.places import from_flags
+from tb_ckpt_plugin.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.scalars import tags
 from tb_ckpt_plugin.scalars.placement import formula
 from tb_ckpt_plugin.scalars.sources import sources_for
-from tests.support.events import log, save_all, scalars_of, values_of
+from tb_ckpt_plugin.storage import ranges
+from tb_ckpt_plugin.workspace.catalog import Catalog
+from tb_ckpt_plugin.workspace.disk_cache import DiskCache
+from tb_ckpt_plugin.workspace.paths import run_with_events
+from tb_ckpt_plugin.workspace.run_scalars import RunScalars
+from tests.support.events import log, log_hparams, save_all, scalars_of, values_of
 
 
 def training(first, last, shift=0):
@@ -141,3 +148,42 @@ def test_a_log_that_two_runs_could_have_written_is_given_to_neither(tmp_path):
         save_all(tmp_path / run, by_step(20, 40))
     placed = scalars_of(tmp_path, "small").place()
     assert (placed.values, placed.placement.reason[-14:]) == ({}, "those of large")
+
+
+def test_roots_of_one_name_keep_their_own_logs(tmp_path):
+    for shift, name in enumerate("ab"):
+        log(tmp_path / name / "out", training(1, 20, shift))
+        save_all(tmp_path / name / "out", by_step(10, 20))
+    roots = from_flags("", "", [f"{tmp_path}/{name}/out" for name in "ab"])
+    catalog = Catalog(roots, DiskCache())
+    catalog.scan()
+    found = [list(values_of(RunScalars(run).place()).values()) for run in catalog.runs()]
+    assert found == [[10, 20], [11, 21]]
+
+
+def test_an_event_file_that_cannot_be_read_takes_nothing_from_the_next(tmp_path):
+    refused = log(tmp_path, training(1, 10))
+    log(tmp_path, training(11, 20), began=1.1e9)
+    (tmp_path / f"._{refused.name}").write_bytes(b"\0\5\26\7" + bytes(4092))
+    save_all(tmp_path, by_step(20))
+
+    def refuse(file, size):
+        if file.name == refused.name:
+            raise CheckpointError("refused")
+
+    with ranges.observing(refuse):
+        scalars = scalars_of(tmp_path)
+    assert (scalars.problems, values_of(scalars.place())) == (["refused"], {"step_20.npz": 20})
+
+
+@pytest.mark.parametrize("logs", ["train", "runs/Jan01_10-00-00_host"])
+def test_a_path_finds_the_hparams_below_its_run_and_keeps_out_of_data(tmp_path, logs, monkeypatch):
+    save_all(tmp_path / "checkpoints", by_step(10))
+    for name in (logs, "data[1]/images"):
+        (tmp_path / name).mkdir(parents=True)
+    log_hparams(tmp_path / logs, {"lr": 0.5})
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
+    run = run_with_events(open_checkpoint(tmp_path / "checkpoints"), DiskCache())
+    assert RunScalars(run).hparams == {"lr": 0.5}
+    assert not any("data[1]" in path for path in listed)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tb_ckpt_plugin import check
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.errors import Gone
@@ -15,6 +16,7 @@ from tb_ckpt_plugin.storage import ranges
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.footprint import footprint
+from tests.formats.support import rank_samples
 from tests.support import sparse
 from tests.support.bundles import save
 
@@ -69,3 +71,11 @@ def test_two_threads_read_two_trainers_saves_at_once(tmp_path):
     with ranges.observing(lambda file, size: meeting.wait()), ThreadPoolExecutor(2) as pool:
         problems = pool.map(lambda source: Checkpoint(source, "").problem(), sources)
         assert list(problems) == [None, None]
+
+
+def test_a_cut_save_that_is_a_folder_is_called_damaged_once_it_stands_still(tmp_path):
+    rank_samples.copy("zstd", tmp_path / "step-1")
+    for file in tmp_path.rglob("*.distcp"):
+        os.truncate(file, 10)
+    [checked] = check(tmp_path).checkpoints
+    assert checked.problem.code == "incomplete"

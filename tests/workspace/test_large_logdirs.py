@@ -153,6 +153,9 @@ def test_calls_overlap_only_once_they_prove_slow():
         return number
 
     assert list(overlapped(slow, range(19), 8)) == list(range(19))
+    assert list(overlapped(lambda n: time.sleep(0.001 * (n < 3)) or n, range(999), 2)) == [
+        *range(999)
+    ]
     assert set(overlapped(lambda n: threading.get_ident(), range(50), 8)) == {threading.get_ident()}
 
 
@@ -210,6 +213,14 @@ def test_a_reload_still_notices_what_changed(disk):
     assert [size(runs, run) - before for run in ("r0", "r1", "r3")] == [8, 8, -2]
     assert runs["r4"].checkpoints[-1].problem
     assert list_runs(catalog).runs[2].checkpoints[3].bytes == before + 8
+
+
+def test_a_reload_notices_event_files_beside_saves_that_have_not_changed(disk):
+    catalog = catalog_of(disk)
+    browsed(catalog, "r0")
+    (disk / "r1/events.out.tfevents.1.host").touch()
+    browsed(catalog, "r0")
+    assert catalog.logdir.sources_of("r1").names == ["r1"]
 
 
 def test_whole_runs_appear_while_the_first_scan_goes_on(disk, monkeypatch):

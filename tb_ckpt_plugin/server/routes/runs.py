@@ -11,7 +11,6 @@ from tb_ckpt_plugin.questions import scalars as placing
 from tb_ckpt_plugin.questions import trace as tracing
 from tb_ckpt_plugin.questions.common import Publish, Steps
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
-from tb_ckpt_plugin.scalars.sources import sources_for
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
 from tb_ckpt_plugin.workspace.catalog import Run
@@ -136,8 +135,8 @@ def trace(services: Services, ref: TraceRef) -> Slow[tracing.Trace]:
 
 
 def scalars(services: Services, ref: ScalarsRef) -> placing.Scalars:
-    names, folders, _ = services.catalog.logdir
+    logdir = services.catalog.logdir
     # The sidebar asks about every run in sight, and reading a run's headers may take long.
-    is_unlogged = ref.run in names and not sources_for(ref.run, names, folders).names
+    is_unlogged = ref.run in logdir.run_names and not logdir.sources_of(ref.run).names
     run = Run(ref.run, [], {}) if is_unlogged else services.catalog.run(ref.run)
     return placing.scalars(run, ref)
