@@ -40,6 +40,14 @@ class RawTensor(StoredTensor):
     def has_checksum(self) -> bool:
         return self.checksum is not None
 
+    @property
+    def is_plain(self) -> bool:
+        is_own = not self.checksum or self.checksum.size == self.size * self.dtype.itemsize
+        return is_own and not (self.strides or self.swapped)
+
+    def is_checksummed(self) -> bool:
+        return self.checksum is not None
+
     def checks(self) -> Iterator[Check]:
         if self.checksum:
             yield self.checksum

@@ -48,6 +48,7 @@ def parse(name: str) -> ParsedName:
     return ParsedName(parts, plain[: max(0, len(plain) - len(parts[-1]) - 1)])
 
 
+@lru_cache(maxsize=1 << 12)
 def natural(name: str) -> str:
     """A sort key under which layer_2 comes before layer_10."""
     parts = _DIGITS.split(name)

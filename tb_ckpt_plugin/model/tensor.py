@@ -52,6 +52,11 @@ class Tensor(ABC):
         """Why the values cannot all be read, if that is known without reading."""
         return None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its values are one range of a file as it stands, with any checksum its own."""
+        return False
+
     @abstractmethod
     def read(self, box: Box) -> Array:
         """A new array of the values in `box`. Raises only `CheckpointError`."""

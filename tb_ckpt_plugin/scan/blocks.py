@@ -25,6 +25,11 @@ class Sizes(NamedTuple):
     #: Small tensors share a task until it holds this many elements.
     task_elements: int = 2 << 20
 
+    @property
+    def small_elements(self) -> int:
+        """Tensors of up to this many elements are measured together, as the rows of a stack."""
+        return min(1 << 15, self.block_bytes // 8)
+
 
 def grow(block: Shape, shape: Shape, orders: Sequence[Shape], elements: int) -> Shape:
     """Double `block` up to `elements`. Each order of axes takes turns to extend its first axis

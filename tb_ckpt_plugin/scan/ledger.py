@@ -1,7 +1,7 @@
 """Verifies stored checksums from the bytes that a scan reads anyway."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,15 @@ class Ledger:
         #: Whether to trust nothing that an earlier scan of the same files found.
         self.is_anew = is_anew
         self._parts: dict[Check, list[PartialCrc]] = defaultdict(list)
-        self._decoded: set[Check] = set()
+        self._passed: set[Check] = set()
+
+    def add_plain(self, tensors: Iterable[Tensor]) -> None:
+        """Note plain tensors that were read whole, which verifies them."""
+        self._passed.update([check for tensor in tensors for check in tensor.checks()])
+
+    def has_passed(self, tensor: Tensor) -> bool:
+        """Whether reading has left none of the tensor's checks to run."""
+        return self._passed.issuperset(tensor.checks())
 
     def add(self, tensor: Tensor, crcs: Crcs) -> None:
         """Note that all of `tensor` was read without an error, and gave these CRCs."""
@@ -92,13 +100,15 @@ class Ledger:
         if type(tensor) is not RawTensor:
             for stored, box in tensor.stored_parts(boxes.whole(tensor.shape)):
                 if _was_verified_by_reading(stored, box):
-                    self._decoded.add(stored)
+                    self._passed.add(stored)
 
     def verify(self, check: Check, advance: Callable[[int], None] = lambda count: None) -> None:
         """Like `check.verify`, which `advance` hears of only for the bytes that remain."""
+        if check in self._passed:
+            return
         if isinstance(check, Checksum):
             check.verify(advance, self._parts.get(check, ()))
-        elif check not in self._decoded:
+        else:
             check.verify(advance)
 
 

@@ -29,8 +29,6 @@ Group = Sequence[Measure[Any]]
 THREADS = min(
     6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
-#: Tensors of up to this many elements are measured together, as the rows of a stack.
-_SMALL_ELEMENTS = 1 << 15
 #: The Python that a block costs, and a group of small tensors and each of them, as elements.
 _BLOCK_OVERHEAD, _GROUP_OVERHEAD, _TENSOR_OVERHEAD = 20_000, 500, 64
 
@@ -142,7 +140,7 @@ class Scanner:
 
     def _tasks(self, groups: Sequence[Group], results: dict[int, list[Any]]) -> Iterator[_Task]:
         task, budget = _Task(), self.sizes.task_elements
-        largest_small = min(_SMALL_ELEMENTS, self.sizes.block_bytes // 8)
+        largest_small = self.sizes.small_elements
         for position, group in enumerate(groups):
             tensors = group[0].tensors if len(group) == 1 else _distinct(group)
             size = tensors[0].size if tensors else 0

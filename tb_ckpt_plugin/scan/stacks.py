@@ -1,7 +1,7 @@
 """Measures many small tensors together. The cost here is the Python that each tensor needs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,15 +9,34 @@ import numpy as np
 
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import boxes
-from tb_ckpt_plugin.model.dtypes import Array
+from tb_ckpt_plugin.model.boxes import Box
+from tb_ckpt_plugin.model.dtypes import BYTE, Array
 from tb_ckpt_plugin.model.encodings import RawTensor
-from tb_ckpt_plugin.model.tensor import Tensor
+from tb_ckpt_plugin.model.tensor import Computed, Tensor
 from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.measures import Measure, Stackable, without_traceback
 from tb_ckpt_plugin.storage import read_ahead
+from tb_ckpt_plugin.storage.ranges import ByteRange
 
 #: The bytes of a stack stay in the CPU's cache between being joined and being measured.
 _STACK_BYTES = 1 << 17
+
+
+class Pack(Computed):
+    """The bytes of some plain tensors, one after another. A read fetches and verifies them all."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        super().__init__((sum([t.size * t.dtype.itemsize for t in tensors]),), BYTE, tensors)
+
+    def read(self, box: Box) -> Array:
+        data, errors = _read(self.inputs)
+        for error in errors.values():
+            raise error
+        joined = bytearray().join([data[id(tensor)] for tensor in self.inputs])
+        return boxes.part(np.frombuffer(joined, BYTE), boxes.as_slices(box))
+
+    def ranges_to_prefetch(self, box: Box) -> Iterator[ByteRange]:
+        return iter(())  # It merges its own reads.
 
 
 @collector_paused()
@@ -31,7 +50,8 @@ def measure(measures: Sequence[Measure[Any]]) -> list[Any]:
             results[place] = failed[0]
         else:
             first, last = each.tensors[0], each.tensors[-1]
-            alike[type(each), each.cache_key, first.shape, first.dtype, last.dtype].append(place)
+            question = type(each), each.cache_key, len(each.tensors)
+            alike[question, first.shape, first.dtype, last.dtype].append(place)
     for places in alike.values():
         example = measures[places[0]]
         height = max(1, _STACK_BYTES // len(data[id(example.tensors[0])]))

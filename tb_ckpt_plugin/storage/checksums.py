@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import google_crc32c
+import msgspec
 
 from tb_ckpt_plugin.errors import Damaged
 from tb_ckpt_plugin.storage import ranges
@@ -54,7 +55,7 @@ class PartialCrc(NamedTuple):
     crc: int
 
 
-class Checksum(NamedTuple):
+class Checksum(msgspec.Struct, frozen=True, gc=False):
     """The stored checksum of a byte range. Several tensors may share one."""
 
     file: File

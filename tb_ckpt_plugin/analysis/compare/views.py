@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -119,7 +118,9 @@ class View:
         return View(self.operations + later.operations, self.label + later.label)
 
     def of(self, tensor: Tensor) -> Tensor:
-        return reduce(lambda so_far, operation: operation.apply(so_far), self.operations, tensor)
+        for operation in self.operations:
+            tensor = operation.apply(tensor)
+        return tensor
 
 
 WHOLE = View()

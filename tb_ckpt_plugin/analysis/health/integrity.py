@@ -105,8 +105,9 @@ def verify(
         # A kind of value that we cannot show is no damage.
         return None if isinstance(problem, Unsupported | TooLarge) else problem
 
-    damaged = {v.name: found for v in variables if (found := fault(v.problem, v.tensor.checks()))}
-    undecoded = [v.name for v in variables if v.role != "other" and v.dtype == dtypes.OPAQUE]
+    unproven = [v for v in variables if v.tensor.problem or not known.has_passed(v.tensor)]
+    damaged = {v.name: found for v in unproven if (found := fault(v.problem, v.tensor.checks()))}
+    undecoded = [v.name for v in unproven if v.role != "other" and v.dtype == dtypes.OPAQUE]
     inventory = Inventory(
         len(variables),
         sum(variable.tensor.is_checksummed() for variable in variables),

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from tb_ckpt_plugin.analysis.compare.whole_model import INDEX_TYPES
-from tb_ckpt_plugin.analysis.history.step_stats import ABSENT, CELL, VariableInfo
+from tb_ckpt_plugin.analysis.history.cells import absent
+from tb_ckpt_plugin.analysis.history.step_stats import VariableInfo
 from tb_ckpt_plugin.analysis.layers import groups, structure
 from tb_ckpt_plugin.model.dtypes import Array
 
@@ -37,8 +38,7 @@ def grouped(variables: Sequence[VariableInfo], by: Grouping) -> dict[str, list[i
 
 def rolled_up(cells: Array, members: Sequence[Sequence[int]]) -> Array:
     """Steps x groups, from steps x variables. A fault of any member is the group's."""
-    found = np.empty((len(cells), len(members)), CELL)
-    found[...] = ABSENT
+    found = absent((len(cells), len(members)))
     with np.errstate(all="ignore"):
         for position, own in enumerate(members):
             _fold(cells[:, own], found[:, position])

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
-from tb_ckpt_plugin.analysis.compare.pairing import Pair
-from tb_ckpt_plugin.analysis.history.idle_units import CountIdle, has_units
+from tb_ckpt_plugin.analysis.history import cells, idle_units, packs
+from tb_ckpt_plugin.analysis.history.packs import MeasurePack, PackStats, Pairs
 from tb_ckpt_plugin.analysis.history.vanishing_rows import (
     FindVanishing,
     VanishingRows,
-    is_float_matrix,
+    is_embedding,
 )
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, combined
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
@@ -33,30 +29,13 @@ from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-#: The difference from another checkpoint. `base` is that one's norm, and the last field is about
-#: it too.
-_CHANGE = [
-    *((figure, float) for figure in ("relative", "base", "count")),
-    *((flag, bool) for flag in ("reshaped", "from_non_finite")),
-]
-#: Kept small so that 200 steps of 10,000 variables fit in memory. NaN means "not known".
-CELL = np.dtype(
-    [
-        *((flag, bool) for flag in ("present", "unreadable")),
-        *((count, np.int64) for count in ("size", "nans", "infs")),
-        *((figure, float) for figure in ("norm", "zeros", "low", "high")),
-        ("previous", _CHANGE),
-        ("reference", _CHANGE),
-        # The share of its units that have had no gradient since the previous checkpoint.
-        ("idle", np.float32),
-    ]
-)
-_NO_CHANGE, _RESHAPED = (*[math.nan] * 3, False, False), (*[math.nan] * 3, True, False)
-ABSENT = (False, False, 0, 0, 0, *[math.nan] * 4, _NO_CHANGE, _NO_CHANGE, 0)
-_EMBEDDING = re.compile(r"emb|(?<![a-z])(wte|tok|tokens?|lm_head|shared)(?![a-z])", re.IGNORECASE)
+#: Measures that are read together, by a key that starts with their variable's name.
+Groups = dict[tuple[str, Hashable], list[Measure[Any]]]
+#: A variable's measures, or their results, by what they are for.
+_Plan = dict[str, Any]
 
 
-class VariableInfo(msgspec.Struct, frozen=True, array_like=True):
+class VariableInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str
     shape: Shape
     role: Role
@@ -68,8 +47,8 @@ class VariableInfo(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def of(cls, v: Variable) -> VariableInfo:
-        is_float = dtypes.kind(v.dtype) in ("float", "complex")
-        return cls(v.name, v.shape, v.role, v.type_name, is_float, v.trainable, v.slot_of, v.slot)
+        shape, is_float = v.tensor.shape, dtypes.kind(v.tensor.dtype) in ("float", "complex")
+        return cls(v.name, shape, v.role, v.type_name, is_float, v.trainable, v.slot_of, v.slot)
 
     @property
     def owner(self) -> str:
@@ -91,12 +70,15 @@ class StepStats(msgspec.Struct, frozen=True):
 
 
 class Step(NamedTuple):
-    """What to measure in one checkpoint. Its pairs are by the name of their B, which is its own.
-    A variable that is fused or stacked has a pair for each of its parts."""
+    """What to measure in one checkpoint, and the pairs of which it is the B."""
 
     variables: Sequence[Variable]
-    previous: dict[str, list[Pair]]
-    reference: dict[str, list[Pair]]
+    previous: Pairs
+    reference: Pairs
+
+    @property
+    def baselines(self) -> dict[str, Pairs]:
+        return {"previous": self.previous, "reference": self.reference}
 
 
 class Measured(NamedTuple):
@@ -109,24 +91,58 @@ class Measured(NamedTuple):
 def measure(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> list[Measured]:
     """Reads each variable block by block across the steps, so that one read serves every figure
     and, with a `ledger`, the checksums."""
-    groups, planned = grouped(steps, ledger, scanner)
+    columns = [_Column(step, ledger) for step in steps]
+    groups, packed = _packed(steps, scanner)
+    of_packs = sum(each.tensors[0].size for group in groups.values() for each in group)
+    total = sum(variable.nbytes for step in steps for variable in step.variables)
+    share = min(1, of_packs / (total or 1))
+    results = _results(groups, scanner.within(0, share))
+    for column, planned in zip(columns, packed, strict=True):
+        for positions, each in planned:
+            # If a pack fails, measuring its variables singly gives the error to the right one.
+            if isinstance(found := results[id(each)], PackStats):
+                column.add_pack(positions, found)
+    rests = [column.unmeasured() for column in columns]
+    singles = [
+        step._replace(variables=[step.variables[position] for position in rest])
+        for step, rest in zip(steps, rests, strict=True)
+    ]
+    groups, plans = grouped(singles, ledger, scanner)
+    results = _results(groups, scanner.within(share, 1))
+    with collector_paused():
+        for column, rest, own in zip(columns, rests, plans, strict=True):
+            for position, plan in zip(rest, own, strict=True):
+                column.add(position, {key: results[id(each)] for key, each in plan.items()})
+        return [column.finished() for column in columns]
+
+
+def _results(groups: Groups, scanner: Scanner) -> dict[int, Any]:
+    """By the `id` of their measures."""
     labels = [name for name, _ in groups]
     by_position = dict(planning.run_on_screen_first(list(groups.values()), labels, scanner))
     found = [by_position[position] for position in range(len(groups))]
-    results = dict(zip(map(id, chain(*groups.values())), chain(*found), strict=True))
-    return [
-        _collect(step, [{key: results[id(m)] for key, m in plan.items()} for plan in plans], ledger)
-        for step, plans in zip(steps, planned, strict=True)
-    ]
+    return dict(zip(map(id, chain(*groups.values())), chain(*found), strict=True))
+
+
+@collector_paused()
+def _packed(
+    steps: Sequence[Step], scanner: Scanner
+) -> tuple[Groups, list[list[tuple[list[int], MeasurePack]]]]:
+    groups: Groups = defaultdict(list)
+    shared: packs.Shared = {}
+    planned = [list(packs.plan(s.variables, s.baselines, scanner.sizes, shared)) for s in steps]
+    for step, own in zip(steps, planned, strict=True):
+        for positions, each in own:
+            groups[step.variables[positions[0]].name, each.tensors[0].shape].append(each)
+    return groups, planned
 
 
 @collector_paused()
 def grouped(
     steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner
-) -> tuple[dict[tuple[str, Hashable], list[Measure[Any]]], list[list[dict[str, Measure[Any]]]]]:
-    """The measures that are read together, by a key that starts with their variable's name, and the
-    same measures by step and variable."""
-    groups: dict[tuple[str, Hashable], list[Measure[Any]]] = defaultdict(list)
+) -> tuple[Groups, list[list[_Plan]]]:
+    """The measures of each variable alone: as they are read, and by step and variable."""
+    groups: Groups = defaultdict(list)
     planned = [[_plan(v, step, ledger) for v in step.variables] for step in steps]
     for position, (step, plans) in enumerate(zip(steps, planned, strict=True)):
         for variable, measures in zip(step.variables, plans, strict=True):
@@ -138,84 +154,91 @@ def grouped(
     return groups, planned
 
 
-def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> dict[str, Measure[Any]]:
+def _plan(variable: Variable, step: Step, ledger: Ledger | None) -> _Plan:
     tensor = variable.tensor
-    measures: dict[str, Measure[Any]] = {"summary": Summarize(tensor)}
+    measures: _Plan = {"summary": Summarize(tensor)}
     if ledger:
         measures["crcs"] = ComputeCrcs(tensor, is_anew=ledger.is_anew)
-    if _is_embedding(variable.name) and variable.role == "weight" and is_float_matrix(tensor):
+    if is_embedding(variable):
         measures["vanishing"] = FindVanishing(tensor)
-    for key, pairs in (("previous", step.previous), ("reference", step.reference)):
-        if variable.name not in pairs:
-            continue
-        parts = [(pair, *pair.tensors()) for pair in pairs[variable.name]]
+    for key, pairs in step.baselines.items():
+        parts = [(pair, *pair.tensors()) for pair in pairs.get(variable.name, ())]
         if any(before.shape != after.shape for _, before, after in parts):
             continue
         for number, (pair, before, after) in enumerate(parts):
             measures[f"{key} {number}" if number else key] = Differ(before, after)
-            if key == "previous" and has_units(variable) and not pair.view_b:
-                measures["idle"] = CountIdle(before, after, is_moment=variable.role != "weight")
+            if key == "previous" and not pair.view_b and (units := idle_units.units_of(variable)):
+                measures["idle"] = idle_units.CountIdle(before, after, units)
     return measures
 
 
-@lru_cache(1 << 12)
-def _is_embedding(name: str) -> bool:
-    return _EMBEDDING.search(name) is not None
+class _Column:
+    """Collects the results of one step."""
 
+    def __init__(self, step: Step, ledger: Ledger | None) -> None:
+        self._step, self._ledger = step, ledger
+        self._cells = cells.absent(len(step.variables))
+        self._first_non_finite: dict[str, Shape] = {}
+        self._vanishing_rows: dict[str, VanishingRows] = {}
+        self._former_shapes: dict[str, Shape] = {}
+        self._errors: dict[str, CheckpointError] = {}
+        self._is_compared = True
 
-@collector_paused()
-def _collect(step: Step, results: list[dict[str, Any]], ledger: Ledger | None) -> Measured:
-    cells: list[tuple[Any, ...]] = []
-    first_non_finite, vanishing_rows, errors, is_compared = {}, {}, {}, True
-    for variable, found in zip(step.variables, results, strict=True):
+    def unmeasured(self) -> list[int]:
+        return list((~self._cells["present"]).nonzero()[0].tolist())
+
+    def add_pack(self, positions: list[int], found: PackStats) -> None:
+        variables = self._step.variables
+        self._cells[positions] = found.cells
+        for row, index in found.first_non_finite.items():
+            self._first_non_finite[variables[positions[row]].name] = index
+        if self._ledger:
+            self._ledger.add_plain(variables[position].tensor for position in positions)
+
+    def add(self, position: int, found: _Plan) -> None:
+        step, variable = self._step, self._step.variables[position]
         summary, name = found["summary"], variable.name
         if isinstance(crcs := found.get("crcs"), CheckpointError):
             summary = crcs  # This was just read, while the summary may be from the cache.
-        elif ledger:
-            ledger.add(variable.tensor, found["crcs"])
+        elif self._ledger:
+            self._ledger.add(variable.tensor, found["crcs"])
         # One row of zeros is the usual padding.
         if isinstance(rows := found.get("vanishing"), VanishingRows) and rows.count > 1:
-            vanishing_rows[name] = rows
+            self._vanishing_rows[name] = rows
+        if "previous" not in found and (pairs := step.previous.get(name)) and pairs[0].a:
+            self._former_shapes[name] = pairs[0].a.shape
         if not isinstance(summary, Summary):
-            cells.append((True, True, *ABSENT[2:]))
-            errors[name] = summary
-            continue
+            self._cells[position], self._errors[name] = cells.UNREADABLE, summary
+            return
         if summary.first_non_finite is not None:
-            first_non_finite[name] = summary.first_non_finite
-        is_compared &= not any(isinstance(each, CheckpointError) for each in found.values())
-        size, idle = summary.size or math.nan, found.get("idle")
-        cells.append(
-            (
-                *(True, False, summary.size, summary.nans, summary.infs),
-                *(summary.l2, summary.zeros / size, summary.min, summary.max),
-                _change(found, "previous", name in step.previous),
-                _change(found, "reference", name in step.reference),
-                idle / size if isinstance(idle, int) else 0,
-            )
+            self._first_non_finite[name] = summary.first_non_finite
+        self._is_compared &= not any(isinstance(each, CheckpointError) for each in found.values())
+        self._cells[position] = cells.of_summary(
+            summary,
+            _change(found, "previous", name in step.previous),
+            _change(found, "reference", name in step.reference),
+            idle if isinstance(idle := found.get("idle"), int) else 0,
         )
-    before = [
-        (v, a, found)
-        for v, found in zip(step.variables, results, strict=True)
-        if (pairs := step.previous.get(v.name)) and (a := pairs[0].a)
-    ]
-    stats = StepStats(
-        list(map(VariableInfo.of, step.variables)),
-        np.array(cells, CELL).tobytes(),
-        first_non_finite,
-        vanishing_rows,
-        {v.name: former.shape for v, former, found in before if "previous" not in found},
-        {v.name: former.name for v, former, _ in before if former.name != v.name},
-    )
-    return Measured(stats, errors, is_compared)
+
+    def finished(self) -> Measured:
+        variables, previous = self._step.variables, self._step.previous
+        formers = [(v.name, pairs[0].a) for v in variables if (pairs := previous.get(v.name))]
+        stats = StepStats(
+            list(map(VariableInfo.of, variables)),
+            self._cells.tobytes(),
+            self._first_non_finite,
+            self._vanishing_rows,
+            self._former_shapes,
+            {name: former.name for name, former in formers if former and former.name != name},
+        )
+        return Measured(stats, self._errors, self._is_compared)
 
 
-def _change(results: dict[str, Any], key: str, is_paired: bool) -> tuple[Any, ...]:
+def _change(results: _Plan, key: str, is_paired: bool) -> cells.Fields:
     if key not in results:
-        return _RESHAPED if is_paired else _NO_CHANGE
+        return cells.RESHAPED if is_paired else cells.NO_CHANGE
     found = results[key]
     if f"{key} 1" in results:
         parts = [part for name, part in results.items() if name.startswith(key)]
         found = combined(parts) if all(isinstance(part, Difference) for part in parts) else None
-    if not isinstance(found, Difference):
-        return _NO_CHANGE
-    return found.rel_l2, found.l2_a, found.changed, False, found.a_has_non_finite
+    return cells.of_difference(found) if isinstance(found, Difference) else cells.NO_CHANGE

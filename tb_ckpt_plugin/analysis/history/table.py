@@ -12,14 +12,8 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.compare.pairing import Pair, Rules, pair_up
 from tb_ckpt_plugin.analysis.history import step_stats
-from tb_ckpt_plugin.analysis.history.step_stats import (
-    ABSENT,
-    CELL,
-    Measured,
-    Step,
-    StepStats,
-    VariableInfo,
-)
+from tb_ckpt_plugin.analysis.history.cells import CELL, absent
+from tb_ckpt_plugin.analysis.history.step_stats import Measured, Step, StepStats, VariableInfo
 from tb_ckpt_plugin.analysis.history.vanishing_rows import VanishingRows
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
@@ -83,8 +77,7 @@ class HistoryTable:
     @cached_property
     def cells(self) -> Array:
         """As steps x variables."""
-        table = np.empty((len(self.columns), len(self.variables)), CELL)
-        table[...] = ABSENT
+        table = absent((len(self.columns), len(self.variables)))
         for cells, column in zip(table, self.columns, strict=True):
             cells[: len(column.cells)] = column.cells
         return table
@@ -142,8 +135,7 @@ def _filled(
     stats = found.stats
     variables.update((info.name, info) for info in stats.variables)
     own = [rows.setdefault(info.name, len(rows)) for info in stats.variables]
-    cells = np.empty(len(rows), CELL)
-    cells[...] = ABSENT
+    cells = absent(len(rows))
     cells[own] = np.frombuffer(stats.cells, CELL)
     return replace(
         column,

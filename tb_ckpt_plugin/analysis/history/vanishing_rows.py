@@ -6,6 +6,7 @@ While blocks are merged, a set of rows is an integer with one bit for each.
 import itertools
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Record
+from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.scan import kernels
 from tb_ckpt_plugin.scan.buffers import scratch
 from tb_ckpt_plugin.scan.measures import Stackable
@@ -26,13 +28,20 @@ _LISTED_RANGES = 20
 _LONGEST_AXIS = 1 << 21
 #: The exponent of a row with NaN or Inf, which neither vanishes nor sets the matrix's scale.
 _NON_FINITE = 1 << 20
+_EMBEDDING = re.compile(r"emb|(?<![a-z])(wte|tok|tokens?|lm_head|shared)(?![a-z])", re.IGNORECASE)
 
 
-def is_float_matrix(tensor: Tensor) -> bool:
-    """Whether it is a matrix of floats that `FindVanishing` can take."""
-    shape = tensor.shape
-    is_matrix = len(shape) == 2 and min(shape) > 0 and max(shape) <= _LONGEST_AXIS
-    return is_matrix and dtypes.kind(tensor.dtype) == "float"
+def is_embedding(variable: Variable) -> bool:
+    """Whether it is named like a table of tokens, and `FindVanishing` can take it."""
+    shape = variable.tensor.shape
+    if len(shape) != 2 or variable.role != "weight" or not _names_tokens(variable.name):
+        return False
+    return min(shape) > 0 and max(shape) <= _LONGEST_AXIS and dtypes.kind(variable.dtype) == "float"
+
+
+@lru_cache(1 << 12)
+def _names_tokens(name: str) -> bool:
+    return _EMBEDDING.search(name) is not None
 
 
 class VanishingRows(Record, frozen=True):

@@ -4,6 +4,7 @@ They live in a private pool, so they cannot clash with TensorFlow's. Text is dec
 since one name that is not UTF-8 must not fail a whole message.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
@@ -92,9 +93,14 @@ def _describe() -> descriptor_pb2.FileDescriptorProto:
 _CLASSES = message_factory.GetMessages([_describe()])
 
 
-def parse(name: str, data: bytes, path: str) -> Any:
-    """`data` as the message `name`. `path` is named in the error."""
+def parse_all(name: str, records: Iterable[bytes], path: str) -> Iterator[Any]:
+    """Each record as the message `name`. `path` is named in the error."""
     try:
-        return _CLASSES[f"ckpt.{name}"].FromString(data)
+        yield from map(_CLASSES[f"ckpt.{name}"].FromString, records)
     except DecodeError:
         raise Damaged(f"{path} holds a malformed {name} record") from None
+
+
+def parse(name: str, data: bytes, path: str) -> Any:
+    [message] = parse_all(name, [data], path)
+    return message

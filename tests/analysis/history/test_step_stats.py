@@ -5,14 +5,18 @@ import os
 import ml_dtypes
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import structured_to_unstructured as as_matrix
 
 from tb_ckpt_plugin import CheckpointError, open_checkpoint
 from tb_ckpt_plugin.analysis.compare.pairing import Pair
-from tb_ckpt_plugin.analysis.history.step_stats import CELL, Step, measure
+from tb_ckpt_plugin.analysis.history.cells import CELL
+from tb_ckpt_plugin.analysis.history.step_stats import Step, measure
 from tb_ckpt_plugin.analysis.history.vanishing_rows import FindVanishing, VanishingRows
 from tb_ckpt_plugin.analysis.tensor.differences import Differ
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
+from tb_ckpt_plugin.scan.blocks import Sizes
 from tb_ckpt_plugin.scan.ledger import Ledger
+from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine
 from tests.support import bundles
@@ -20,6 +24,10 @@ from tests.support.bundles import normal, opened
 
 SHAPES = {"scalar": (), "empty": (0, 3), "small": (9, 4), "medium": (90, 90), "large": (500, 300)}
 BYTES = 4 * sum(int(np.prod(shape)) for shape in SHAPES.values())
+
+
+class SinglySizes(Sizes):
+    small_elements = 0
 
 
 def save(tmp_path, step):
@@ -133,3 +141,42 @@ def test_vanishing_rows(tmp_path, any_scanner, dtype, width):
         VanishingRows(13, [[10, 11], [13, 14], [20, 21], [60, 70]]),
         VanishingRows(0, []),
     ]
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float32, np.float64, ml_dtypes.bfloat16, np.int8, np.int64, np.complex64]
+)
+def test_small_variables_get_the_same_cells_together_as_singly(tmp_path, dtype):
+    def values(step):
+        moving, still = normal(24, dtype=float, seed=step) * 20, normal(24, dtype=float) * 20
+        found = {
+            "fc/bias": np.where(np.arange(24) < 9, still, moving),
+            "fc/bias/Adam": np.where(np.arange(24) < 5, still * 0.9**step, moving),
+            "fc/kernel": moving.reshape(4, 6),
+            "frozen": still,
+            "from_zero": moving * step,
+            "grown": moving[: 3 + step],
+            "scalar": moving[0],
+        }
+        if dtype not in (np.int8, np.int64):
+            found["spoiled"] = np.where(np.arange(24) == step + 7, np.nan, moving).reshape(6, 4)
+            found["ruined"] = moving * (np.nan if step else 1)
+            found["mask"] = np.where(still > 0, -np.inf, 0)
+        found = {name: np.asarray(each).astype(dtype) for name, each in found.items()}
+        return {**found, "cast": moving.astype(np.float16 if step else np.float32)}
+
+    run = steps([bundles.save(tmp_path / f"c-{step}", values(step)) for step in range(3)])
+    singly = measure(run, None, Scanner(sizes=SinglySizes()))
+    for together, alone in zip(measure(run, None, Scanner()), singly, strict=True):
+        own, expected = (np.frombuffer(each.stats.cells, CELL) for each in (together, alone))
+        np.testing.assert_allclose(as_matrix(own, float), as_matrix(expected, float), rtol=1e-12)
+        assert together.stats.first_non_finite == alone.stats.first_non_finite
+        assert together.stats.former_shapes == alone.stats.former_shapes
+
+
+def test_a_corrupt_small_variable_spoils_no_neighbour(tmp_path):
+    prefix = bundles.save(tmp_path / "c", {name: np.full(8, 2.0, np.float32) for name in "abc"})
+    bundles.flip(f"{prefix}.data-00000-of-00001", 40)
+    [found] = measure(steps([prefix]), Ledger(), Scanner())
+    assert list(found.errors) == ["b"]
+    assert [cells(found)[name]["high"] for name in "ac"] == [2, 2]

@@ -44,6 +44,9 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
 
     Without a scanner nothing is matched by its contents, though small samples may be read.
     """
+    if not (rules.pairs or rules.renames) and _are_namesakes(a, b, same_run=rules.same_run):
+        both = zip(a.variables, b.variables, strict=True)
+        return [Pair(one, other) for one, other in both if not one.bookkeeping]
     state = PairingState(a.variables, b.variables)
     for text_a, text_b in rules.pairs:
         by_hand.take(state, a, b, text_a, text_b)
@@ -70,6 +73,20 @@ def pair_up(a: Checkpoint, b: Checkpoint, rules: Rules, scanner: Scanner | None)
     pairs = list(state.in_order())
     optimizer_state.explain_unpaired(pairs)
     return pairs
+
+
+def _are_namesakes(a: Checkpoint, b: Checkpoint, *, same_run: bool) -> bool:
+    """Whether they list the same variables, and no name leaves anything to guess."""
+    if len(a.variables) != len(b.variables):
+        return False
+    for one, other in zip(a.variables, b.variables, strict=True):
+        if one.name != other.name or one.tensor.shape != other.tensor.shape:
+            return False
+        if one.bookkeeping != other.bookkeeping or one.slot_of != other.slot_of:
+            return False
+        if not same_run and (one.role == "optimizer" or one.slot_of or "#" in one.name):
+            return False
+    return True
 
 
 def _rename(state: PairingState, rules: Rules) -> None:

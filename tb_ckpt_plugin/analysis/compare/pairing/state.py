@@ -49,12 +49,17 @@ class Pair:
 
     @property
     def fits(self) -> bool:
-        return bool(self.a and self.b) and len({side.shape for side in self.tensors()}) == 1
+        if not (self.a and self.b):
+            return False
+        a, b = self.tensors()
+        return a.shape == b.shape
 
     def tensors(self) -> tuple[Tensor, Tensor]:
         """Both sides as they are compared."""
         assert self.a is not None
         assert self.b is not None
+        if self.view_a is self.view_b is WHOLE:
+            return self.a.tensor, self.b.tensor
         return self.view_a.of(self.a.tensor), self.view_b.of(self.b.tensor)
 
     def assume(self, guess: Guess, reason: str, a: View = WHOLE, b: View = WHOLE) -> None:
