@@ -31,12 +31,11 @@ class HistoryArrays:
     ) -> None:
         rows = [row for row, info in enumerate(history.variables) if info.role == role]
         self.variables = [history.variables[row] for row in rows]
-        table = history.cells[:, rows]
         # A model that is built by its first batch may be saved before that, with no weights.
-        is_built = np.logical_or.accumulate(table["present"].any(axis=1))
+        is_built = np.logical_or.accumulate(history.cells["present"][:, rows].any(axis=1))
         kept = [i for i, c in enumerate(history.columns) if is_built[i] and c.checkpoint in whole]
         self.columns = [history.columns[i] for i in kept]
-        self.cells = table[kept]
+        self.cells = history.cells[np.ix_(np.array(kept, int), np.array(rows, int))]
         # A change from a damaged checkpoint says nothing about the training.
         is_tainted = [bool(c.previous) and c.previous not in whole for c in self.columns]
         for figure in ("relative", "count"):
@@ -94,6 +93,8 @@ class HistoryArrays:
         is_step = self._each(column.checkpoint not in self._extras for column in self.columns)
         has_ended = np.logical_or.accumulate(self.non_finite.any(axis=1) & is_step)
         kept = is_step & (past_non_finite | ~has_ended)
+        if kept.all():
+            return self
         part = copy.copy(self)
         part.columns = [column for column, keep in zip(self.columns, kept, strict=True) if keep]
         part.cells, part.judged = self.cells[kept], self.judged[kept]

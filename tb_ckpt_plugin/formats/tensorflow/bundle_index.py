@@ -85,13 +85,12 @@ class BundleIndex:
         self._shards: dict[int, File] = {}
 
     def _parsed(self, records: Iterable[bytes]) -> list[_Entry]:
-        # A variable that is stored in slices has no bytes of its own.
-        return [
-            _Entry(
-                m.dtype, m.shape, m.shard_id, m.offset, n := m.size, m.crc32c, () if n else m.slices
-            )
-            for m in messages.parse_all("BundleEntry", records, self._path)
-        ]
+        entries = []
+        for m in messages.parse_all("BundleEntry", records, self._path):
+            size = m.size
+            parts = () if size else m.slices  # A sliced variable has no bytes of its own.
+            entries.append(_Entry(m.dtype, m.shape, m.shard_id, m.offset, size, m.crc32c, parts))
+        return entries
 
     def _entry(self, key: bytes) -> _Entry:
         return self._parsed([self._entries[key]])[0]

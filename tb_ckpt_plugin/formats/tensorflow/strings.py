@@ -28,7 +28,7 @@ class Strings(DecodedWhole):
 
     @property
     def byte_range(self) -> ByteRange:
-        return ByteRange(*self.checksum[:3])
+        return ByteRange(self.checksum.file, self.checksum.offset, self.checksum.size)
 
     def decode(self) -> Array:
         file, offset, size = self.byte_range

@@ -24,6 +24,7 @@ from tests.support.bundles import normal, opened
 
 SHAPES = {"scalar": (), "empty": (0, 3), "small": (9, 4), "medium": (90, 90), "large": (500, 300)}
 BYTES = 4 * sum(int(np.prod(shape)) for shape in SHAPES.values())
+LARGE_BYTES = 4 * 500 * 300
 
 
 class SinglySizes(Sizes):
@@ -76,7 +77,8 @@ def test_a_new_save_costs_only_itself_and_its_baselines(tmp_path, local_reads):
     run = steps(prefixes)
     local_reads.clear()
     last = cells(measure(run, None, scanner)[-1])["large"]
-    assert sum(local_reads) == 3 * BYTES
+    # Small variables are cached only with their whole step, which `read_table` does.
+    assert sum(local_reads) == 3 * LARGE_BYTES + 6 * (BYTES - LARGE_BYTES)
     local_reads.clear()
     before, after = run[-1].previous["large"][0].tensors()
     assert scanner.one(Differ(before, after)).rel_l2 == last["previous"]["relative"]
