@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import struct
 import subprocess
@@ -223,11 +224,16 @@ def test_listing_an_orbax_save_fetches_only_its_index(store, upload, tmp_path):
     assert len(store.seen) < 40
 
 
-def write_like_torch(path, count):
-    """Tensors of 1,000 floats, each aligned to 64 bytes and followed by a descriptor."""
+def state_dict(count):
+    """The pickle of so many tensors of 1,000 floats."""
     storage = b"(Vstorage\nctorch\nFloatStorage\nV%d\nVcpu\nI1000\ntQ"
     entry = b"Vw%d\nctorch._utils\n_rebuild_tensor_v2\n(" + storage + b"K\0(I1000\nt(K\1t\x89}tR"
-    pickled = b"\x80\x02}(" + b"".join(entry % (n, n) for n in range(count)) + b"u."
+    return b"\x80\x02}(" + b"".join(entry % (n, n) for n in range(count)) + b"u."
+
+
+def write_like_torch(path, count):
+    """Each tensor is aligned to 64 bytes, and followed by a descriptor."""
+    pickled = state_dict(count)
     values = {f"data/{n}": np.full(1000, n, "<f4").tobytes() for n in range(count)}
     with open(path, "wb") as file:
         unseekable = SimpleNamespace(write=file.write, flush=file.flush)
@@ -241,12 +247,41 @@ def write_like_torch(path, count):
     return archive
 
 
-def test_a_pytorch_file_of_900_tensors_lists_in_five_requests(store, upload, tmp_path):
-    write_like_torch(tmp_path / "m.pt", 900)
+def write_like_old_torch(path, count):
+    """The format before PyTorch 1.6: five pickles, and then each storage after its count."""
+    start = [0x1950A86A20F9469CFC6C, 1001, {"little_endian": True}]
+    before, keys = b"".join(pickle.dumps(part, 2) for part in start), [*map(str, range(count))]
+    values = (struct.pack("<q", 1000) + np.full(1000, n, "<f4").tobytes() for n in range(count))
+    path.write_bytes(before + state_dict(count) + pickle.dumps(keys, 2) + b"".join(values))
+
+
+@pytest.mark.parametrize("write", [write_like_torch, write_like_old_torch])
+def test_a_pytorch_file_of_900_tensors_lists_in_five_requests(store, upload, tmp_path, write):
+    write(tmp_path / "m.pt", 900)
     checkpoint = open_checkpoint(f"{upload()}/m.pt")
     assert (len(checkpoint.variables), checkpoint.problem()) == (900, None)
     assert len(store.seen) <= 5
     assert checkpoint["w777"][...].tolist() == [777] * 1000
+
+
+def test_check_reads_the_counts_that_listing_an_old_pytorch_file_skips(upload, tmp_path):
+    write_like_old_torch(tmp_path / "m.pt", 3)
+    assert check(upload()).checkpoints[0].problem is None
+    with open(tmp_path / "m.pt", "r+b") as file:
+        file.seek(-4008, os.SEEK_END)
+        file.write(b"X")
+    write_like_old_torch(tmp_path / "sound.pt", 3)
+    [damaged] = [checked for checked in check(upload()).checkpoints if not checked.whole]
+    assert "not of the size that the pickle gives" in damaged.problem.message
+
+
+def test_a_walk_reads_no_index_of_a_whole_set_of_shards(store, upload, tmp_path):
+    shards = {name: f"model-0000{n}-of-00002.safetensors" for n, name in enumerate("ab", 1)}
+    for name, shard in shards.items():
+        save_file({name: normal(3)}, tmp_path / shard)
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    [[source]] = [visit.sources for visit in walk(upload())]
+    assert (len(source.files), len(store.seen)) == (3, 1)
 
 
 def test_check_reads_the_member_headers_that_a_listing_skips(upload, tmp_path):

@@ -3,7 +3,8 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import cachetools
@@ -73,14 +74,14 @@ def group(
     The first group of `index_name` is the stem that the index shares with its shards.
     """
     loose = {file.name: file for file in found}
-    for name in folder.names if index_name else ():
-        match = name.endswith(".json") and index_name and index_name.fullmatch(name)
-        if not match or recognition.is_temporary(name) or not (index := folder.file(name)):
+    matches = (index_name.fullmatch(n) for n in folder.names if index_name and n.endswith(".json"))
+    indexes = [match for match in matches if match and not recognition.is_temporary(match[0])]
+    for match in indexes:
+        if not (index := folder.file(match[0])):
             continue
-        try:
-            listed = _shard_names(index)
-        except CheckpointError:
-            listed = ()
+        listed = _only_set(loose, match[1]) if len(indexes) == 1 else ()
+        with suppress(CheckpointError):
+            listed = listed or _shard_names(index)
         # Shards are written first, so a half-written index takes those that share its stem.
         like = re.compile(rf"{re.escape(match[1])}(\.\w+)*(-\d+-of-\d+|_\d{{5}})\..*")
         listed = listed or tuple(filter(like.fullmatch, loose))
@@ -95,6 +96,16 @@ def group(
     for name, file in loose.items():
         sets[_set_of(name) or name].append(file)
     yield from map(tuple, sets.values())
+
+
+def _only_set(loose: Mapping[str, File], stem: str) -> tuple[str, ...]:
+    """The shards of `stem`, if they are all there and nothing else could be in their index.
+    This spares reading the index of every save, which in a bucket takes two requests each."""
+    shards = [file for name, file in loose.items() if not name.startswith("optimizer")]
+    sets = {_set_of(file.name) for file in shards}
+    only = sets.pop() if len(sets) == 1 else None
+    is_whole = only and only[0] == stem and not first_missing(shards, 1)
+    return tuple(file.name for file in shards) if is_whole else ()
 
 
 def _set_of(name: str) -> tuple[str, ...] | None:

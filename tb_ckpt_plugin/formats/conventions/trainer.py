@@ -12,7 +12,6 @@ from itertools import chain
 from msgspec import structs
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, TooLarge, Unsupported
-from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
@@ -111,14 +110,13 @@ def _fault(record: File) -> CheckpointError | None:
 
 
 def _archive_fault(file: File) -> CheckpointError | None:
-    """Listing a remote PyTorch file skips the headers of its members."""
-    from tb_ckpt_plugin.formats.containers import archives
+    """Listing a remote PyTorch file skips the headers of its storages."""
+    from tb_ckpt_plugin.formats.pytorch import containers
 
     if not files.is_remote(file.path) or file.name.endswith((".json", ".safetensors")):
         return None
     try:
-        is_zip = recognition.read_head(file).startswith(recognition.ZIP_MAGIC)
-        return archives.damage(file) if is_zip else None
+        return containers.unlisted_damage(file)
     except CheckpointError as error:
         return error.with_traceback(None)
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
+from tb_ckpt_plugin.errors import CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.containers import archives
 from tb_ckpt_plugin.formats.containers.members import Member
@@ -19,6 +19,7 @@ from tb_ckpt_plugin.storage.files import File
 _EXPECTED = "a file from torch.save"
 #: Outside a zip archive, each storage follows the count of its elements.
 _COUNT_BYTES = 8
+_TAR_STARTS = (b".", b"sys_info")
 
 
 def load(file: File) -> Saved:
@@ -27,7 +28,21 @@ def load(file: File) -> Saved:
         return load_zip(file)
     if recognition.type_by_magic(head) != FILE_TYPE:
         raise recognition.mismatch(file, _EXPECTED)
-    return tar.load(file) if head.startswith((b".", b"sys_info")) else _load_legacy(file)
+    if head.startswith(_TAR_STARTS):
+        return tar.load(file)
+    return _load_legacy(file, by_layout=files.is_remote(file.path))
+
+
+def unlisted_damage(file: File) -> CheckpointError | None:
+    """Reads the small header before each storage, which listing a remote file skips."""
+    head = recognition.read_head(file)
+    if head.startswith(recognition.ZIP_MAGIC):
+        return archives.damage(file)
+    if recognition.type_by_magic(head) != FILE_TYPE or head.startswith(_TAR_STARTS):
+        return None
+    storages = _load_legacy(file, by_layout=False).storages
+    wrong = (Damaged(f"{file.path}: {m.problem}") for m in storages.values() if m.problem)
+    return next(wrong, None)
 
 
 def load_zip(file: File, within: Member | None = None) -> Saved:
@@ -62,9 +77,11 @@ def _constants(member: Member) -> object:
     return loaded.value
 
 
-def _load_legacy(file: File) -> Saved:
+def _load_legacy(file: File, *, by_layout: bool) -> Saved:
     """Five pickles (a magic number, a version, the machine, the object, a list of keys), then the
-    storages in the order of that list, always little-endian."""
+    storages in the order of that list, always little-endian.
+
+    With `by_layout`, the storages' own counts are not read if they fill the file exactly."""
     stream = Stream(Member.whole(file))
     *_, loaded, listed = (stream.pickle() for _ in range(5))
     known = {found.key: found for found in map(reference, loaded.references) if found}
@@ -82,7 +99,8 @@ def _load_legacy(file: File) -> Saved:
         if position >= 1 << 62:
             raise Damaged(f"{file.path} gives a storage an impossible size")
     # With no checksum and no offsets, these counts are the only sign that a size is wrong.
-    present = [key for key in keys if storages[key].offset <= file.size]
+    is_proven = by_layout and position == file.size
+    present = [] if is_proven else [key for key in keys if storages[key].offset <= file.size]
     counts = np.zeros((len(present), _COUNT_BYTES), np.uint8)
     if present:
         with ranges.reading(file) as reader:
