@@ -22,7 +22,7 @@ test: kernel frontend browser $(if $(filter Linux,$(shell uname)),sanitize)
 	cd frontend && npm test
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-# The kernel's tests again, on a build that allows no warning and has the sanitizers in it.
+# The C code's tests again, on a build that allows no warning and has the sanitizers in it.
 sanitize: .venv/has-test
 	rm -rf build/sanitized
 	mkdir -p build/sanitized
@@ -30,8 +30,10 @@ sanitize: .venv/has-test
 	CFLAGS='$(STRICT_CFLAGS)' $(BIN)/python setup.py --quiet build_ext --force \
 		--build-lib build/sanitized --build-temp build/sanitized/objects
 	test -f build/sanitized/tb_ckpt_plugin/scan/kernels/_native*.so
+	test -f build/sanitized/tb_ckpt_plugin/storage/_rows*.so
 	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
-		$(BIN)/python -m pytest --capture=sys -o pythonpath=build/sanitized tests/scan/test_kernels.py
+		$(BIN)/python -m pytest --capture=sys -o pythonpath=build/sanitized \
+		tests/scan/test_kernels.py tests/storage/test_rows.py
 
 # Installs the package into real training environments, and from each kind of source.
 installs: .venv/has-installs
@@ -77,4 +79,4 @@ frontend/node_modules/.bin/biome: frontend/package-lock.json | .venv/has-test
 
 clean:
 	rm -rf .venv build dist demo/logs frontend/node_modules tb_ckpt_plugin/static *.egg-info
-	rm -f tb_ckpt_plugin/scan/kernels/*.so
+	rm -f tb_ckpt_plugin/scan/kernels/*.so tb_ckpt_plugin/storage/*.so

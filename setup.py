@@ -22,17 +22,24 @@ IS_STABLE_ABI = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py
 GNU_FLAGS = ["-std=c11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 MSVC_FLAGS = ["/std:c11", "/O2", "/fp:precise"]
 
-KERNEL = Extension(
-    "tb_ckpt_plugin.scan.kernels._native",
-    [SOURCE],
-    depends=[HEADER],
-    define_macros=[
-        ("SOURCE_DIGEST", str(SOURCE_DIGEST)),
-        *[("Py_LIMITED_API", "0x030b0000")] * IS_STABLE_ABI,
-    ],
-    py_limited_api=IS_STABLE_ABI,
-    optional=True,
-)
+
+def extension(source: str, *depends: str) -> Extension:
+    return Extension(
+        source.removesuffix(".c").replace("/", "."),
+        [source],
+        depends=list(depends),
+        define_macros=[
+            ("SOURCE_DIGEST", str(SOURCE_DIGEST)),
+            *[("Py_LIMITED_API", "0x030b0000")] * IS_STABLE_ABI,
+        ],
+        py_limited_api=IS_STABLE_ABI,
+        optional=True,
+    )
+
+
+EXTENSIONS = [extension(SOURCE, HEADER)]
+if sys.platform != "win32":  # Windows has no pread.
+    EXTENSIONS.append(extension("tb_ckpt_plugin/storage/_rows.c"))
 
 
 class BuildKernel(build_ext):  # type: ignore[misc]
@@ -55,7 +62,7 @@ class SdistWithFrontend(sdist):  # type: ignore[misc]
 
 
 setup(
-    ext_modules=[KERNEL],
+    ext_modules=EXTENSIONS,
     cmdclass={"build_ext": BuildKernel, "build_py": BuildWithFrontend, "sdist": SdistWithFrontend},
     options={"bdist_wheel": {"py_limited_api": "cp311"}} if IS_STABLE_ABI else {},
 )

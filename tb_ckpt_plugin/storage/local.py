@@ -9,6 +9,7 @@ import os
 import stat
 import threading
 import time
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +19,11 @@ import cachetools
 from tb_ckpt_plugin.errors import Incomplete
 from tb_ckpt_plugin.storage import windows
 from tb_ckpt_plugin.storage.backend import Buffer, File, Folder, Pruning, explained, outdated
+
+try:
+    from tb_ckpt_plugin.storage import _rows
+except ImportError:  # It is not built on Windows, or without a compiler.
+    _rows = None  # type: ignore[assignment]
 
 THREADS = 32
 #: Some file systems keep dates this coarsely, so a second change may not move a folder's date.
@@ -125,8 +131,11 @@ class _LocalReader:
     def fill(self, offsets: Sequence[int], rows: Buffer) -> None:
         read_at = getattr(os, "preadv", _read_by_seeking)  # Windows has no preadv.
         descriptor, width = self._handle.fileno(), rows.shape[1]
-        flat, done = rows.reshape(-1).data, 0
-        for offset in offsets:
+        flat, filled = rows.reshape(-1).data, 0
+        if _rows and len(offsets) > 1:
+            filled = _rows.read_rows(descriptor, array("q", offsets), flat)
+        done = filled * width
+        for offset in offsets[filled:]:
             end, shift = done + width, offset - done
             while done < end:
                 into = flat[done:end][:_LONGEST_READ]

@@ -376,14 +376,25 @@ INLINE int count_bins(const Source *source, ptrdiff_t size, const double *edges,
 /* ---- Copying a transposed matrix */
 
 #define SQUARE 16
+/* Rows a power of two apart evict each other from the cache, so a square whose columns are
+ * contiguous is turned on the stack, and each cache line is touched once. */
 #define COPY_SQUARE(type)                                                                          \
+    if (row_stride == itemsize && bottom - top == SQUARE && right - left == SQUARE) {              \
+        type before[SQUARE][SQUARE], after[SQUARE][SQUARE];                                        \
+        for (int j = 0; j < SQUARE; j++)                                                           \
+            memcpy(before[j], in + top * itemsize + (left + j) * column_stride, sizeof *before);   \
+        for (int i = 0; i < SQUARE; i++)                                                           \
+            for (int j = 0; j < SQUARE; j++) after[i][j] = before[j][i];                           \
+        for (int i = 0; i < SQUARE; i++)                                                           \
+            memcpy(out + ((top + i) * columns + left) * itemsize, after[i], sizeof *after);        \
+        break;                                                                                     \
+    }                                                                                              \
     for (ptrdiff_t i = top; i < bottom; i++)                                                       \
         for (ptrdiff_t j = left; j < right; j++)                                                   \
-            memcpy(out + (i * columns + j) * (ptrdiff_t)sizeof(type),                              \
-                   in + i * row_stride + j * column_stride, sizeof(type));                         \
+            memcpy(out + (i * columns + j) * itemsize, in + i * row_stride + j * column_stride,    \
+                   sizeof(type));                                                                  \
     break
 
-/* Small squares keep the cache lines of both matrices in use until they are done with. */
 INLINE void copy_matrix(const char *restrict in, ptrdiff_t rows, ptrdiff_t columns,
                         ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t itemsize,
                         char *restrict out) {
