@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +19,12 @@ from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions import check as checking
-from tb_ckpt_plugin.questions import compare as comparing
 from tb_ckpt_plugin.questions import history as histories
-from tb_ckpt_plugin.questions.derivations import comparable
+from tb_ckpt_plugin.questions.diff import DiffRequest, diff
+from tb_ckpt_plugin.questions.history_sources import HistoryPaths, history_at
 from tb_ckpt_plugin.scan.scanning import Scanner
-from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.engine import Engine
-from tb_ckpt_plugin.workspace.paths import Path, run_around, run_with_events
+from tb_ckpt_plugin.workspace.paths import Path
 
 #: A checkpoint, its path, or a mapping of arrays such as a live model's `state_dict()`.
 Model = Checkpoint | Path | Mapping[Any, Any]
@@ -62,7 +61,7 @@ def compare(
     A's names to replacements. A pair is `close` if every element has |B - A| <= atol + rtol * |A|.
     With `overlap`, a pair whose shapes differ is measured where both have values.
     """
-    request = comparing.CompareRequest(
+    request = DiffRequest(
         infer=infer,
         pairs=tuple((pairs or {}).items()),
         renames=tuple((renames or {}).items()),
@@ -70,9 +69,7 @@ def compare(
         atol=atol,
         overlap=overlap,
     )
-    a, b = _opened(a), _opened(b)
-    runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
-    return comparing.compare(*comparable(a, b, request), request, Scanner(), runs=runs)
+    return diff(_opened(a), _opened(b), request, Scanner()).result
 
 
 def distances(checkpoints: Iterable[Model]) -> Array:
@@ -133,9 +130,7 @@ def check(path: Path, since: int | None = None) -> checking.Check:
 
 def history(path: Path, metric: histories.Metric = "previous") -> histories.History:
     """Each weight of a run, save by save, as `tb-ckpt history` gives it."""
-    if metric not in get_args(histories.Metric):
+    if metric not in ("previous", "first", "norm", "zeros"):
         raise BadRequest(f"the metric must be previous, first, norm or zeros, not {metric!r}")
-    engine = Engine()
-    run, series = run_around(path, engine.cache)
-    request = histories.HistoryRequest(metric=metric, series=series)
-    return histories.history(run, request, engine.scanner(), None)
+    engine, request = Engine(), histories.HistoryRequest(metric=metric)
+    return history_at(HistoryPaths(path), request, engine.cache, engine.scanner())

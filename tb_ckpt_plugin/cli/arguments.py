@@ -8,6 +8,7 @@ _ROLES = ("weight", "optimizer", "other")
 _METRICS = ("previous", "first", "norm", "zeros")
 _ORDERS = ("rel_l2", "max_abs", "cosine", "changed", "name", "position")
 _CHECKPOINT = "a checkpoint: its prefix, any of its files, or a folder (its newest)"
+_MERGE = "merge a LoRA adapter into BASE, by default the model that its config names"
 
 
 def _pattern(text: str) -> str:
@@ -66,17 +67,11 @@ def _add_ignore(command: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_derivations(command: argparse.ArgumentParser) -> None:
+def _add_derivations(command: argparse.ArgumentParser, merge: str = _MERGE) -> None:
     command.add_argument(
         "--dequantize", action="store_true", help="unpack quantised weights; apply pruning masks"
     )
-    command.add_argument(
-        "--merge",
-        nargs="?",
-        const="",
-        metavar="BASE",
-        help="merge a LoRA adapter into BASE, by default the model that its config names",
-    )
+    command.add_argument("--merge", nargs="?", const="", metavar="BASE", help=merge)
 
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
@@ -224,6 +219,7 @@ def _parser() -> argparse.ArgumentParser:
         help="only these, ends included",
     )
     _add_ignore(history)
+    _add_derivations(history, "follow the change that a LoRA adapter makes; DoRA needs its BASE")
     _add_filters(history)
 
     check = add("check", "verify checksums, and look for NaN and other signs of trouble")

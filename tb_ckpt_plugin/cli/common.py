@@ -1,6 +1,5 @@
 """What several commands need."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,6 +9,7 @@ from tb_ckpt_plugin.cli import terminal
 from tb_ckpt_plugin.model.variable import ROLES, Role
 
 if TYPE_CHECKING:
+    from tb_ckpt_plugin.questions.derive import Deriver
     from tb_ckpt_plugin.scan.scanning import Scanner
 
 
@@ -25,7 +25,8 @@ def scanning(arguments: Namespace, label: str) -> Iterator["Scanner"]:
     def announce(estimate: Estimate, quick_look: object) -> None:
         sentence = f"{terminal.size(estimate.bytes)} to read, in {_duration(estimate.seconds)}."
         if not only_estimates:
-            print(sentence, file=sys.stderr)
+            if not budget.is_long:  # The first estimate covers the later stages.
+                terminal.warn(sentence)
             return
         if arguments.json:
             terminal.write_json(estimate)
@@ -36,6 +37,19 @@ def scanning(arguments: Namespace, label: str) -> Iterator["Scanner"]:
     budget = Budget(-1 if only_estimates else LONG_SECONDS, announce)
     with closing(Engine(arguments.scheduler)) as engine, terminal.progress(label) as report:
         yield engine.scanner(report, budget)
+
+
+@contextmanager
+def deriving(arguments: Namespace) -> Iterator["Deriver"]:
+    """For `--merge` and `--dequantize`. Its warnings go to standard error."""
+    from tb_ckpt_plugin.questions.derive import Deriver  # `runs` starts faster.
+
+    deriver = Deriver(arguments.merge, arguments.dequantize)
+    try:
+        yield deriver
+    finally:
+        for warning in sorted(deriver.warnings):
+            terminal.warn(warning)
 
 
 def _duration(seconds: float) -> str:

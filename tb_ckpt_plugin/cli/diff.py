@@ -8,14 +8,13 @@ import msgspec
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.compare.rows import Order, Row, in_order
-from tb_ckpt_plugin.cli import common, deriving, diff_tables, terminal
+from tb_ckpt_plugin.cli import common, diff_tables, terminal
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.variable import ROLES
-from tb_ckpt_plugin.questions import compare, derivations, spectra, whole_model
+from tb_ckpt_plugin.questions import compare
+from tb_ckpt_plugin.questions.diff import DiffRequest, diff
 from tb_ckpt_plugin.questions.spectra import ChangeSpectra
-from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-from tb_ckpt_plugin.workspace.paths import run_with_events
 
 _STATUSES = {"same": 0, "different": 1, "unknown": 2}
 #: With the verdict, this many rows and settings fit a screen of 24 lines.
@@ -25,8 +24,9 @@ _ROWS, _SETTINGS = 12, 4
 def run(arguments: Namespace) -> int:
     if arguments.csv and (arguments.json or arguments.layers):
         raise BadRequest("--csv prints the rows alone, and goes with neither --json nor --layers")
-    a, b = deriving.open_pair(arguments)
-    request = compare.CompareRequest(
+    with common.deriving(arguments) as deriver:
+        a, b = deriver.pair((arguments.a, arguments.b), (arguments.scope_a, arguments.scope_b))
+    request = DiffRequest(
         **common.filters(arguments, ROLES if arguments.all else ("weight", "other")),
         infer=not arguments.no_infer,
         pairs=tuple(map(tuple, arguments.pair)),
@@ -35,18 +35,12 @@ def run(arguments: Namespace) -> int:
         atol=arguments.atol,
         overlap=arguments.overlap,
         max_rel=arguments.max_rel,
+        spectra=arguments.spectra,
+        layers=arguments.layers,
     )
-    a, b = derivations.comparable(a, b, request)
-    runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
     with common.scanning(arguments, "Comparing") as scanner:
-        result = compare.compare(a, b, request, scanner, runs=runs)
-        ranks = spectra.of_change(result, scanner) if arguments.spectra else None
-        layers = noise = None
-        if arguments.layers:
-            figure = "rank_90" if ranks else None
-            layers = whole_model.of_change(result, figure, scanner, consent=True).describe()
-            if whole_model.has_noise(result):
-                noise = whole_model.of_change(result, "snr", scanner, consent=True).describe()
+        answer = diff(a, b, request, scanner)
+    result, ranks, layers = answer.result, answer.ranks, answer.layers
     if not result.rows:  # A mistyped filter must not pass in CI as "no difference".
         raise BadRequest(
             "there is no variable to compare: check the filters, or add --all for an"
@@ -59,13 +53,14 @@ def run(arguments: Namespace) -> int:
         for row in result.rows:
             every[id(row)] |= {"spectrum": ranks.of(row)} if ranks else {}
         table["rows"] = [every[id(row)] for row in _asked_for(result.rows, arguments)]
-        terminal.write_json(table | ({"layers": layers} if layers else {}))
+        terminal.write_json(table | ({"layers": layers[0]} if layers else {}))
     elif arguments.csv:
         chosen = Comparison(_asked_for(result.rows, arguments))
         sys.stdout.write(text.to_csv(_csv_lines(chosen, ranks)))
     else:
-        deriving.say_of_pair(a, b)
-        for model in filter(None, (layers, noise)):
+        for note in answer.notes():
+            terminal.say(note)
+        for model in layers:
             diff_tables.print_layers(model)
         if not layers or arguments.sort or arguments.top is not None:
             _print_rows(result.rows, ranks, arguments)

@@ -6,12 +6,10 @@ from argparse import Namespace
 
 from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.cli.check import print_advice, print_verdict
-from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
-from tb_ckpt_plugin.questions.history import HistoryColumn, HistoryRequest, history
-from tb_ckpt_plugin.workspace.catalog import Run
+from tb_ckpt_plugin.questions.history import HistoryColumn, HistoryRequest
+from tb_ckpt_plugin.questions.history_sources import HistoryPaths, history_at
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-from tb_ckpt_plugin.workspace.paths import run_around
 
 _CELL_WIDTH = 11
 _MARKS = {"nan": "NaN", "inf": "Inf", "absent": "-", "shape": "shape", "unreadable": "unreadable"}
@@ -29,28 +27,18 @@ def run(arguments: Namespace) -> int:
     [role, *more] = arguments.role or ["weight"]
     if more:
         raise BadRequest("history shows one role at a time")
-    own, series = run_around(arguments.path, DiskCache(), arguments.ignore)
-    other, series_b = (
-        run_around(arguments.against, DiskCache(), arguments.ignore)
-        if arguments.against
-        else (None, None)
-    )
-    base = open_checkpoint(arguments.base) if arguments.base else None
-    if base:
-        other = Run.of(arguments.base, [base], DiskCache())
+    paths = HistoryPaths(arguments.path, arguments.against, arguments.base, arguments.ignore)
     request = HistoryRequest(
         **common.filters(arguments),
-        metric="base" if base else "run" if arguments.against else arguments.metric,
-        checkpoint_b=base.name if base else None,
+        metric=arguments.metric,
         by=arguments.by,
         role=role,
-        series=series if arguments.series is None else arguments.series,
-        series_b=series_b if arguments.series is None else arguments.series,
+        series=arguments.series,
         first_step=arguments.steps[0],
         last_step=arguments.steps[1],
     )
-    with common.scanning(arguments, "Reading") as scanner:
-        answer = history(own, request, scanner, other)
+    with common.deriving(arguments) as deriver, common.scanning(arguments, "Reading") as scanner:
+        answer = history_at(paths, request, DiskCache(), scanner, deriver)
     # A history that shows a fault has done its job, unless it could show nothing else.
     # What the user chose to leave out makes the outcome unknown, but is no failure.
     missed = answer.outcome == "unknown" and (
@@ -62,6 +50,8 @@ def run(arguments: Namespace) -> int:
         return status
     first, last = answer.columns[0].checkpoint, answer.columns[-1].checkpoint
     terminal.say(f"{_TITLES[answer.metric]}, from {first} to {last}")
+    for note in answer.derivation:
+        terminal.say(note)
     _print(answer.variables, answer.columns)
     if answer.parting:
         terminal.say(answer.parting)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections import Counter
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.cli import common, deriving, terminal
+from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.model import boxes, names
 from tb_ckpt_plugin.questions.common import Filter, ListedVariable
 from tb_ckpt_plugin.questions.inspect import inspect
@@ -15,7 +15,9 @@ _MOST_DETAILS = 40
 
 
 def run(arguments: Namespace) -> int:
-    listing = inspect(deriving.open_one(arguments), Filter(**common.filters(arguments)))
+    with common.deriving(arguments) as deriver:
+        checkpoint = deriver.one(arguments.path)
+    listing = inspect(checkpoint, Filter(**common.filters(arguments)))
     if arguments.json:
         terminal.write_json(listing)
         return 0

@@ -27,7 +27,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except CheckpointError as error:
         if arguments.json:
             terminal.write_json({"error": {"code": error.code, "message": str(error)}})
-        print(f"tb-ckpt: {terminal.inert(str(error))}", file=sys.stderr)
+        terminal.warn(f"tb-ckpt: {error}")
         return COULD_NOT
     return status
 
@@ -51,7 +51,7 @@ def run() -> None:
     except BrokenPipeError:
         status = _PIPE_CLOSED
     except OSError as error:  # Our own reads raise CheckpointError, so this is the output.
-        print(f"tb-ckpt: cannot write: {error.strerror}", file=sys.stderr)
+        terminal.warn(f"tb-ckpt: cannot write: {error.strerror}")
         status = COULD_NOT
     # An orderly exit would wait for reads under way, and try a failed output again, aloud.
     os._exit(status)

@@ -1,8 +1,7 @@
 """`tb-ckpt runs`."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,19 +9,16 @@ import msgspec
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
-from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.discovery.runs import require_folder
 from tb_ckpt_plugin.errors import BadRequest, NotFound
 from tb_ckpt_plugin.questions import scalars
 from tb_ckpt_plugin.questions.disk_usage import DiskUsage, RunUsage, SaveUsage
-from tb_ckpt_plugin.questions.runs import CheckpointInfo, RunInfo, RunList, describe
+from tb_ckpt_plugin.questions.runs import FAULT_WORDS, CheckpointInfo, RunInfo, RunList, describe
 from tb_ckpt_plugin.questions.scalars import Scalars
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
-
-_FAULTS = {None: "", "damaged": "damaged", "non_finite": "holds NaN or Inf"}
 
 
 def run(arguments: Namespace) -> int:
@@ -39,13 +35,11 @@ def run(arguments: Namespace) -> int:
     if measured is None:
         if not runs:
             raise NotFound(f"there are no checkpoints below {path}")
-        picked, note = _PICKS[arguments.pick](runs, arguments)
-        missed = f"not searched: {words.listed(catalog.warnings)}" if catalog.warnings else ""
-        _print_pick(picked, "; ".join(filter(None, (note, missed))), as_json=arguments.json)
+        _print_pick(runs, catalog.warnings, arguments)
         return 0
     listing, usage, answers = describe(catalog, runs), measured.of(runs), {}
     if arguments.scalar is not None:
-        answers = {run.name: answer for run, answer in _rated(runs, arguments)}
+        answers = {r.name: scalars.named(r, arguments.scalar, arguments.placement) for r in runs}
     if arguments.json:
         terminal.write_json(_as_json(listing, usage, answers, arguments.scalar))
     elif listing.runs:
@@ -57,55 +51,18 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _rated(runs: Sequence[Run], arguments: Namespace) -> list[tuple[Run, Scalars]]:
-    return [(run, scalars.named(run, arguments.scalar, arguments.placement)) for run in runs]
+def _print_pick(runs: Sequence[Run], unlisted: Sequence[str], arguments: Namespace) -> None:
+    from tb_ckpt_plugin.questions.picks import PickRequest, pick  # A listing starts faster.
 
-
-def _only(runs: Sequence[Run]) -> Run:
-    if len(runs) > 1:
-        listed = words.listed([run.name for run in runs])
-        raise BadRequest(f"there are {len(runs):,} runs; give the folder of one: {listed}")
-    return runs[0]
-
-
-def _newest(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
-    only = _only(runs)
-    newest = choosing.newest(only.checkpoints, only.problem_of)
-    return newest.path, str(only.problem_of(newest) or _FAULTS[only.faults.get(newest.name)])
-
-
-def _best(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
-    best, note = scalars.best(_rated(runs, arguments), arguments.scalar)
-    return best.path, note
-
-
-def _resume(runs: Sequence[Run], arguments: Namespace) -> tuple[str, str]:
-    from tb_ckpt_plugin.questions.check import CheckRequest, check  # A listing starts faster.
-
-    only = _only(runs)
+    request = PickRequest(arguments.pick, arguments.scalar, arguments.placement)
     with common.scanning(arguments, "Checking") as scanner:
-        [checked] = check([only], CheckRequest(), scanner).runs
-    reasons = "; ".join(f"not {each.checkpoint}: {each.reason}" for each in checked.passed_over)
-    if checked.resume_from:
-        return checked.resume_from, reasons and f"{checked.advice.removesuffix('.')}; {reasons}"
-    raise NotFound(f"no save is fit to resume from: {reasons}")
-
-
-#: Each gives a path, and what the user should know about the choice.
-_PICKS: dict[str, Callable[[Sequence[Run], Namespace], tuple[str, str]]] = {
-    "newest": _newest,
-    "best": _best,
-    "resume": _resume,
-}
-
-
-def _print_pick(path: str, note: str, *, as_json: bool) -> None:
-    if as_json:
-        terminal.write_json({"path": path, "note": note})
+        picked = pick(runs, request, scanner, unlisted)
+    if arguments.json:
+        terminal.write_json(picked)
         return
-    terminal.say(path)
-    if note:
-        print(terminal.inert(note), file=sys.stderr)
+    terminal.say(picked.path)
+    if picked.note:
+        terminal.warn(picked.note)
 
 
 def _note(answer: Scalars, asked: str | None) -> str:
@@ -146,7 +103,7 @@ def _scalar_cells(run: RunInfo, answer: Scalars | None) -> dict[str, list[str]]:
 
 
 def _remark(checkpoint: CheckpointInfo, used: SaveUsage, root: str) -> str:
-    fault = checkpoint.problem.message if checkpoint.problem else _FAULTS[checkpoint.fault]
+    fault = checkpoint.problem.message if checkpoint.problem else FAULT_WORDS[checkpoint.fault]
     link = used.link_to and f"link to {used.link_to.removeprefix(files.join(root, ''))}"
     return "; ".join(filter(None, (fault, link)))
 

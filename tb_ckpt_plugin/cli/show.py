@@ -10,7 +10,8 @@ import numpy as np
 from msgspec.structs import astuple
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.cli import common, deriving, terminal
+from tb_ckpt_plugin.cli import common, terminal
+from tb_ckpt_plugin.derived import source
 from tb_ckpt_plugin.errors import BadRequest, Unsupported
 from tb_ckpt_plugin.model import boxes, dtypes, names
 from tb_ckpt_plugin.questions.show import Shown, ShowRequest, show
@@ -29,13 +30,15 @@ def run(arguments: Namespace) -> int:
         most_values=math.inf if arguments.full else options["threshold"],
         edge_items=options["edgeitems"],
     )
-    checkpoint = deriving.open_one(arguments)
+    with common.deriving(arguments) as deriver:
+        checkpoint = deriver.one(arguments.path)
     with common.scanning(arguments, "Reading") as scanner:
         results = show(checkpoint, request, scanner)
     if arguments.json:
         terminal.write_json({"variables": [shown.record() for shown in results]})
     else:
-        deriving.say_notes(checkpoint)
+        for note in source.notes(checkpoint):
+            terminal.say(note)
         for position, shown in enumerate(results):
             print(end="\n" if position else "")
             _print(shown, options)

@@ -21,6 +21,10 @@ def say(text: str = "") -> None:
     print(inert(text))
 
 
+def warn(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
 def write_json(value: Any) -> None:
     from tb_ckpt_plugin.model.text import to_json  # It loads NumPy, which `--help` does without.
 

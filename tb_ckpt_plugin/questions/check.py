@@ -53,10 +53,12 @@ class CheckedCheckpoint(Record, frozen=True):
 
 
 class Coverage(Record, frozen=True):
-    """Checkpoints that were read whole, that were not or only in part, and that were not judged.
+    """Checkpoints whose values were all `read`, those of which only the chosen variables were
+    (`in_part`), those that could not be read in full, and those that were left out or not judged.
     `unlisted` has the folders that could not be searched."""
 
     read: int
+    in_part: int
     unreadable: int
     skipped: int
     unlisted: list[str]
@@ -146,9 +148,15 @@ def check_path(
 
 
 def conclude(
-    reports: Sequence[RunReport], request: CheckRequest, unlisted: Sequence[str], left_out: int = 0
+    reports: Sequence[RunReport],
+    request: CheckRequest,
+    unlisted: Sequence[str],
+    left_out: int = 0,
+    *,
+    in_part: bool = False,
 ) -> Check:
-    """`left_out` counts the checkpoints that were not chosen, and so are in no report."""
+    """`left_out` counts the checkpoints that were not chosen, and so are in no report.
+    With `in_part`, only some variables were chosen."""
     states = [(report, state) for report in reports for state in report.evidence.judged_states()]
     checkpoints = [
         CheckedCheckpoint(
@@ -172,11 +180,15 @@ def conclude(
     listed = sum(len(save.parts) for report in reports for save in report.evidence.saves)
     skipped = left_out or listed - len(checkpoints)
     is_complete = all(report.is_complete for report in reports)
-    coverage = Coverage(read, len(checkpoints) - read, skipped, list(unlisted))
-    outcome: Outcome = "passed" if is_complete and not (unexamined or unlisted) else "unknown"
+    read_all, read_some = (0, read) if in_part else (read, 0)
+    coverage = Coverage(read_all, read_some, len(checkpoints) - read, skipped, list(unlisted))
+    is_examined = is_complete and bool(checkpoints) and not (unexamined or unlisted)
+    outcome: Outcome = "passed" if is_examined else "unknown"
     if "error" in faults or (request.strict and "warning" in faults):
         outcome = "failed"
-    if is_complete or left_out:
+    if is_complete and request.since is not None and not checkpoints and not unlisted:
+        scope = f"Nothing was judged, as no checkpoint is after step {request.since}"
+    elif is_complete or left_out:
         scope = _what_is_whole(checkpoints, coverage, len(unexamined), are_chosen=left_out > 0)
     else:
         unread = f" ({coverage.unreadable:,} could not be)" if coverage.unreadable else ""

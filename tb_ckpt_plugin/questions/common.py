@@ -79,8 +79,11 @@ class Filter(Record, frozen=True, dict=True):
             any(side.role in self.roles for side in given)
             and (not self.include or matches(self.include))
             and not (self.exclude and matches(self.exclude))
-            and (not self.within or any(self._search.finds(side.name) for side in given))
+            and (not self.within or any(map(self._is_found, given)))
         )
+
+    def _is_found(self, variable: Variable) -> bool:
+        return self._search.finds(variable.name) or self._search.spells(variable.key)
 
 
 class Steps(NamedTuple):

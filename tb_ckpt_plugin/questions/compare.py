@@ -1,6 +1,8 @@
 """How do two checkpoints differ?"""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -37,10 +39,13 @@ from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.questions.common import Filter, ListedVariable, Publish, unwatched
 from tb_ckpt_plugin.questions.settings import settings_of
 from tb_ckpt_plugin.scan import planning
+from tb_ckpt_plugin.scan.budget import Estimate
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
 Outcome = Literal["same", "different", "unknown"]
+#: The runs of A and B, which add the hparams that they logged to the settings.
+Runs = tuple[Run | None, Run | None]
 
 
 class CompareRequest(Filter, frozen=True):
@@ -58,6 +63,10 @@ class CompareRequest(Filter, frozen=True):
     renamed_side: Literal["a", "b"] = "a"
     lenient: bool = False
     max_rel: float | None = None
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self.rtol, self.atol)
 
 
 class Figures(Record, frozen=True):
@@ -125,10 +134,12 @@ def compare(
     scanner: Scanner,
     publish: Publish[Comparison] = unwatched,
     *,
-    runs: tuple[Run | None, Run | None] = (None, None),
+    runs: Runs = (None, None),
+    besides: Callable[[list[Row]], Estimate] | None = None,
 ) -> Comparison:
-    """The `runs` of A and B add the hparams that they logged to the settings."""
-    tolerance = Tolerance(request.rtol, request.atol)
+    """`besides` gives the bytes and the seconds of arithmetic that will be spent on the rows
+    afterwards, so that one estimate covers it all."""
+    tolerance = request.tolerance
     if not all(0 <= value < math.inf for value in tolerance):
         raise BadRequest("rtol and atol must be finite, and zero or more")
     if not 0 <= (request.max_rel or 0) < math.inf:
@@ -136,18 +147,17 @@ def compare(
     typed = request.pairs
     typed, set_aside = by_hand.fitting(a, b, typed) if request.lenient else (typed, ())
     rules = Rules(request.infer, typed, request.renames, request.renamed_side)
-    previews = _announce(a, b, rules, request, scanner.within(0, 0), publish)
+    previews = _announce(a, b, rules, request, scanner.within(0, 0), publish, besides)
     kept: list[Pair] = []
     dropped: list[Pair] = []
     for pair in pair_up(a, b, rules, scanner.within(0, 0.01)):
         (kept if request.keeps(pair.a, pair.b) else dropped).append(pair)
     rows, left_out = comparison.rows_of(kept), coverage.left_out(a, b, kept, dropped, request.roles)
-    counts = _paired_by_rule(rows, request)
-    in_a, in_b = map(settings_of, (a, b), runs)
-    of_settings = settings.changes(in_a, in_b), len(in_a | in_b)
+    known = Comparison([], _paired_by_rule(rows, request), set_aside, left_out)
+    known = with_settings(known, a, b, runs)
 
     def snapshot(*, is_finished: bool = False) -> Comparison:
-        return Comparison(rows.copy(), counts, set_aside, left_out, is_finished, *of_settings)
+        return dataclasses.replace(known, rows=rows.copy(), is_finished=is_finished)
 
     unmeasured = rows.copy()
     rows[:] = [previews.get((row.pair.name_a, row.pair.name_b), row) for row in rows]
@@ -170,6 +180,13 @@ def compare(
     return snapshot(is_finished=True)
 
 
+def with_settings(result: Comparison, a: Checkpoint, b: Checkpoint, runs: Runs) -> Comparison:
+    """With the settings as they are now. Their files are no part of a checkpoint's version."""
+    in_a, in_b = map(settings_of, (a, b), runs)
+    changes = settings.changes(in_a, in_b)
+    return dataclasses.replace(result, settings=changes, settings_compared=len(in_a | in_b))
+
+
 def _announce(
     a: Checkpoint,
     b: Checkpoint,
@@ -177,15 +194,17 @@ def _announce(
     request: CompareRequest,
     scanner: Scanner,
     publish: Publish[Comparison],
+    besides: Callable[[list[Row]], Estimate] | None,
 ) -> dict[tuple[str, str], Row]:
     """Tell the budget the cost. If it takes a quick look, those rows by their names in A and B."""
-    if not scanner.budget.exceeds(sum(v.nbytes for side in (a, b) for v in side), a.path):
+    most = sum(v.nbytes for side in (a, b) for v in side)
+    if not (besides or scanner.budget.exceeds(most, a.path)):
         return {}
     # Pairing by contents is itself a scan, of the weights whose names do not pair.
     pairs = pair_up(a, b, rules, None)
     rows = comparison.rows_of([pair for pair in pairs if request.keeps(pair.a, pair.b)])
     publish(lambda: Comparison(rows, is_finished=False))
-    tolerance, previews = Tolerance(request.rtol, request.atol), {}
+    tolerance, previews = request.tolerance, {}
     unread = quick_look.unread_bytes(rows, tolerance, scanner, overlap=request.overlap)
     unread += planning.unread_bytes(by_content.measures_for(pairs) if rules.infer else [], scanner)
 
@@ -194,7 +213,8 @@ def _announce(
         previews.update({(r.pair.name_a, r.pair.name_b): r for r in shown if r.a and r.b})
         publish(lambda: Comparison(shown, is_finished=False))
 
-    scanner.budget.announce(unread, a.path, look)
+    more = besides(rows) if besides else Estimate(0, 0)
+    scanner.budget.announce(unread + more.bytes, a.path, look, computing=more.seconds)
     return previews
 
 

@@ -115,15 +115,11 @@ def _found(rows: Sequence[Row], typed: str) -> set[_Line]:
     """The lines that the tab's search box finds: by name, and failing that by key or B's name."""
     search = Search(typed)
     found = {line for line in map(_line, rows) if search.finds(line[1])}
-    if search.pattern:
-        return found
-    words = search.words
-    bare = words[1:] if words[1:] and words[0] == "key" else words
     aliases = [
-        (_line(row), alias.lower())
+        (_line(row), alias)
         for row in rows
         for side in filter(None, (row.a, row.b))
         for alias in (side.name, side.key)
     ]
-    found |= {line for line, alias in aliases if alias.removesuffix(":0") == " ".join(bare)}
-    return found or {line for line, alias in aliases if all(word in alias for word in bare)}
+    found |= {line for line, alias in aliases if search.spells(alias)}
+    return found or {line for line, alias in aliases if search.is_within(alias)}

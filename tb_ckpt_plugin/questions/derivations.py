@@ -1,23 +1,20 @@
-"""Which weights does a person mean, when they look at these checkpoints together?"""
+"""What does the tab derive, or offer to, for these checkpoints together?"""
 
 import itertools
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tb_ckpt_plugin.derived import bases, copies, quantized, reparametrized, source
-from tb_ckpt_plugin.derived.adapter_config import is_adapter
+from tb_ckpt_plugin.derived import bases, copies, reparametrized, source
 from tb_ckpt_plugin.derived.recipes import Recipe
 from tb_ckpt_plugin.errors import BadRequest, CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions.common import Problem
-from tb_ckpt_plugin.questions.compare import CompareRequest
+from tb_ckpt_plugin.questions.derive import Kind, find_base, kind_of
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.derivations import derived
 
-Kind = Literal["adapter", "quantized", "reparametrized"]
 #: A run, and the name of a checkpoint in it.
 Name = tuple[str, str]
 
@@ -61,12 +58,12 @@ def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
     if request.scopes and len(request.scopes) != len(request.checkpoints):
         raise BadRequest("there must be a scope for each checkpoint")
     stored = [_readable(catalog, name) for name in request.checkpoints]
-    kinds = [_kind(checkpoint) if checkpoint else None for checkpoint in stored]
-    models = [
-        name
+    kinds = [kind_of(checkpoint) if checkpoint else None for checkpoint in stored]
+    models = {
+        checkpoint: name
         for name, checkpoint, kind in zip(request.checkpoints, stored, kinds, strict=True)
         if checkpoint and kind != "adapter"
-    ]
+    }
     found = copies.copies(stored[0].variables) if stored[0] else []
     repeats = [CopyInfo(copy.name, copy.of) for copy in found]
     sides = []
@@ -96,17 +93,6 @@ def _are_stored_differently(
     )
 
 
-def comparable(
-    a: Checkpoint, b: Checkpoint, request: CompareRequest
-) -> tuple[Checkpoint, Checkpoint]:
-    """What the command and the API compare unasked: a pruned or normalised layer as its weight,
-    where the other side does not store it alike. Exact names mean the stored ones."""
-    if not request.infer:
-        return a, b
-    rules = [text for rule in (*request.pairs, *request.renames) for text in rule[:2]]
-    return reparametrized.in_one_form(a, b, [*rules, *request.include, *request.exclude])
-
-
 def _readable(catalog: Catalog, name: Name) -> Checkpoint | None:
     """The view itself reports a checkpoint that cannot be read."""
     try:
@@ -115,16 +101,11 @@ def _readable(catalog: Catalog, name: Name) -> Checkpoint | None:
         return None
 
 
-def _kind(checkpoint: Checkpoint) -> Kind | None:
-    if is_adapter(checkpoint):
-        return "adapter"
-    if quantized.is_quantized(checkpoint.variables):
-        return "quantized"
-    return "reparametrized" if any(reparametrized.groups(checkpoint.variables)) else None
-
-
 def _merging(
-    catalog: Catalog, adapter: Checkpoint, models: Sequence[Name], request: DerivationsRequest
+    catalog: Catalog,
+    adapter: Checkpoint,
+    models: Mapping[Checkpoint, Name],
+    request: DerivationsRequest,
 ) -> tuple[Recipe, list[str]]:
     """How to merge, and how the base was chosen if that is a guess."""
     # Between adapters, the base is the same on both sides and would only dilute the change.
@@ -134,15 +115,10 @@ def _merging(
         return recipe, []
     if request.base:
         return replace(recipe, base=request.base[0]), []
-    named = bases.base_name(adapter)
     listed = {c: (run.name, c.name) for run in catalog.outline() for c in run.checkpoints}
-    if found := bases.among(adapter, listed):
-        is_exact = named.rstrip("/") == found.source.files[0].path.rpartition("/")[0]
-        guess = f"The base is a guess: its folder is named like {named!r} in the adapter's config."
-        return replace(recipe, base=listed[found]), [] if is_exact else [guess]
-    if bases.in_hub_cache(adapter):
-        return recipe, []
-    missing = f"{named!r} is neither listed nor cached" if named else "the adapter names no base"
-    if models:
-        return replace(recipe, base=models[0]), [f"The base is a guess, as {missing}."]
-    return Recipe(merge="change"), [f"There is no base: {missing}."]
+    base, remark = find_base(adapter, list(models), listed)
+    remarks = [remark] if remark else []
+    if base is None:
+        return Recipe(merge="change"), remarks
+    # A base in the Hub's cache has no name here, and is looked up again with each request.
+    return replace(recipe, base=listed.get(base) or models.get(base)), remarks

@@ -27,7 +27,7 @@ from tb_ckpt_plugin.questions import long_runs
 from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, Outcome, conclude
 from tb_ckpt_plugin.questions.common import Filter, Problem, Publish, Steps, unwatched
 from tb_ckpt_plugin.questions.examining import ReadPlan
-from tb_ckpt_plugin.questions.runs import CheckpointRef
+from tb_ckpt_plugin.questions.runs import CheckpointRef, checkpoint_in
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
 
@@ -60,6 +60,13 @@ class HistoryRequest(Filter, frozen=True):
     @property
     def selection(self) -> Filter:
         return Filter(self.roles, self.include, self.exclude, self.within)
+
+    @property
+    def to_read(self) -> HistoryRequest:
+        """Without what only chooses a view. Requests that agree in this share one `read`."""
+        metric = "previous" if self.metric in ("norm", "zeros") else self.metric
+        role = self.role if metric == "first" else "weight"
+        return replace(self, metric=metric, role=role, by="variable")
 
 
 class HistoryColumn(Record, frozen=True):
@@ -96,6 +103,8 @@ class History(Record, frozen=True):
     non_finite: list[str]
     damaged: list[str]
     parting: str | None = None
+    #: What a command's flags did to the stored values, in sentences.
+    derivation: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         size = f"{len(self.variables):,} variables x {len(self.columns):,} checkpoints"
@@ -133,6 +142,10 @@ def read(
     publish: Publish[RunReport] = unwatched,
 ) -> RunReport:
     """The report's first table is of the series that was asked for."""
+    return long_runs.examine_with_previews(run, plan_of(run, request, other), scanner, publish)
+
+
+def plan_of(run: Run, request: HistoryRequest, other: Run | None) -> ReadPlan:
     track = track_of(run, request.series)
     steps = Steps(request.first_step, request.last_step, request.every)
     own, chosen = steps.choose(track.checkpoints), steps.choose(run.checkpoints)
@@ -154,16 +167,13 @@ def read(
         references = dict.fromkeys(own[own.index(first) + 1 :], first) if first else {}
     selection = request.selection
     is_narrowed = selection != Filter() or len(chosen) < len(run.checkpoints)
-    plan = ReadPlan(selection, track._replace(checkpoints=own), is_narrowed, references)
-    return long_runs.examine_with_previews(run, plan, scanner, publish)
+    return ReadPlan(selection, track._replace(checkpoints=own), is_narrowed, references)
 
 
 def _base(other: Run | None, request: HistoryRequest) -> Checkpoint:
     if other is None or request.checkpoint_b is None:
         raise BadRequest("the metric 'base' needs a checkpoint to measure from")
-    base = next((c for c in other.checkpoints if c.name == request.checkpoint_b), None)
-    if base is None:
-        raise NotFound(f"{other.name} has no checkpoint {request.checkpoint_b!r}")
+    base = checkpoint_in(other, request.checkpoint_b)
     if problem := other.problem_of(base):
         raise problem
     return base
@@ -188,8 +198,10 @@ def describe(
     other: Run | None,
     *,
     digits: int | None = None,
+    judged: RunReport | None = None,
 ) -> History:
-    """Rounding to five `digits` makes a large map a third of the size."""
+    """Rounding to five `digits` makes a large map a third of the size. The findings are those of
+    `judged`, if that is another report than the map's."""
     evidence, table, against = report.evidence, report.evidence.tables[0], other or run
     rows = [row for row, info in enumerate(table.variables) if info.role == request.role]
     arrays = HistoryArrays(table, request.role, evidence.states, ())
@@ -214,7 +226,8 @@ def describe(
     ]
     waiting = table.checkpoints[len(columns) :]
     columns += [HistoryColumn(c.name, c.step, None, None, {}) for c in waiting]
-    health = conclude([report], CheckRequest(), run.unlisted)
+    in_part = request.selection != Filter()
+    health = conclude([judged or report], CheckRequest(), run.unlisted, in_part=in_part)
     answer = History(
         metric=request.metric,
         series=table.name,

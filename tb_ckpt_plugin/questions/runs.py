@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 
 from tb_ckpt_plugin.discovery import choosing
+from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
@@ -21,6 +22,7 @@ _MOST_WARNINGS = 20
 #: A tab that has just opened fetches the list and then a checkpoint. Meanwhile, looking through a
 #: large logdir again would take most of the interpreter's time.
 _HEAD_START_SECONDS = 0.6
+FAULT_WORDS = {None: "", "damaged": "damaged", "non_finite": "holds NaN or Inf"}
 
 
 class CheckpointRef(Record, frozen=True):
@@ -83,6 +85,14 @@ class Relatives(Record, frozen=True):
 
     runs: list[Relative]
     lineup: list[CheckpointRef]
+
+
+def checkpoint_in(run: Run, name: str) -> Checkpoint:
+    """As it is listed, without opening it."""
+    for checkpoint in run.checkpoints:
+        if checkpoint.name == name:
+            return checkpoint
+    raise NotFound(f"run {run.name!r} has no checkpoint {name!r}")
 
 
 def list_runs(catalog: Catalog) -> RunList:

@@ -1,17 +1,16 @@
-"""What was a scalar, such as the loss, at each save? Which save is the best by it?"""
+"""What was a scalar, such as the loss, at each save?"""
 
 from collections.abc import Sequence
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.errors import BadRequest, NotFound
+from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import names
-from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Num, Record
 from tb_ckpt_plugin.scalars import tags
 from tb_ckpt_plugin.scalars.beside import PlacedScalar, thinned
 from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement.formula import Formula, parse
-from tb_ckpt_plugin.workspace.catalog import Run
+from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.run_scalars import RunScalars
 
 _CURVE_POINTS = 5000
@@ -81,6 +80,12 @@ def scalars(run: Run, request: ScalarsRequest) -> Scalars:
     return _describe(logged, placed, request)
 
 
+def of_listed(catalog: Catalog, name: str, request: ScalarsRequest) -> Scalars:
+    # The sidebar asks about every run in sight, and reading a run's headers may take long.
+    is_unlogged = name in catalog.logdir.run_names and not catalog.logdir.sources_of(name).names
+    return scalars(Run(name, [], {}) if is_unlogged else catalog.run(name), request)
+
+
 def named(run: Run, text: str | None, placement: str | None = None) -> Scalars:
     """The scalar that a user calls `tag` or `folder/tag`, without its curve."""
     logged, formula = RunScalars(run), parse(placement) if placement else None
@@ -128,26 +133,3 @@ def why_none(answer: Scalars, asked: str | None) -> str:
     if not answer.choices:
         return "no event files with scalars were found for it"
     return f"it has no scalar {asked!r}, but {words.listed([c.label for c in answer.choices], 6)}"
-
-
-def best(rated: Sequence[tuple[Run, Scalars]], asked: str | None) -> tuple[Checkpoint, str]:
-    """The best checkpoint of all these runs, and a sentence on why."""
-    valued = [(run, answer) for run, answer in rated if answer.saves]
-    used = sorted({answer.chosen.tag for _, answer in valued if answer.chosen})
-    if not used:
-        run, answer = max(rated, key=lambda pair: bool(pair[1].choices))
-        raise NotFound(f"run {run.name!r} has no best save: {why_none(answer, asked)}")
-    if len(used) > 1:
-        raise BadRequest(f"the runs are rated by {words.listed(used)}; name one with --scalar")
-    way = tags.direction(used[0])
-    if way is None:
-        raise BadRequest(f"the name {used[0]!r} does not say whether lower or higher is better")
-    winners = [(run, at) for run, one in valued for at in one.saves if at.checkpoint == one.best]
-    if not winners:
-        raise NotFound(f"no whole save has a finite {used[0]}")
-    run, at = (min if way == "lower" else max)(winners, key=lambda pair: pair[1].value)
-    when = f"at step {at.step} of the log" + ("" if at.exact else ", before it was saved")
-    among = sum(len(answer.saves) for _, answer in valued)
-    total = words.count(sum(len(run.checkpoints) for run, _ in rated), "checkpoint")
-    reason = f"{used[0]} was {at.value:.6g} {when}; {among:,} of {total} have a value"
-    return next(c for c in run.checkpoints if c.name == at.checkpoint), reason

@@ -18,8 +18,18 @@ class Search:
         source = re.fullmatch(r"/(.+)/", text.strip())
         self.pattern = renames.compiled(f"(?i){source[1]}") if source else None
         self.words = [word.removesuffix(":0") for word in text.lower().split()]
+        # The tab's subtitle reads "key NAME", and may be copied with its label.
+        self._bare = self.words[1:] if self.words[1:] and self.words[0] == "key" else self.words
         self._seconds_left = limits.REGEX_SECONDS
         self._known: dict[str, bool] = {}
+
+    def spells(self, alias: str) -> bool:
+        """Whether another name of a variable, such as its key, was typed in full."""
+        return self.pattern is None and alias.lower().removesuffix(":0") == " ".join(self._bare)
+
+    def is_within(self, alias: str) -> bool:
+        """Whether another name has all the words, which counts only if nothing else is found."""
+        return self.pattern is None and all(word in alias.lower() for word in self._bare)
 
     def finds(self, name: str) -> bool:
         if self.pattern is None:

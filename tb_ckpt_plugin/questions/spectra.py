@@ -1,17 +1,23 @@
 """Was the change of each matrix of low rank?"""
 
+import math
 import statistics
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.analysis.compare import whole_model
+from tb_ckpt_plugin.analysis.compare import comparison, whole_model
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.compare.rows import Row
 from tb_ckpt_plugin.analysis.layers import ranks
-from tb_ckpt_plugin.analysis.tensor.spectra import LEADING, Ranks
+from tb_ckpt_plugin.analysis.tensor.deltas import Delta
+from tb_ckpt_plugin.analysis.tensor.differences import Tolerance
+from tb_ckpt_plugin.analysis.tensor.spectra import LEADING, Ranks, announce_ranks
 from tb_ckpt_plugin.errors import CheckpointError
+from tb_ckpt_plugin.model import dtypes
+from tb_ckpt_plugin.scan.budget import Budget, Estimate
 from tb_ckpt_plugin.scan.scanning import Scanner
 
 
@@ -46,6 +52,22 @@ class ChangeSpectra(NamedTuple):
             counted = words.count(len(self.failures), "matrix", "matrices")
             sentences.append(f"{counted} could not be measured; of {name}, {error}.")
         return " ".join(sentences)
+
+
+def cost(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Estimate:
+    """The bytes and the seconds of arithmetic that `of_change` will take once these rows are
+    measured. A matrix counts unless the cache knows it to be unchanged."""
+    matrices = (row for row in rows if whole_model.part_of(row).is_matrix)
+    measures = (comparison.measure_of(row, tolerance, overlap=False) for row in matrices)
+    differs = [each for each in measures if each and len(each.tensors[0].shape) > 1]
+    known = scanner.cached(differs)
+    changed = [d.tensors for d in differs if id(d) not in known or known[id(d)].changed]
+    numeric = [pair for pair in changed if all(dtypes.is_numeric(t.dtype) for t in pair)]
+    heard, listening = [Estimate(0, 0)], scanner.within(0, 0)
+    # With reading taken as free, the seconds that are announced are those of the arithmetic.
+    listening.budget = Budget(-1, lambda found, _: heard.append(found), rate=lambda _: math.inf)
+    announce_ranks([Delta(*pair) for pair in numeric], listening)
+    return heard[-1]
 
 
 def of_change(result: Comparison, scanner: Scanner) -> ChangeSpectra:

@@ -129,11 +129,16 @@ def sweep(
     return concluded()
 
 
-def _listed(
-    members: Sequence[Member],
-    request: SweepRequest,
-    scanner: Scanner,
-) -> Sweep:
+def relisted(found: Sweep, members: Sequence[Member], request: SweepRequest) -> Sweep:
+    """With the settings and scalars as they are now. Their files are no part of a run's version."""
+    now = _listed(members, request, Scanner())
+    pairs = zip(found.rows, now.rows, strict=True)
+    rows = [replace(row, scalar=new.scalar, best=new.best) for row, new in pairs]
+    found = replace(found, rows=rows, settings=now.settings, scalar=now.scalar)
+    return replace(found, verdict=_verdict(found))
+
+
+def _listed(members: Sequence[Member], request: SweepRequest, scanner: Scanner) -> Sweep:
     """All that can be told without reading weights."""
     rated, settings = [], []
     for (run, checkpoint), _ in scanner.each(members):

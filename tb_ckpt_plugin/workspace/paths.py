@@ -96,8 +96,10 @@ def _runs_below(
 def _with_surroundings(own: Run, path: Path, cache: DiskCache, ignore: Sequence[str]) -> Run:
     """The run with the event files in its folder, and with what could not be searched there."""
     folder, member = files.normalize(path), own.checkpoints[-1]
-    if not member.path.startswith(files.join(folder, "")):
-        return own  # A search of the folder above a checkpoint could take for ever.
+    if not all(c.path.startswith(files.join(folder, "")) for c in own.checkpoints):
+        # The path is one save's, and a search of any folder above it could take for ever.
+        around = run_with_events(member, cache)
+        return own._replace(logdir=around.logdir._replace(own_name=around.name)) if around else own
     runs, unlisted = _runs_below(folder, cache, ignore)
     logdirs = (r.logdir._replace(own_name=r.name) for r in runs if member.version in r.version)
     return own._replace(logdir=next(logdirs, own.logdir), unlisted=unlisted)

@@ -8,8 +8,11 @@ import pytest
 
 import tb_ckpt_plugin as api
 from tb_ckpt_plugin.cli.main import main
+from tests.support import derived
 from tests.support.bundles import age, flip, normal, save
 from tests.support.tensorboard import serve
+
+MODEL = "model.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +29,8 @@ def logdir(tmp_path_factory):
     save(root / "turned/c-1", {"w": normal(40, 40)})
     save(root / "turned/c-2", {"w": normal(40, 40).T})
     os.truncate(root / "cut/c-3.index", 30)
+    for side in "ab":
+        derived.save(root / "rate" / side, {"w": normal(9)}, {"rate": 1})
     age(root)
     return root
 
@@ -88,6 +93,19 @@ def test_a_square_weight_transposed_between_two_saves(logdir, server, command):
         server.get("history", run="turned")["columns"][1]["values"][0],
         api.history(a.parent).columns[1].values[0],
     ] == pytest.approx([row.rel_l2] * 5, rel=1e-4)
+
+
+def test_settings_that_change_beside_unchanged_weights(logdir, server, command):
+    pair = {"run": "rate/a", "run_b": "rate/b"} | dict.fromkeys(
+        ("checkpoint", "checkpoint_b"), MODEL
+    )
+    lineup = [json.dumps([f"rate/{side}", MODEL, ""]) for side in "ab"]
+    for rate in ("2", "33"):
+        (logdir / "rate/b/config.json").write_text(f'{{"rate": {rate}}}')
+        expected = [{"name": "config/rate", "a": "1", "b": rate}]
+        assert server.get("compare", **pair)["settings"] == expected
+        assert command("diff", logdir / "rate/a", logdir / "rate/b")["settings"] == expected
+        assert server.get("sweep", lineup=lineup)["settings"][0]["values"] == ["1", rate]
 
 
 def test_a_file_that_was_cut_a_moment_ago(logdir, findings):

@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tb_ckpt_plugin.cli.main import main
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
@@ -107,6 +108,19 @@ def test_an_estimate_reads_nothing_and_is_what_the_scan_reads(
     assert estimate() == 0
 
 
+def test_an_estimate_counts_the_spectra_of_what_may_have_changed(saves, capsys):
+    def estimate(*words):
+        assert main(["diff", *map(str, saves[:2]), *words, "--estimate", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    plain, with_spectra = estimate(), estimate("--spectra")
+    assert with_spectra["bytes"] == 2 * plain["bytes"]
+    assert with_spectra["seconds"] > 2 * plain["seconds"]
+    main(["diff", *map(str, saves[:2])])
+    capsys.readouterr()
+    assert estimate("--spectra")["bytes"] == 2 * TENSOR
+
+
 def test_a_command_announces_a_long_scan_and_goes_on(saves, capsys, monkeypatch):
     monkeypatch.setattr(budget, "usual_rate", lambda path: SAVE / 60)
     assert main(["diff", *map(str, saves[:2]), "--json"]) == 1
@@ -186,6 +200,12 @@ def test_a_search_and_every_other_save_narrow_what_is_read(saves, within, local_
     assert [column.step for column in answer.columns] == [2, 4]
     assert answer.resume.resume_from is None
     assert sum(local_reads) == about(2 * TENSOR)
+
+
+def test_a_key_in_full_narrows_too(saves):
+    variable = replace(open_checkpoint(saves[0]).variables[0], key="vars/0/VALUE")
+    typed = ["vars/0/value", "key vars/0/VALUE", "VALUE"]
+    assert [Filter(within=text).keeps(variable) for text in typed] == [True, True, False]
 
 
 def test_a_search_has_a_time_limit(tmp_path, monkeypatch):

@@ -271,11 +271,13 @@ export interface Check {
   checkpoints: CheckedCheckpoint[];
 }
 /**
- * Checkpoints that were read whole, that were not or only in part, and that were not judged.
+ * Checkpoints whose values were all `read`, those of which only the chosen variables were
+ * (`in_part`), those that could not be read in full, and those that were left out or not judged.
  * `unlisted` has the folders that could not be searched.
  */
 export interface Coverage {
   read: number;
+  in_part: number;
   unreadable: number;
   skipped: number;
   unlisted: string[];
@@ -383,6 +385,7 @@ export interface History {
   non_finite: string[];
   damaged: string[];
   parting?: string | null;
+  derivation?: string[];
 }
 /**
  * `against` is what a change is measured from. `values` is null until the checkpoint is read.

@@ -14,7 +14,7 @@ from tb_ckpt_plugin.questions import derivations as deriving
 from tb_ckpt_plugin.questions import inspect
 from tb_ckpt_plugin.questions import sizes as sizing
 from tb_ckpt_plugin.questions.common import Filter, Publish
-from tb_ckpt_plugin.questions.runs import DerivedRef
+from tb_ckpt_plugin.questions.runs import DerivedRef, checkpoint_in
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import Services, Work
 from tb_ckpt_plugin.server.responses import Download
@@ -79,26 +79,25 @@ def sizes(services: Services, ref: VariablesRef) -> sizing.Sizes:
 def compare(services: Services, ref: CompareRef) -> Slow[comparing.ComparisonTable]:
     a = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
     b = services.checkpoint(ref.run_b, ref.checkpoint_b, ref.version_b, ref.derive_b)
-    return services.poll(*comparison_job(services, a, b, ref, ref.run, ref.run_b)).map(
-        comparing.table
-    )
+    answer = services.poll(*comparison_job(services, a, b, ref, ref.run, ref.run_b))
+    if answer.done:
+        runs = services.catalog.run(ref.run), services.catalog.run(ref.run_b)
+        answer = answer.map(lambda kept: comparing.with_settings(kept, a, b, runs))
+    return answer.map(comparing.table)
 
 
 def comparison_file(services: Services, ref: ComparisonFileRef) -> Download:
     a = services.checkpoint(ref.run, ref.checkpoint, ref.version, ref.derive)
-
-    @functools.cache
-    def steps(run: str) -> dict[str, int | None]:
-        return {found.name: found.step for found in services.catalog.run(run).checkpoints}
-
-    baseline = exporting.Side(ref.run, a.name, steps(ref.run).get(a.name))
+    listed = functools.cache(services.catalog.run)
+    baseline = exporting.Side(ref.run, a.name, checkpoint_in(listed(ref.run), a.name).step)
 
     def column(run: str, name: str, version: str, derive: str) -> exporting.Column:
         side = exporting.Side(run, name, None)
         try:
             b = services.checkpoint(run, name, version or None, derive)
-            side = exporting.Side(run, b.name, steps(run).get(b.name))
+            side = exporting.Side(run, b.name, checkpoint_in(listed(run), b.name).step)
             result = services.finish(*comparison_job(services, a, b, ref, ref.run, run))
+            result = comparing.with_settings(result, a, b, (listed(ref.run), listed(run)))
             return exporting.Column(baseline, side, result)
         except Changed:
             raise  # An export must hold the figures that are on the screen.

@@ -1,8 +1,5 @@
 """Routes about whole runs."""
 
-from msgspec.structs import replace
-
-from tb_ckpt_plugin.derived.recipes import Recipe
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import check
 from tb_ckpt_plugin.questions import history as histories
@@ -10,10 +7,10 @@ from tb_ckpt_plugin.questions import runs as listing
 from tb_ckpt_plugin.questions import scalars as placing
 from tb_ckpt_plugin.questions import trace as tracing
 from tb_ckpt_plugin.questions.common import Publish, Steps
+from tb_ckpt_plugin.questions.history_sources import HistoryRef, named_runs
 from tb_ckpt_plugin.questions.runs import CheckpointRef, DerivedRef, RunList
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import WAIT_SECONDS, Services
-from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.jobs import Slow
 
 
@@ -34,12 +31,6 @@ class RunRef(ScanRef, frozen=True, kw_only=True):
     first_step: int | None = None
     last_step: int | None = None
     every: int = 1
-
-
-class HistoryRef(histories.HistoryRequest, frozen=True, kw_only=True):
-    run: str
-    run_b: str | None = None
-    derive: str | None = None
 
 
 class TraceRef(DerivedRef, frozen=True, kw_only=True):
@@ -86,40 +77,12 @@ def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
 
 
 def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
-    run = services.run(ref.run, _recipe_for(ref))
-    has_other = ref.metric in ("run", "base")
-    # A base from elsewhere, such as an adapter's pretrained model, is taken as it is stored.
-    derive_b = ref.derive if ref.metric == "run" or ref.run_b == ref.run else None
-    other = services.run(ref.run_b, derive_b) if has_other and ref.run_b else None
-    # The other metrics and roles are all views of one report.
-    baseline = (
-        (other and other.version, ref.metric, ref.series_b, ref.checkpoint_b) if has_other else ()
-    )
-    key = (
-        "history",
-        run.name,
-        run.version,
-        ref.series,
-        ref.roles,
-        ref.first_step,
-        ref.last_step,
-        ref.every,
-        ref.within,
-        baseline,
-    )
+    run, other = named_runs(services.catalog, ref)
     report = services.poll(
-        (*key, ref.metric == "first" and ref.role),
+        ("history", run.name, run.version, other and other.version, ref.to_read),
         lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
     )
     return report.map(lambda found: histories.describe(found, ref, run, other, digits=5))
-
-
-def _recipe_for(ref: HistoryRef) -> str | None:
-    """An adapter is measured from a base by merging it in, as its change alone is no model."""
-    recipe = Recipe.parse(ref.derive) if ref.derive and ref.metric == "base" else None
-    if recipe and recipe.merge and ref.run_b and ref.checkpoint_b and ref.run_b != ref.run:
-        return replace(recipe, merge="base", base=(ref.run_b, ref.checkpoint_b)).text
-    return ref.derive
 
 
 def trace(services: Services, ref: TraceRef) -> Slow[tracing.Trace]:
@@ -135,8 +98,4 @@ def trace(services: Services, ref: TraceRef) -> Slow[tracing.Trace]:
 
 
 def scalars(services: Services, ref: ScalarsRef) -> placing.Scalars:
-    logdir = services.catalog.logdir
-    # The sidebar asks about every run in sight, and reading a run's headers may take long.
-    is_unlogged = ref.run in logdir.run_names and not logdir.sources_of(ref.run).names
-    run = Run(ref.run, [], {}) if is_unlogged else services.catalog.run(ref.run)
-    return placing.scalars(run, ref)
+    return placing.of_listed(services.catalog, ref.run, ref)

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
-from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.questions import sweep as sweeping
+from tb_ckpt_plugin.questions.runs import checkpoint_in
 from tb_ckpt_plugin.questions.sweep import Member, Sweep
 from tb_ckpt_plugin.server.query import Services, Work
 from tb_ckpt_plugin.server.responses import Download
@@ -17,26 +17,30 @@ class SweepRef(sweeping.SweepRequest, frozen=True, kw_only=True):
     lineup: tuple[tuple[str, str, str], ...]
 
 
-def _job(services: Services, ref: SweepRef) -> tuple[Hashable, Work[Sweep]]:
-    members = []
-    for run_name, name, derive in ref.lineup:
-        run = services.run(run_name, derive)
-        # A damaged checkpoint keeps its row, so it is not opened here.
-        checkpoint = next((each for each in run.checkpoints if each.name == name), None)
-        if checkpoint is None:
-            raise NotFound(f"run {run_name!r} has no checkpoint {name!r}")
-        members.append(Member(run, checkpoint))
-    key = ("sweep", ref, *(member.run.version for member in members))
-    return key, lambda scanner, publish: sweeping.sweep(members, ref, scanner, publish)
+def _members(services: Services, ref: SweepRef) -> list[Member]:
+    # A damaged checkpoint keeps its row, so it is not opened here.
+    runs = [(services.run(run, derive), name) for run, name, derive in ref.lineup]
+    return [Member(run, checkpoint_in(run, name)) for run, name in runs]
 
 
 def sweep(services: Services, ref: SweepRef) -> Slow[Sweep]:
-    return services.poll(*_job(services, ref))
+    members = _members(services, ref)
+    answer = services.poll(*_job(members, ref))
+    return (
+        answer.map(lambda found: sweeping.relisted(found, members, ref)) if answer.done else answer
+    )
 
 
 def sweep_file(services: Services, ref: SweepRef) -> Download:
     """A scan that waits for the user's choice is exported as far as it got."""
-    job = _job(services, ref)
-    answer = services.poll(*job)
-    found = answer.result if answer.estimate and answer.result else services.finish(*job)
-    return Download(sweeping.as_csv(found).encode(), "runs", "csv")
+    members = _members(services, ref)
+    answer = services.poll(*_job(members, ref))
+    found = (
+        answer.result if answer.estimate and answer.result else services.finish(*_job(members, ref))
+    )
+    return Download(sweeping.as_csv(sweeping.relisted(found, members, ref)).encode(), "runs", "csv")
+
+
+def _job(members: list[Member], ref: SweepRef) -> tuple[Hashable, Work[Sweep]]:
+    key = ("sweep", ref, *(member.run.version for member in members))
+    return key, lambda scanner, publish: sweeping.sweep(members, ref, scanner, publish)

@@ -144,6 +144,8 @@ def test_since_judges_only_later_saves_and_reads_only_those(split):
         answer = check(split, since=40)
     assert (answer.findings, answer.coverage.skipped) == ([], 8)
     assert read == {"model_50.npz", "optimizer_50.npz"}
+    late = check(split, since=50)
+    assert (late.outcome, late.verdict[:18]) == ("unknown", "Nothing was judged")
     write(split / "model_40.npz", with_nan(weights(40)))
     write(split / "model_50.npz", with_nan(weights(50)))
     assert judged(split, since=40) == ([("non_finite", "error", 50)], "model_30.npz")
