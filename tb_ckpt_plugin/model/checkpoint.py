@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import BeingWritten, Changed, CheckpointError, Damaged, Gone, NotFound
 from tb_ckpt_plugin.model import names, tables, validation
 from tb_ckpt_plugin.model.boxes import Shape
@@ -146,7 +147,7 @@ class Checkpoint:
     def _answer(self, question: Callable[[Contents], T]) -> T:
         session = parsing.Session()
         try:
-            with session.joined():
+            with session.joined(), collector_paused():
                 if self._contents is None:
                     self._contents = self.source.format.read(self.source)
                 return question(self._contents)

@@ -70,14 +70,18 @@ class Filter(Record, frozen=True, dict=True):
 
     def keeps(self, *sides: Variable | None) -> bool:
         """For a pair, one side is enough to include it, or to exclude it."""
-        given = [side for side in sides if side]
+        for side in sides:
+            if side and side.role in self.roles:
+                is_narrowed = self.include or self.exclude or self.within
+                return not is_narrowed or self._finds([side for side in sides if side])
+        return False
 
+    def _finds(self, given: Sequence[Variable]) -> bool:
         def matches(patterns: tuple[str, ...]) -> bool:
             return any(re.search(pattern, side.name) for pattern in patterns for side in given)
 
         return (
-            any(side.role in self.roles for side in given)
-            and (not self.include or matches(self.include))
+            (not self.include or matches(self.include))
             and not (self.exclude and matches(self.exclude))
             and (not self.within or any(map(self._is_found, given)))
         )

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import boxes
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import BYTE, Array
 from tb_ckpt_plugin.model.encodings import RawTensor
 from tb_ckpt_plugin.model.tensor import Computed, Tensor
-from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.measures import Measure, Stackable, without_traceback
 from tb_ckpt_plugin.storage import read_ahead
 from tb_ckpt_plugin.storage.ranges import ByteRange

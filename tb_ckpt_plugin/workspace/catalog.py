@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cachetools
 
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.discovery import ordering
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
@@ -20,7 +21,6 @@ from tb_ckpt_plugin.locks import lock_for
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.source import CheckpointFiles
-from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.overlap import overlapped
 from tb_ckpt_plugin.workspace import known_faults

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import cachetools
 
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.discovery.census import Census
 from tb_ckpt_plugin.discovery.placement import LocatedCheckpoint
 from tb_ckpt_plugin.discovery.places import SearchRoot
@@ -15,7 +16,6 @@ from tb_ckpt_plugin.discovery.walk import Visit, walk
 from tb_ckpt_plugin.errors import NotFound
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.checkpoint import SETTLING_SECONDS
-from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.logdir import Logdir, MembersByRun
 

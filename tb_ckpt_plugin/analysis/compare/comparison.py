@@ -14,6 +14,7 @@ from tb_ckpt_plugin.analysis.compare.pairing import Pair
 from tb_ckpt_plugin.analysis.compare.rows import Row, Status
 from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, Tolerance, combined
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import CheckpointError, Unsupported
 from tb_ckpt_plugin.model import dtypes, names, tables
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
@@ -74,6 +75,7 @@ class Comparison:
         }
 
 
+@collector_paused()
 def rows_of(pairs: Sequence[Pair]) -> list[Row]:
     """The rows as far as they can be told without reading values."""
     rows = sorted(map(_row, pairs), key=lambda row: ROLES.index(row.variable.role))
@@ -93,22 +95,20 @@ def _row(pair: Pair) -> Row:
     if not (a and b):
         problem = Unsupported(pair.obstacle) if pair.obstacle else None
         return Row(pair, "only_a" if a else "only_b", note=pair.obstacle, problem=problem)
+    status: Status | None = None
     # A variable of an unknown type may not know its shape either. Measuring reports why.
-    has_shapes = dtypes.OPAQUE not in (a.dtype, b.dtype) or _stored_bytes(pair) is not None
-    types = f"{a.type_name} and {b.type_name}, compared by value"
-    return Row(
-        pair,
-        "shape" if has_shapes and not pair.fits else None,
-        # The type of a computed weight is ours, and no difference between the files.
-        note=None if a.type_name == b.type_name or a.made_of or b.made_of else types,
-        hint=pair.doubt,
-        is_swapped=pair.doubt is not None,
-    )
+    if not pair.fits and (dtypes.OPAQUE not in (a.dtype, b.dtype) or _stored_bytes(pair)):
+        status = "shape"
+    note = None
+    # The type of a computed weight is ours, and no difference between the files.
+    if a.type_name != b.type_name and not (a.made_of or b.made_of):
+        note = f"{a.type_name} and {b.type_name}, compared by value"
+    return Row(pair, status, note=note, hint=pair.doubt, is_swapped=pair.doubt is not None)
 
 
 def _stored_bytes(pair: Pair) -> tuple[Tensor, Tensor] | None:
     """The bytes of both sides, if they have one type that cannot be decoded."""
-    if pair.a and pair.b and not (pair.view_a or pair.view_b):
+    if pair.a and pair.b and pair.a.opaque_type and not (pair.view_a or pair.view_b):
         a, b = pair.a.tensor, pair.b.tensor
         if isinstance(a, Unreadable) and isinstance(b, Unreadable) and a.raw and b.raw:
             return (a.raw, b.raw) if pair.a.type_name == pair.b.type_name else None
@@ -124,11 +124,13 @@ def measure(
     max_rel: float | None,
 ) -> Iterator[tuple[int, Row]]:
     """Each measured row with its position, as soon as it is known."""
+    with collector_paused():
+        measures = [measure_of(row, tolerance, overlap=overlap) for row in rows]
     waiting, groups = [], []
-    for position, row in enumerate(rows):
-        if differ := measure_of(row, tolerance, overlap=overlap):
+    for position, (row, differ) in enumerate(zip(rows, measures, strict=True)):
+        if differ:
             waiting.append(position)
-            groups.append([differ])
+            groups.append((differ,))
         elif row.a and row.b and row.status != "shape":
             a, b = row.pair.tensors()
             if problem := a.problem or b.problem:
@@ -140,7 +142,7 @@ def measure(
 
 def measure_of(row: Row, tolerance: Tolerance, *, overlap: bool) -> Differ | None:
     """None for a row that has nothing to read."""
-    if not (row.a and row.b):
+    if not (row.pair.a and row.pair.b):
         return None
     a, b = row.pair.tensors()
     if row.status == "shape":

@@ -123,25 +123,29 @@ def _transposes(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> 
 
 def _swaps(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:
     """Two rows are compared crosswise only if each one's A has the norm of another's B."""
-    changed = {
-        position: (row.difference, row.pair.tensors())
+    changed = [
+        (position, found)
         for position, row in enumerate(rows)
-        if row.status == "changed" and row.difference and row.difference.l2_a
-    }
+        if row.status == "changed" and (found := row.difference) and found.l2_a
+    ]
     by_norm = defaultdict(list)
-    for position, (found, (_, b)) in changed.items():
-        by_norm[b.shape, f"{found.l2_b:.9g}"].append(position)
+    for position, found in changed:
+        by_norm[found.size, f"{found.l2_b:.9g}"].append(position)
     moves = [
         (source, target)
-        for source, (found, (a, _)) in changed.items()
-        for target in by_norm.get((a.shape, f"{found.l2_a:.9g}"), ())[:2]
+        for source, found in changed
+        for target in by_norm.get((found.size, f"{found.l2_a:.9g}"), ())[:2]
         if target != source
     ]
     # One constant that equals another is no swap: the target's own values must have moved too.
     sources = {source for source, _ in moves}
-    moves = [(source, target) for source, target in moves if target in sources]
-    measures = [Differ(changed[source][1][0], changed[target][1][1]) for source, target in moves]
-    for (source, target), result in zip(moves, scanner.run(measures), strict=True):
+    measures = {}
+    for source, target in moves:
+        a, b = rows[source].pair.tensors()[0], rows[target].pair.tensors()[1]
+        if target in sources and a.shape == b.shape:
+            measures[source, target] = Differ(a, b)
+    results = scanner.run(list(measures.values()))
+    for (source, target), result in zip(measures, results, strict=True):
         if isinstance(result, Difference) and not result.changed:
             hint = f"swapped: B has these values in {rows[target].pair.name_b}"
             yield source, _hinted(rows[source], hint, is_swapped=True)

@@ -18,13 +18,13 @@ from tb_ckpt_plugin.analysis.history.vanishing_rows import (
 )
 from tb_ckpt_plugin.analysis.tensor.differences import Differ, Difference, combined
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize, Summary
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes, names
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.variable import Role, Variable
 from tb_ckpt_plugin.scan import planning
 from tb_ckpt_plugin.scan.blocks import has_oversize_chunks
-from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.ledger import ComputeCrcs, Ledger
 from tb_ckpt_plugin.scan.measures import Measure
 from tb_ckpt_plugin.scan.scanning import Scanner

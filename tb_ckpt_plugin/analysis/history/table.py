@@ -15,13 +15,13 @@ from tb_ckpt_plugin.analysis.history import step_stats
 from tb_ckpt_plugin.analysis.history.cells import CELL, absent
 from tb_ckpt_plugin.analysis.history.step_stats import Measured, Step, StepStats, VariableInfo
 from tb_ckpt_plugin.analysis.history.vanishing_rows import VanishingRows
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.variable import Variable
-from tb_ckpt_plugin.scan.collector import collector_paused
 from tb_ckpt_plugin.scan.ledger import Ledger
 from tb_ckpt_plugin.scan.scanning import Scanner
 
@@ -200,7 +200,6 @@ def plan(
             previous, opened_previous = checkpoint, opened
 
 
-@collector_paused()
 def _measured(checkpoint: Checkpoint, selection: Selection) -> list[Variable]:
     return [variable for variable in checkpoint if is_measured(variable, selection)]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -43,17 +44,24 @@ def _with_role(variable: Variable, known: set[str], trainable: set[str] | None) 
     if trainable and name in trainable:
         return replace(variable, trainable=True)
     scope, _, leaf = name.rpartition("/")
-    if _SLOT.fullmatch(leaf) and (weight := _owner(scope, known)):
+    is_slot, is_state = _kinds_of(leaf)
+    if is_slot and (weight := _owner(scope, known)):
         return replace(variable, role="optimizer", slot_of=weight, slot=leaf)
     match = "_slot_" in leaf and _INFIX_SLOT.fullmatch(name)
     if match and (weight := _owner(match[1], known)):
         return replace(variable, role="optimizer", slot_of=weight, slot=match[2])
-    if _OPTIMIZER_STATE.fullmatch(leaf) or (not variable.shape and _SETTING.fullmatch(name)):
+    if is_state or (not variable.tensor.shape and _SETTING.fullmatch(name)):
         return replace(variable, role="optimizer")
     if leaf == "global_step":
         return replace(variable, role="other")
     is_frozen = trainable is not None and variable.role == "weight"
     return replace(variable, trainable=False) if is_frozen else variable
+
+
+@lru_cache(1024)
+def _kinds_of(leaf: str) -> tuple[bool, bool]:
+    """Whether it could name a slot, and whether it marks an optimizer's state."""
+    return bool(_SLOT.fullmatch(leaf)), bool(_OPTIMIZER_STATE.fullmatch(leaf))
 
 
 def _owner(path: str, known: set[str]) -> str | None:

@@ -17,13 +17,13 @@ _SLOT = "/.OPTIMIZER_SLOT/"
 
 def named(variables: list[Variable], meta: File | None) -> list[Variable]:
     """`variables`, whose names are still their keys, with names and roles and in order."""
-    variables = sorted(variables, key=lambda variable: names.natural(variable.key))
-    stored_graph = next((v for v in variables if v.key == _GRAPH_KEY), None)
-    if stored_graph is None:
+    keys = [variable.key for variable in variables]
+    variables = [variables[position] for position in names.natural_order(keys)]
+    if _GRAPH_KEY not in keys:
         return graph_names.apply(variables, meta)
     variables = [_named_by_key(variable) for variable in variables]
     try:
-        graph = _read_graph(stored_graph)
+        graph = _read_graph(next(v for v in variables if v.key == _GRAPH_KEY))
     except (Damaged, TooLarge, Unsupported):
         # The graph lies in a data file. Its own variable reports the damage.
         paths = {variable.name for variable in variables}

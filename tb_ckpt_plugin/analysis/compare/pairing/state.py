@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from tb_ckpt_plugin.analysis.compare.views import WHOLE, Transpose, View
@@ -19,8 +19,7 @@ Key = Callable[[Variable], Hashable | None]
 Guess = Literal["rename", "transpose", "reshape", "slice", "sum", "slot owner"]
 
 
-@dataclass(slots=True)
-class Pair:
+class Pair(msgspec.Struct):
     a: Variable | None
     b: Variable | None
     #: Why they are paired and what was done to them, unless they simply have one name.
