@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
+
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged, Unsupported
 from tb_ckpt_plugin.formats import recognition
@@ -53,9 +55,18 @@ class SafetensorsFormat(trainer.TrainerFormat):
     def read_model(self, source: CheckpointFiles) -> Parsed:
         parsed = shards.read(source.files, _read_file)
         # The writer sorts by type and then as text, so the model's own order is lost.
-        return replace(
-            parsed, variables=sorted(parsed.variables, key=lambda v: names.natural(v.key))
-        )
+        order = names.natural_order([variable.key for variable in parsed.variables])
+        return replace(parsed, variables=[parsed.variables[position] for position in order])
+
+
+class _Entry(msgspec.Struct):
+    dtype: str
+    shape: list[object]
+    data_offsets: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.data_offsets[0] <= self.data_offsets[1] < 1 << 62:
+            raise ValueError("impossible offsets")
 
 
 class Header(NamedTuple):
@@ -105,15 +116,12 @@ def read_header(file: File, offset: int = 0) -> Header:
 def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable, range]:
     """The variable, and the bytes of the file that it claims."""
     where = f"{file.path}: {key}"
-    match entry:
-        case {
-            "dtype": str(type_name),
-            "shape": list(lengths),
-            "data_offsets": [int(begin), int(end)],
-        } if 0 <= begin <= end < 1 << 62:
-            claimed = range(start + begin, start + end)
-        case _:
-            return variables.unreadable(key, Damaged(f"{where} has a malformed entry")), range(0)
+    try:
+        described = msgspec.convert(entry, _Entry)
+    except msgspec.ValidationError:
+        return variables.unreadable(key, Damaged(f"{where} has a malformed entry")), range(0)
+    type_name, lengths, (begin, end) = described.dtype, described.shape, described.data_offsets
+    claimed = range(start + begin, start + end)
     shape: tuple[int, ...] = ()
     try:
         shape = validation.checked_shape(lengths, where)
@@ -126,4 +134,5 @@ def _variable(file: File, start: int, key: str, entry: object) -> tuple[Variable
         raw = RawTensor((len(claimed),), dtypes.BYTE, file, claimed.start)
         return variables.unreadable(key, error, shape, details.describe(type_name), raw), claimed
     tensor = RawTensor(shape, dtype, file, claimed.start, swapped=sys.byteorder == "big")
-    return variables.within_file(variables.flat(key, tensor)), claimed
+    variable = variables.flat(key, tensor)
+    return variable if claimed.stop <= file.size else variables.within_file(variable), claimed

@@ -1,7 +1,7 @@
 """Validates the shapes and variables that a file declares."""
 
-import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -16,11 +16,13 @@ def checked_shape(lengths: Iterable[object], where: str) -> Shape:
     """`lengths` as a shape. `where` names the file and the variable."""
     shape = tuple(lengths)
     limits.require(len(shape), limits.RANK, f"{where}: the number of axes")
-    valid = tuple(n for n in shape if type(n) is int and n >= 0)
-    if len(valid) != len(shape):
-        raise Damaged(f"{where} has an impossible shape")
-    limits.require(math.prod(n or 1 for n in valid), limits.ELEMENTS, f"{where}: the size")
-    return valid
+    size = 1
+    for length in shape:
+        if type(length) is not int or length < 0:
+            raise Damaged(f"{where} has an impossible shape")
+        size *= length or 1
+    limits.require(size, limits.ELEMENTS, f"{where}: the size")
+    return cast(Shape, shape)
 
 
 def checked_variables(variables: Sequence[Variable], path: str) -> tuple[Variable, ...]:
