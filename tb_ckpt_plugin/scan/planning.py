@@ -5,10 +5,12 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from tb_ckpt_plugin.model.tensor import StoredTensor, Tensor
 from tb_ckpt_plugin.scan.scanning import Group, Scanner
+
+T = TypeVar("T")
 
 #: Of more groups than this, a sample is looked up in the cache and stands for the rest.
 _LOOKED_UP = 2000
@@ -25,9 +27,14 @@ def bytes_of(group: Group) -> int:
     return sum(map(stored_bytes, tensors.values()))
 
 
+def sample(items: Sequence[T]) -> Sequence[T]:
+    """As many as are worth looking up in the cache, and always the same ones."""
+    return items if len(items) <= _LOOKED_UP else random.Random(0).sample(items, _LOOKED_UP)
+
+
 def unread_bytes(groups: Sequence[Group], scanner: Scanner) -> int:
     """About how many bytes `scanner.run_groups` would read. This reads none."""
-    some = groups if len(groups) <= _LOOKED_UP else random.Random(0).sample(groups, _LOOKED_UP)
+    some = sample(groups)
     known = scanner.cached([measure for group in some for measure in group])
     unread = sum(bytes_of([m for m in group if id(m) not in known]) for group in some)
     if some is groups:

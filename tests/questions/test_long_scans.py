@@ -229,3 +229,16 @@ def test_the_history_of_one_variable_reads_only_that(saves, local_reads):
     trace = trace_of(series[0], "layers.2.weight", series, Engine().scanner(), histograms=False)
     assert len(trace.points) == 4
     assert sum(local_reads) == about(4 * TENSOR)
+
+
+@pytest.mark.parametrize(("count", "shape"), [(3, SHAPE), (2500, (64, 64))], ids=["large", "small"])
+def test_a_new_save_costs_itself_and_its_neighbour(saves, tmp_path, local_reads, count, shape):
+    shapes, size = sparse.layers(count, shape), 4 * count * shape[0] * shape[1]
+    run = sparse.write_run(tmp_path / "other", shapes, [1, 2, 3])
+    assert watched(following(run), goes_on=False)[0] == 3 * size
+    following(run)(Engine().scanner(), unwatched)
+    sparse.write_run(tmp_path / "other", shapes, [4])
+    ask = following(run)
+    local_reads.clear()
+    ask(Engine().scanner(), unwatched)
+    assert 2 * size <= sum(local_reads) < 2.1 * size

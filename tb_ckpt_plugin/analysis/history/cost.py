@@ -33,7 +33,17 @@ def unread_bytes(
             listed, size = listed + len(opened.variables), size + opened.nbytes
         if listed > _OPENED_VARIABLES:
             break
-    groups = list(step_stats.grouped(steps, ledger, scanner)[0].values())
-    unread = planning.unread_bytes(groups, scanner)
+    unread = _unread_in(steps, ledger, scanner)
     rest: Sequence[Checkpoint] = list(islice(empty.checkpoints, seen, None))
     return unread + unread * sum(checkpoint.nbytes for checkpoint in rest) // max(size, 1)
+
+
+def _unread_in(steps: Sequence[Step], ledger: Ledger | None, scanner: Scanner) -> int:
+    """Of very many variables, a sample is planned and stands for the rest."""
+    names = list(dict.fromkeys(variable.name for step in steps for variable in step.variables))
+    chosen = set(planning.sample(names))
+    some = [s._replace(variables=[v for v in s.variables if v.name in chosen]) for s in steps]
+    groups = list(step_stats.grouped(some, ledger, scanner)[0].values())
+    unread = planning.unread_bytes(groups, scanner)
+    part, whole = (sum(v.nbytes for step in each for v in step.variables) for each in (some, steps))
+    return unread * whole // part if part else whole

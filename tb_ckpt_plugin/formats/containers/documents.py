@@ -1,6 +1,7 @@
 """The JSON that formats keep beside their tensors."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from tb_ckpt_plugin import limits
@@ -39,11 +40,10 @@ def parse(data: bytes, where: str, *, unique_keys: bool = False) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise _Repeated(ascii(key))
-        found[key] = value
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise _Repeated(ascii(key))
     return found
 
 
