@@ -18,6 +18,12 @@ from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.names import parse
 from tb_ckpt_plugin.model.variable import Role
 
+#: Besides a normalisation layer's statistics, these follow the data and not a gradient.
+_TRACKED = re.compile(
+    r"(?<![a-z])(batch_stats|fake_quant|activation_post_process|observer)(?![a-z])"
+    r"|(?<![^/._])(mean|var|variance|count|cluster_size|embed_(avg|sum)|ema_w|queue|amax\w*)$"
+)
+
 
 class HistoryArrays:
     """Only `whole` checkpoints are columns. Findings are raised only in those that are `judged`."""
@@ -49,6 +55,11 @@ class HistoryArrays:
         self.is_statistic = self._each(is_statistic(info.name) for info in self.variables)
         self.trainable = self._each(info.trainable is True for info in self.variables)
         self.frozen = self._each(info.trainable is False for info in self.variables)
+        self.is_tracked = self.is_statistic | (
+            self._each(_TRACKED.search(info.name) is not None for info in self.variables)
+            & ~self.trainable
+        )
+        self.is_learned = self.is_float & ~self.is_tracked
         self._extras = history.extras
 
     @staticmethod
@@ -59,6 +70,10 @@ class HistoryArrays:
         """The variables whose slot or leaf is of this pattern."""
         leaves = (info.slot or parse(info.name).leaf for info in self.variables)
         return self._each(pattern.fullmatch(leaf) is not None for leaf in leaves)
+
+    @cached_property
+    def is_parameter(self) -> Array:
+        return self._each(map(infinities.is_parameter, self.variables)) & self.is_learned
 
     @property
     def rms(self) -> Array:

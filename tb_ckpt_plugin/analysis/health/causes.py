@@ -1,5 +1,6 @@
 """One cause is one finding, however many rules see it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_ckpt_plugin import words
@@ -16,19 +17,37 @@ SYMPTOMS = {
     "dead_units": "dead units",
     "loss": "a diverging loss",
 }
-#: A fact about variables that one of these findings explains is not told again.
-_EXPLANATIONS = ("hollow", "idle_adapter", "rounded_away", "non_finite")
-_FACTS = ("never_changed", "stopped_changing", "all_zero")
+#: For each of these kinds, those that would only tell it again, if they are about its variables.
+_STILL = ("never_changed", "stopped_changing", "all_zero")
+_EXPLAINS = {
+    "hollow": (*_STILL, "shape_changed"),
+    "blank": (*_STILL, "norm_jump"),
+    **dict.fromkeys(("idle_adapter", "rounded_away", "non_finite", "dead_units"), _STILL),
+}
+#: The same, whatever their variables. After a huge gradient, every later one looks like none.
+_HIDES = {
+    "moment_spike": ("dead_units",),
+    "idle_adapter": ("identical_save", "only_statistics"),
+    "blank": ("all_zero",),
+}
 
 
 class Causes:
     def __init__(self, findings: Sequence[Finding], saves: Sequence[Save]) -> None:
         self._saves = saves
         self._positions = {part.name: i for i, save in enumerate(saves) for part in save.parts}
-        kinds = {found.kind for found in findings}
-        # After a huge gradient, every later one looks like none.
-        hidden = {"dead_units"} if "moment_spike" in kinds else set()
-        self.findings = sorted((f for f in findings if f.kind not in hidden), key=self.position)
+        hidden = {kind for found in findings for kind in _HIDES.get(found.kind, ())}
+        explained = defaultdict(set)
+        for found in findings:
+            for kind in _EXPLAINS.get(found.kind, ()):
+                explained[kind].update(found.variables)
+        distinct = (
+            found
+            for found in findings
+            if found.kind not in hidden
+            and not (found.kind in explained and explained[found.kind].issuperset(found.variables))
+        )
+        self.findings = sorted(distinct, key=self.position)
 
     def position(self, found: Finding) -> int:
         return self._positions[found.checkpoint]
@@ -41,15 +60,10 @@ class Causes:
         if found.kind not in ("update_spike", "norm_growth"):
             return False
         blow_ups = [f for f in self.findings if f.kind in ("norm_jump", "non_finite")]
-        has_nan = any(each.kind == "non_finite" for each in blow_ups)
-        between = (
-            self._saves[self.position(found) + 1 : self.position(blow_ups[0])] if has_nan else ()
-        )
-        return (
-            has_nan
-            and self.position(found) < self.position(blow_ups[0])
-            and not any(save.is_periodic for save in between)
-        )
+        if not any(each.kind == "non_finite" for each in blow_ups):
+            return False
+        start, end = self.position(found), self.position(blow_ups[0])
+        return start < end and not any(save.is_periodic for save in self._saves[start + 1 : end])
 
     def places_trouble(self, found: Finding) -> bool:
         """The weights place it better than a loss does, which may lead or lag them."""
@@ -64,13 +78,7 @@ class Causes:
     def merged(self) -> list[Finding]:
         symptoms = [found for found in self.findings if found.kind in SYMPTOMS]
         symptoms.sort(key=lambda found: (not self.places_trouble(found), found.kind == "loss"))
-        explained = {name for f in self.findings if f.kind in _EXPLANATIONS for name in f.variables}
-        rest = [
-            found
-            for found in self.findings
-            if found.kind not in SYMPTOMS
-            and not (found.kind in _FACTS and explained.issuperset(found.variables))
-        ]
+        rest = [found for found in self.findings if found.kind not in SYMPTOMS]
         if not symptoms:
             return rest
         lead = symptoms[0]

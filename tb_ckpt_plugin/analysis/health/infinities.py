@@ -7,23 +7,32 @@ from collections.abc import Sequence
 from tb_ckpt_plugin.analysis.history.step_stats import VariableInfo
 from tb_ckpt_plugin.model import names
 
-#: Names of values that are infinite on purpose: masks, bounds and records.
-_BOUND = re.compile(r"mask|(?<![a-z])(min|max|best|lower|upper|bound|limit|clip)s?(?![a-z])", re.I)
-PARAMETER = re.compile(r"(.*_)?(weight|kernel|embeddings?)(_.*)?|bias")
+#: Values that are infinite on purpose: masks, bounds and records.
+_BOUND = re.compile(
+    r"mask|(?<![a-z])(min|max|best|low|high|lower|upper|bound|limit|clip)s?(?![a-z])", re.I
+)
+_PARAMETER = re.compile(
+    r"(?!min_|max_|best_)(.*_)?((weight|kernel|embeddings?)(_.*)?|scale|token|gamma|temperature)"
+)
+_BIAS = re.compile(r"(in_proj_|[qkv]_)?bias(_[ih]h_.*)?")
+
+
+def is_parameter(info: VariableInfo) -> bool:
+    """Whether it is marked or named as one. GPT-2's mask is a `bias` too, but no vector."""
+    leaf = names.parse(info.name).leaf
+    is_bias = _BIAS.fullmatch(leaf) and len(info.shape) == 1
+    return bool(info.trainable or is_bias or _PARAMETER.fullmatch(leaf))
 
 
 def is_meant(info: VariableInfo, infs: Sequence[int], *, is_rest_zero: bool, moves: bool) -> bool:
     """`infs` counts its Inf in each save, and `is_rest_zero` is about the first save."""
-    if not infs[0] or info.trainable:
+    if not infs[0] or is_parameter(info) or (info.role == "optimizer" and info.shape):
         return False
-    if _BOUND.search(info.name) or infs[-1] < infs[0]:
+    # Only the leaf counts, since a scope such as `mask_decoder` or `clip` holds a whole model.
+    if _BOUND.search(names.parse(info.name).leaf) or infs[-1] < infs[0]:
         return True
     if not info.shape:  # In 16 bits it is far more likely to have overflowed.
         return info.dtype not in ("float16", "bfloat16")
-    has_finite = infs[0] < math.prod(info.shape)
-    if has_finite and is_rest_zero:
-        return not moves
     # A constant table, such as ALiBi's, mixes Inf with other values.
-    is_constant = info.trainable is False or (not moves and len(infs) > 1)
-    is_parameter = PARAMETER.fullmatch(names.parse(info.name).leaf) and len(info.shape) < 3
-    return has_finite and is_constant and not is_parameter
+    is_constant = info.trainable is False or (not moves and (is_rest_zero or len(infs) > 1))
+    return is_constant and infs[0] < math.prod(info.shape)

@@ -1,5 +1,9 @@
 """Which save to resume from, and why not from a later one."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.health.causes import Causes
 from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
@@ -28,6 +32,7 @@ _OWN = {
     "unreadable": "could not be checked",
     "no_tensors": "holds no weights",
     "hollow": "holds empty weights",
+    "blank": "holds mostly zeros",
     "idle_adapter": "holds an adapter that changes nothing",
     "misleading_index": "has an index that disagrees with its shards",
     "missing_parts": "lacks what the saves before it have",
@@ -45,6 +50,7 @@ def resume_point(run: RunEvidence, causes: Causes) -> tuple[Save | None, list[Pa
     """The newest save that is fit to resume from, and those after it, newest first."""
     findings = causes.findings
     own = {name: _OWN[f.kind] for f in findings[::-1] if f.kind in _OWN for name in f.checkpoints}
+    own = dict.fromkeys(_short_of_weights(run), "lacks weights that most other saves have") | own
     lasting = [f for f in findings if f.kind in _LASTING and causes.places_trouble(f)]
     # A picked save needs no optimizer to be healthy, but a resume does.
     usual = next(
@@ -83,6 +89,18 @@ def resume_path(run: RunEvidence, model: Checkpoint) -> str:
     """What to give the trainer: the model's path, or the folder if the trainer loads all of it."""
     is_trainers = not _TRAINER_FILES.isdisjoint(run.states[model].inventory.companions)
     return files.split(model.path)[0] if is_trainers else model.path
+
+
+def _short_of_weights(run: RunEvidence) -> Iterator[str]:
+    """Checkpoints with nothing in the place of what they lack, unlike a model with a new head."""
+    for arrays in run.weights:
+        present = arrays.cells["present"] & arrays.is_learned
+        is_usual = 2 * present.sum(axis=0) > len(present)
+        was_there = np.logical_or.accumulate(present)
+        is_short = (is_usual & was_there & ~present).any(axis=1) & ~(present & ~is_usual).any(
+            axis=1
+        )
+        yield from (arrays.at(column).name for column in np.flatnonzero(is_short).tolist())
 
 
 def _is_clear(run: RunEvidence, save: Save, own: dict[str, str]) -> bool:

@@ -135,6 +135,26 @@ def test_an_optimizer_that_was_reset(split):
     assert [status("check", split), status("check", split, "--strict")] == [0, 1]
 
 
+@pytest.mark.parametrize("counts", [(20, 40, 100, 140), (80, 160, 160, 240)])
+def test_a_reset_after_which_the_count_has_caught_up(tmp_path, counts):
+    steps = (20, 40, 140, 180)
+    for step, count in zip(steps, counts, strict=True):
+        write(tmp_path / f"model_{step}.npz", weights(step))
+        write(tmp_path / f"optimizer_{step}.npz", moments(step, count))
+    alarms, resume = judged(tmp_path)
+    assert ([kind for kind, _, _ in alarms], resume) == (["optimizer_reset"], "model_40.npz")
+
+
+@pytest.mark.parametrize(
+    ("new", "resume"), [({}, "model_40.npz"), ({"head.w": normal(3)}, "model_50.npz")]
+)
+def test_a_save_that_lost_weights_is_passed_over_unless_they_were_replaced(split, new, resume):
+    tensors = weights(50) | new
+    del tensors["out.weight"]
+    write(split / "model_50.npz", tensors)
+    assert judged(split)[1] == resume
+
+
 def test_since_judges_only_later_saves_and_reads_only_those(split):
     write(split / "model_20.npz", weights(20) | {"extra": normal(3)})
     assert [kind for kind, _, _ in judged(split)[0]] == ["appeared", "vanished"]
@@ -197,6 +217,20 @@ def half(values):
             *("non_finite", "error", "a.weight[0, 1] and logit_scale"),
         ),
         ({"w": np.float32([[np.inf, -np.inf]] * 2)}, "non_finite", "error", "First Inf"),
+        ({"mask_decoder.fc.weight": half([[1, 1e6]])}, "non_finite", "error", "fc.weight"),
+        ({"clip.text_projection": half([[1, 1e6]])}, "non_finite", "error", "text_projection"),
+        ({"fc.bias": half([0, 1e6])}, "non_finite", "error", "fc.bias[1]"),
+        ({"logit_scale": np.float32(np.inf)}, "non_finite", "error", "logit_scale"),
+        (
+            {"w": normal(2), "optimizer/w/max_exp_avg_sq": half([0, 1e6])},
+            "non_finite",
+            "error",
+            "max_exp_avg_sq",
+        ),
+        ({"a.bias": np.float32([0, 3e30, 0])}, "implausible_values", "warning", "3e+30"),
+        ({"a.weight": normal(4, 4) * 1e5}, "implausible_values", "warning", "diverged"),
+        (dict.fromkeys(("W_Q", "W_K"), np.zeros(0, "f4")), "hollow", "error", "W_Q"),
+        (dict.fromkeys(("a.w", "b.w"), np.zeros((4, 4), "f4")), "blank", "warning", "100 %"),
     ],
 )
 def test_a_single_checkpoint(tmp_path, tensors, kind, severity, words):
@@ -204,6 +238,17 @@ def test_a_single_checkpoint(tmp_path, tensors, kind, severity, words):
     [finding] = check(tmp_path).findings
     assert (finding.kind, finding.severity) == (kind, severity)
     assert words in finding.message
+
+
+def test_buffers_with_odd_values_are_no_fault(tmp_path):
+    tensors = {
+        "attn.bias": np.triu(np.full((1, 1, 4, 4), -np.inf, "f4"), 1),
+        "crf.transitions": np.float32([[0.3, -1e30], [-0.2, 0.1]]),
+        "observer.min_val": np.full(4, np.inf, "f4"),
+        "device_probe": np.zeros(0, "f4"),
+    }
+    write(tmp_path / "model.safetensors", weights(1) | tensors)
+    assert judged(tmp_path) == ([], "model.safetensors")
 
 
 @pytest.mark.parametrize("fill", [-np.inf, np.finfo("f4").min, -1e30])

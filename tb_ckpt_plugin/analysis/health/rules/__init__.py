@@ -6,6 +6,7 @@ from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
 from tb_ckpt_plugin.analysis.health.finding import Finding
 from tb_ckpt_plugin.analysis.health.rules import (
+    dead,
     divergence,
     files,
     loss,
@@ -55,7 +56,8 @@ COMPLETE_RULES: tuple[Rule, ...] = (
     files.no_tensors,
     files.missing_parts,
     _in_every_save(values.idle_adapter),
-    divergence.dead_units,
+    _in_every_save(values.blank),
+    dead.dead_units,
     optimizer.rounded_away,
     _in_training(stillness.unchanged),
 )

@@ -10,13 +10,19 @@ from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
 from tb_ckpt_plugin.analysis.health.evidence import RunEvidence
 from tb_ckpt_plugin.analysis.health.finding import Finding, finding, link
 
-_SECOND_MOMENT = re.compile(r"exp_avg_sq|square_avg|velocity|v|nu|rms|Adam_1|RMSProp")
+_SECOND_MOMENT = re.compile(
+    r"exp_avg_sq|square_avg|velocity|v|nu|rms|Adam_1|RMSProp"
+    r"|exp_inf|sum|accumulator|sum_of_squares"  # Adamax and Adagrad
+    r"|(exp_avg_sq|v)_(row|col)|(row|col)_var|variance"  # Adafactor
+)
 _FIRST_MOMENT = re.compile(r"exp_avg|momentum(_buffer)?|m|mu|trace|Adam|Momentum")
 _MASTER = re.compile(r".*(master|fp32|compensation|kahan).*|param", re.IGNORECASE)
 _COUNTER = re.compile(r"step|count|iter|iterations?")
 #: Keras' own counter starts again whenever a model is compiled, as it must be to thaw a layer.
 _KERAS_COUNTER = re.compile(r"iter|iterations?")
 _MOMENT_SPIKE = 1000.0
+#: Mixed precision skips a few updates at the start, so a count tells little before this one.
+_SETTLED_COUNT = 16
 
 
 def moment_spike(arrays: HistoryArrays) -> Iterator[Finding]:
@@ -44,9 +50,14 @@ def reset(arrays: HistoryArrays) -> Iterator[Finding]:
     cells = arrays.cells
     counts = np.where(arrays.named(_COUNTER) & (cells["size"] == 1), cells["high"], np.nan)
     fell = np.zeros(cells.shape, bool)
-    fell[1:] = counts[1:] < counts[:-1]
+    before, after, steps = counts[:-1], counts[1:], arrays.steps[:, None]
+    # A count that started again may have caught up with the one that it lost, or with more.
+    kept_step = (before == steps[:-1]) & (after <= np.diff(steps, axis=0))
+    has_trained = (cells["previous"]["count"][1:] > 0).any(axis=1, keepdims=True)
+    stood = (after == before) & has_trained & (counts[-1] > after)
+    fell[1:] = (after < before) | ((kept_step | stood) & (before >= _SETTLED_COUNT))
     # If every count fell, the optimizer started again; a few may be those of a replaced layer.
-    fell[1:] &= (fell[1:].sum(axis=1) == np.isfinite(counts[1:] + counts[:-1]).sum(axis=1))[:, None]
+    fell[1:] &= (fell[1:].sum(axis=1) == np.isfinite(before + after).sum(axis=1))[:, None]
     is_new = np.append(False, (cells["present"][1:] != cells["present"][:-1]).any(axis=1))
     is_meant = is_new[:, None] | arrays.named(_KERAS_COUNTER)
     at = arrays.first(fell & ~is_meant)
@@ -54,6 +65,8 @@ def reset(arrays: HistoryArrays) -> Iterator[Finding]:
         return
     row = int(fell[shown].argmax())
     name, later = arrays.variables[row].name, arrays.at(shown)
+    then, now = counts[shown - 1 : shown + 1, row]
+    moved = f"fell from {then:,.0f} to" if now < then else f"was {then:,.0f}, and then only"
     meaning = (
         "That is usual when a model is compiled again, or a new phase trains other weights."
         if at is None
@@ -62,8 +75,7 @@ def reset(arrays: HistoryArrays) -> Iterator[Finding]:
     parts = (
         "The optimizer started again: ",
         link("its count", later, name, against=arrays.at(shown - 1)),
-        f" fell from {counts[shown - 1, row]:,.0f} to {counts[shown, row]:,.0f} {later.moment}."
-        f" {meaning}",
+        f" {moved} {now:,.0f} {later.moment}. {meaning}",
     )
     yield finding("optimizer_reset", "info" if at is None else "warning", parts, later, [name])
 
@@ -95,7 +107,7 @@ def rounded_away(run: RunEvidence) -> Iterator[Finding]:
             for info in arrays.variables
         ]
         stuck = (changed == 0).all(axis=0) & arrays.is_narrow & ~arrays.frozen & has_moment
-        stuck &= (arrays.cells["zeros"][-1] < 1) & ~arrays.is_statistic
+        stuck &= (arrays.cells["zeros"][-1] < 1) & arrays.is_learned
         if stuck.any():
             first, last, names_stuck = arrays.at(0), arrays.at(-1), arrays.names(stuck)
             dtype = arrays.variables[stuck.argmax()].dtype

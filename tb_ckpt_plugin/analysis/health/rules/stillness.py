@@ -129,7 +129,7 @@ def all_zero(arrays: HistoryArrays) -> Iterator[Finding]:
     if not arrays.columns or arrays.columns[-1].checkpoint.step == 0:
         return
     cells, last = arrays.cells, arrays.columns[-1].checkpoint
-    zero = (cells["zeros"][-1] == 1) & arrays.is_float & ~arrays.frozen & ~arrays.is_statistic
+    zero = (cells["zeros"][-1] == 1) & arrays.is_learned & ~arrays.frozen
     if zero.any():
         names = arrays.names(zero)
         always = len(cells) > 1 and ((cells["zeros"] == 1) | ~cells["present"])[:, zero].all()

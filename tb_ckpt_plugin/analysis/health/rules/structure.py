@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.analysis.health.arrays import HistoryArrays
-from tb_ckpt_plugin.analysis.health.finding import Finding, Phrase, finding, link
+from tb_ckpt_plugin.analysis.health.finding import Finding, Phrase, Severity, finding, link
 from tb_ckpt_plugin.model import boxes
 
 
@@ -44,10 +44,9 @@ def changes(arrays: HistoryArrays) -> Iterator[Finding]:
             f" {verb} {column.checkpoint.moment}{again}.",
         ]
         every = dict.fromkeys(names + arrays.names(happened.any(axis=0)))
-        yield finding(
-            kind,
-            "info" if kind == "renamed" else "warning",
-            phrases,
-            column.checkpoint,
-            list(every),
-        )
+        # An observer takes its shape from the first batch, and a log grows at every save.
+        is_log = (happened.sum(axis=0) > 1) & ~arrays.is_parameter
+        are_buffers = (arrays.is_tracked | is_log)[happened.any(axis=0)].all()
+        is_usual = kind == "renamed" or (kind == "shape_changed" and are_buffers)
+        severity: Severity = "info" if is_usual else "warning"
+        yield finding(kind, severity, phrases, column.checkpoint, list(every))
