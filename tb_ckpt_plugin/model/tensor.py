@@ -240,7 +240,8 @@ class Unreadable(Tensor):
     def __init__(
         self, shape: Shape, dtype: DType, problem: CheckpointError, raw: Tensor | None = None
     ) -> None:
-        self.shape, self.dtype, self._problem = shape, dtype, problem.with_traceback(None)
+        # A copy has no traceback or cause, whose frames would keep the parser's data alive.
+        self.shape, self.dtype, self._problem = shape, dtype, copy.copy(problem)
         self.raw = raw if isinstance(problem, Unsupported) else None
 
     @property

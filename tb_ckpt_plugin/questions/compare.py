@@ -197,7 +197,7 @@ def _announce(
     besides: Callable[[list[Row]], Estimate] | None,
 ) -> dict[tuple[str, str], Row]:
     """Tell the budget the cost. If it takes a quick look, those rows by their names in A and B."""
-    most = sum(v.nbytes for side in (a, b) for v in side)
+    most = sum(v.nbytes for side in (a, b) for v in side) if scanner.budget.has_limit else 0
     if not (besides or scanner.budget.exceeds(most, a.path)):
         return {}
     # Pairing by contents is itself a scan, of the weights whose names do not pair.

@@ -40,9 +40,13 @@ class Budget:
     #: Whether a long scan was announced and allowed.
     is_long: bool = False
 
+    @property
+    def has_limit(self) -> bool:
+        return self.seconds < math.inf
+
     def exceeds(self, nbytes: int, path: str) -> bool:
         """Whether reading that much from where `path` lies would be a long scan."""
-        return self.seconds < math.inf and nbytes / self.rate(path) > self.seconds
+        return self.has_limit and nbytes / self.rate(path) > self.seconds
 
     def announce(
         self, nbytes: int, path: str, quick_look: QuickLook | None = None, computing: float = 0

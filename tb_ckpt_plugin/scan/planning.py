@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.model.tensor import StoredTensor, Tensor
@@ -44,7 +44,7 @@ def unread_bytes(groups: Sequence[Group], scanner: Scanner) -> int:
 
 
 def run_on_screen_first(
-    groups: Sequence[Group], names: Sequence[str], scanner: Scanner
+    groups: Sequence[Group], names: Iterable[str], scanner: Scanner
 ) -> Iterator[tuple[int, list[Any]]]:
     """Each group's position and results. `names` has the variable that each group is about."""
     on_screen = scanner.budget.on_screen

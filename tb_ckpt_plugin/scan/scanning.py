@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from tb_ckpt_plugin.errors import CheckpointError
@@ -31,6 +32,7 @@ THREADS = min(
 )
 #: The Python that a block costs, and a group of small tensors and each of them, as elements.
 _BLOCK_OVERHEAD, _GROUP_OVERHEAD, _TENSOR_OVERHEAD = 20_000, 500, 64
+_dtype_of = attrgetter("dtype")
 
 
 @cache
@@ -145,7 +147,7 @@ class Scanner:
             tensors = group[0].tensors if len(group) == 1 else _distinct(group)
             size = tensors[0].size if tensors else 0
             is_small = 0 < size <= largest_small and size * len(tensors) <= budget
-            if is_small and all(dtypes.is_numeric(tensor.dtype) for tensor in tensors):
+            if is_small and all(map(dtypes.is_numeric, map(_dtype_of, tensors))):
                 task.small += group
                 task.small_groups.append(position)
                 task.cost += (size + _TENSOR_OVERHEAD) * len(tensors) + _GROUP_OVERHEAD

@@ -1,5 +1,6 @@
 """Measures many small tensors together. The cost here is the Python that each tensor needs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -83,12 +84,14 @@ def _read(tensors: Collection[Tensor]) -> tuple[dict[int, bytes], dict[int, Chec
         if type(tensor) is RawTensor and not (tensor.strides or tensor.swapped):
             by_file[id(tensor.file)].append(tensor)
     for plain in by_file.values():
-        wanted = [(t.offset, t.offset + t.size * t.dtype.itemsize) for t in plain]
+        wanted = [(t.offset, t.offset + math.prod(t.shape) * t.dtype.itemsize) for t in plain]
         # A tensor that is left out here is read again below, which gives it its own error.
         with suppress(CheckpointError):
             for raw, found in zip(plain, read_ahead.fetch(plain[0].file, wanted), strict=True):
                 if not (raw.checksum and raw.checksum.refutes(raw.offset, found)):
                     data[id(raw)] = found
+    if len(data) == len(tensors):
+        return data, {}
     others = [(t, boxes.whole(t.shape)) for t in tensors if id(t) not in data]
     errors = {}
     with read_ahead.holding(r for tensor, box in others for r in tensor.ranges_to_prefetch(box)):

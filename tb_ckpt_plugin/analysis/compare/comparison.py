@@ -135,7 +135,7 @@ def measure(
             a, b = row.pair.tensors()
             if problem := a.problem or b.problem:
                 yield position, _measured(row, problem, max_rel)
-    labels = [rows[position].name for position in waiting]
+    labels = (rows[position].name for position in waiting)
     for place, [result] in planning.run_on_screen_first(groups, labels, scanner):
         yield waiting[place], _measured(rows[waiting[place]], result, max_rel)
 

@@ -123,18 +123,22 @@ def _transposes(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> 
 
 def _swaps(rows: Sequence[Row], tolerance: Tolerance, scanner: Scanner) -> Explained:
     """Two rows are compared crosswise only if each one's A has the norm of another's B."""
-    changed = [
-        (position, found)
+    changed = {
+        position: found
         for position, row in enumerate(rows)
         if row.status == "changed" and (found := row.difference) and found.l2_a
-    ]
-    by_norm = defaultdict(list)
-    for position, found in changed:
-        by_norm[found.size, f"{found.l2_b:.9g}"].append(position)
+    }
+    # Norms that agree to nine digits count as equal, as the order of a sum may differ.
+    norms_a = np.log([found.l2_a for found in changed.values()]).round(9).tolist()
+    norms_b = np.log([found.l2_b or math.nan for found in changed.values()]).round(9).tolist()
+    by_norm, wanted = defaultdict(list), set(norms_a)
+    for position, norm in zip(changed, norms_b, strict=True):
+        if norm in wanted:
+            by_norm[norm, changed[position].size].append(position)
     moves = [
         (source, target)
-        for source, found in changed
-        for target in by_norm.get((found.size, f"{found.l2_a:.9g}"), ())[:2]
+        for source, norm in zip(changed, norms_a, strict=True)
+        for target in by_norm.get((norm, changed[source].size), ())[:2]
         if target != source
     ]
     # One constant that equals another is no swap: the target's own values must have moved too.

@@ -54,9 +54,9 @@ def fitting(a: Checkpoint, b: Checkpoint, pairs: Typed) -> tuple[Typed, tuple[st
 def partly_paired(pairs: Sequence[Pair]) -> list[str]:
     """The variables whose slices are not known to cover them."""
     slices = defaultdict(list)
-    for pair in pairs:
+    for pair in (pair for pair in pairs if pair.reason and pair.reason.startswith(_REASON)):
         for side, (variable, view) in enumerate(((pair.a, pair.view_a), (pair.b, pair.view_b))):
-            if variable and view.label and (pair.reason or "").startswith(_REASON):
+            if variable and view.label:
                 slices[side, variable].append(view)
     names = (v.name for (_, v), taken in slices.items() if _covered(v, taken) < v.size)
     return list(dict.fromkeys(names))

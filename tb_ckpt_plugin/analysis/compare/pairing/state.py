@@ -19,7 +19,7 @@ Key = Callable[[Variable], Hashable | None]
 Guess = Literal["rename", "transpose", "reshape", "slice", "sum", "slot owner"]
 
 
-class Pair(msgspec.Struct):
+class Pair(msgspec.Struct, gc=False):
     a: Variable | None
     b: Variable | None
     #: Why they are paired and what was done to them, unless they simply have one name.
