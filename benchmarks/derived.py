@@ -1,14 +1,9 @@
 """Comparing a plain model with a dequantised or merged one, beside comparing two plain ones.
 
-    python -m benchmarks.derived FOLDER
-
-writes 1 GiB there, unless it has before, and prints the rows. NumPy checks each answer.
+It writes 1 GiB. NumPy checks each answer.
 """
 
 import json
-import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
@@ -20,7 +15,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 import tb_ckpt_plugin as ours
-from benchmarks.jax_and_gguf import forked
+from benchmarks import processes
 
 ROUNDS = 5
 LAYERS, SIDE, GROUP, RANK = 8, 4096, 128, 16
@@ -95,32 +90,20 @@ def _compare(folder: Path, name: str) -> list[float]:
     return [row.rel_l2 or 0 for row in ours.compare(plain, other).rows]
 
 
-def _print_rows(folder: Path) -> None:
+def _rows(folder: Path) -> list[str]:
     import_module("tb_ckpt_plugin.api")
     ours.open_checkpoint(folder / "lora").merged(folder / "plain")  # This ends our imports.
     expected = json.loads((folder / "expected.json").read_text())
-    rounds = [{n: forked(partial(_compare, folder, n)) for n in TITLES} for _ in range(ROUNDS)]
-    medians = {n: [statistics.median(r[n][i] for r in rounds) for i in range(3)] for n in TITLES}
-    print(
-        "| A plain model against | Time | Times two plain ones | In CPU time |\n|---|---|---|---|"
-    )
-    for name, title in TITLES.items():
-        np.testing.assert_allclose(rounds[0][name][3], [expected[name]] * LAYERS, rtol=1e-6)
-        seconds, _, memory = medians[name]
-        ratios = " | ".join(f"{medians[name][i] / medians['tuned'][i]:.1f}x" for i in range(2))
-        print(f"| {title} | {seconds * 1000:,.0f} ms, {memory:,.0f} MiB | {ratios} |")
+    timings = processes.in_turns([partial(_compare, folder, name) for name in TITLES], ROUNDS)
+    plain = timings[0]
+    found = ["\n| A plain model against | Time | Times two plain ones | In CPU time |"]
+    found.append("|---|---|---|---|")
+    for (name, title), timing in zip(TITLES.items(), timings, strict=True):
+        np.testing.assert_allclose(timing.answer, [expected[name]] * LAYERS, rtol=1e-6)
+        wall, cpu = timing.seconds / plain.seconds, timing.cpu_seconds / plain.cpu_seconds
+        found.append(f"| {title} | {timing} | {wall:.1f}x | {cpu:.1f}x |")
+    return found
 
 
 def rows(root: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", __name__, str(root / "derived")]
-    yield "\n" + subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-if __name__ == "__main__":
-    target = Path(sys.argv[1]).resolve()
-    if sys.argv[2:] == ["write"]:
-        _write(target)
-    else:
-        if not (target / "expected.json").exists():  # In another process, since it starts threads.
-            subprocess.run([sys.executable, "-m", __spec__.name, target, "write"], check=True)
-        _print_rows(target)
+    yield from processes.in_child(_rows, processes.written(root / "derived", _write))

@@ -1,19 +1,6 @@
-"""Orbax, T5X, Flax msgpack and GGUF beside their libraries' own readers.
+"""Orbax, T5X, Flax msgpack and GGUF beside their libraries' own readers. It writes 1.6 GiB."""
 
-    python -m benchmarks.jax_and_gguf FOLDER
-
-writes 1.6 GiB there, unless it has before, and prints the rows. A job runs in a fork of a process
-that has done its imports, as those of JAX take seconds.
-"""
-
-import json
-import os
-import re
-import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -21,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import processes
+from benchmarks.processes import Answer
 from tb_ckpt_plugin import open_checkpoint
 from tb_ckpt_plugin.analysis.tensor.summaries import Summarize
 from tb_ckpt_plugin.scan.scanning import Scanner
 
-ROUNDS = 3
 LAYERS, NORMS, SIDE = 16, 100, 2048
 #: One array is a single chunk of 256 MiB, as an unsharded one is. The window is in its middle.
 LARGE = (8192, 8192)
 WINDOW = np.s_[4000:4064, 500:564]
 TOKENS, MERGES = 128_256, 280_147
-Answer = list[float]
 
 
 def _write(folder: Path) -> None:
@@ -60,7 +47,6 @@ def _write(folder: Path) -> None:
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
-    (folder / "written").touch()
 
 
 def _write_t5x(folder: Path, tree: dict[str, Any]) -> None:
@@ -118,12 +104,10 @@ def _t5x(job: str, path: Path) -> Answer:
     import tensorstore
     from flax import serialization
 
-    target = serialization.msgpack_restore((path / "checkpoint").read_bytes())["optimizer"][
-        "target"
-    ]
+    state = serialization.msgpack_restore((path / "checkpoint").read_bytes())
     opening = [
         tensorstore.open({"driver": "zarr", "kvstore": f"file://{path}/target.{name}"})
-        for name in (["w"] if job == "window" else target)
+        for name in (["w"] if job == "window" else state["optimizer"]["target"])
     ]
     arrays = [future.result() for future in opening]
     if job == "list":
@@ -157,49 +141,12 @@ def _gguf(job: str, path: Path) -> Answer:
     return _statistics(gguf.quants.dequantize(t.data, t.tensor_type) for t in tensors.values())
 
 
-def _memory(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(found[1]) / 1024 if found else float("nan")
-
-
-def forked(work: Callable[[], Answer]) -> Any:
-    """Its seconds, CPU seconds, peak memory above idle, and answer."""
-    out, into = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-            idle, start, cpu = _memory("VmRSS"), time.perf_counter(), time.process_time()
-            answer = work()
-            took = time.perf_counter() - start, time.process_time() - cpu
-            os.write(into, json.dumps([*took, _memory("VmHWM") - idle, answer]).encode())
-        except Exception as error:
-            sys.excepthook(type(error), error, error.__traceback__)
-        finally:
-            os._exit(0)
-    os.close(into)
-    with open(out, "rb") as pipe:
-        result = pipe.read()
-    os.waitpid(child, 0)
-    return json.loads(result)
-
-
-def _race(title: str, own: Callable[[], Answer], peer: Callable[[], Answer], rounds: int) -> str:
-    sides = list(zip(*((forked(own), forked(peer)) for _ in range(rounds)), strict=True))
-    np.testing.assert_allclose(sides[0][0][3], sides[1][0][3], rtol=1e-6, err_msg=title)
-    ours, theirs = ([statistics.median(run[n] for run in side) for n in range(3)] for side in sides)
-    cells = [
-        f"{seconds * 1000:,.1f} ms, {memory:,.0f} MiB" for seconds, _, memory in (ours, theirs)
-    ]
-    ratios = [f"{theirs[n] / ours[n]:,.1f}x" for n in range(2)]
-    return f"| {' | '.join([title, *cells, *ratios])} |"
-
-
-def _print_rows(folder: Path) -> None:
+def _rows(folder: Path) -> list[str]:
     for module in ("orbax.checkpoint", "flax.serialization", "gguf", "zstandard"):
         import_module(module)
     open_checkpoint(folder / "flax_model.msgpack")  # The first call ends our imports.
-    print("| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|")
     jobs = {"list": "list", "window": "open, and read a 64x64 window", "scan": "statistics of all"}
+    found = [processes.HEADER]
     for label, peer, name in (
         ("Orbax", _orbax, "orbax"),
         ("T5X", _t5x, "checkpoint_1"),
@@ -208,23 +155,11 @@ def _print_rows(folder: Path) -> None:
     ):
         for job, title in jobs.items():
             sides = partial(_ours, job, folder / name), partial(peer, job, folder / name)
-            print(_race(f"{label}: {title}", *sides, ROUNDS), flush=True)
+            found.append(processes.race(f"{label}: {title}", *sides))
     path = folder / "vocabulary.gguf"
     sides = partial(_ours, "list", path), partial(_gguf, "list", path)
-    print(_race("GGUF with a vocabulary of Llama 3's size: list", *sides, 1))
+    return [*found, processes.race("GGUF with a vocabulary of Llama 3's size: list", *sides, 1)]
 
 
 def rows(root: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", __name__, str(root / "jax_and_gguf")]
-    yield "\n" + subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-if __name__ == "__main__":
-    target = Path(sys.argv[1]).resolve()
-    if sys.argv[2:] == ["write"]:
-        _write(target)
-    else:
-        target.mkdir(parents=True, exist_ok=True)
-        if not (target / "written").exists():  # In another process, since it starts threads.
-            subprocess.run([sys.executable, "-m", __spec__.name, target, "write"], check=True)
-        _print_rows(target)
+    yield from processes.in_child(_rows, processes.written(root / "jax_and_gguf", _write))

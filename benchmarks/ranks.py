@@ -1,17 +1,6 @@
-"""PyTorch distributed, DeepSpeed and Stable-Baselines3, each beside its library's own reader.
+"""PyTorch distributed, DeepSpeed and Stable-Baselines3, each beside its library's own reader."""
 
-Each side imports its libraries once, and then times every job in a fork of itself.
-"""
-
-import json
-import multiprocessing
 import os
-import re
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
@@ -20,51 +9,50 @@ from typing import Any
 
 import numpy as np
 
-Answer = list[float]
+import tb_ckpt_plugin
+from benchmarks import processes, rank_data
+from benchmarks.processes import Answer
+
 WINDOW = np.s_[1000:1064, 500:564]
 #: A checkpoint's path -> its title, and the weight to take a window of.
-SETS = {
-    "plain": ("PyTorch distributed", "1.weight"),
-    "zstd": ("PyTorch distributed with zstd", "1.weight"),
-    "zero": ("DeepSpeed ZeRO 3", "1.weight"),
+_READ = {
+    "dcp-wide": ("PyTorch distributed", "1.weight"),
+    "dcp-zstd": ("PyTorch distributed with zstd", "1.weight"),
+    "zero-wide": ("DeepSpeed ZeRO 3", "1.weight"),
     "agent.zip": ("Stable-Baselines3", "mlp_extractor.policy_net.2.weight"),
 }
-JOBS = {"listing": "list the shapes", "window": "read a 64x64 window", "scan": "summarize it all"}
-#: These are only listed. The others have four tensors, so they show a listing's fixed cost.
+_JOBS = {"window": "open, and read a 64x64 window", "scan": "statistics of all"}
 _LISTED = {
-    "plain-deep": "PyTorch distributed: list 291 tensors from 2 ranks",
-    "node": "PyTorch distributed: list 291 tensors from 8 ranks",
-    "zero-deep": "DeepSpeed ZeRO 3: list 291 weights from 2 ranks",
-    "ranks-100": "PyTorch distributed: list 100 tensors from 1,024 ranks",
-}
-_FEW, _MANY = "ranks-100", "ranks-1000"
-_LIBRARIES = {
-    "ours": ("tb_ckpt_plugin", "zstandard"),
-    "peer": ("torch.distributed.checkpoint", "deepspeed.utils.zero_to_fp32", "stable_baselines3"),
+    "dcp-wide": "PyTorch distributed: list 4 weights from 2 ranks",
+    "dcp-2": "PyTorch distributed: list Llama's 291 weights from 2 ranks",
+    "dcp-8": "The same from 8 ranks",
+    "dcp-training": "The same with AdamW's state",
+    "dcp-1024x100": "PyTorch distributed: list 100 weights from 1,024 ranks",
+    "zero-wide": "DeepSpeed ZeRO 3: list 4 weights from 2 ranks",
+    "zero-2": "DeepSpeed ZeRO 3: list Llama's 291 weights from 2 ranks",
+    "zero-8": "The same from 8 ranks",
+    "agent.zip": "Stable-Baselines3: list",
 }
 
 
 def ours(job: str, path: Path) -> Answer:
-    package = import_module("tb_ckpt_plugin")
-    checkpoint = package.open_checkpoint(path)
+    checkpoint = tb_ckpt_plugin.open_checkpoint(path)
     weights = [variable for variable in checkpoint if variable.role == "weight"]
-    if job == "listing":
+    if job == "list":
         return [sum(variable.size for variable in weights)]
     if job == "window":
-        return [float(x) for x in checkpoint[SETS[path.name][1]][WINDOW].flat]
-    found = list(map(package.summarize, weights))
+        return [float(x) for x in checkpoint[_READ[path.name][1]][WINDOW].flat]
+    found = list(map(tb_ckpt_plugin.summarize, weights))
     return [min(summary.min for summary in found), max(summary.max for summary in found)]
 
 
 def peer(job: str, path: Path) -> Answer:
-    read = {"zero": _read_zero, "agent.zip": _read_agent}.get(
-        path.name.removesuffix("-deep"), _read_distributed
-    )
-    loaders, sizes = read(path)
-    if job == "listing":
+    readers = {"dcp": _read_distributed, "zero": _read_zero, "agent": _read_agent}
+    loaders, sizes = readers[path.stem.partition("-")[0]](path)
+    if job == "list":
         return [sum(sizes)]
     if job == "window":
-        return [float(x) for x in loaders[SETS[path.name][1]]()[WINDOW].flatten()]
+        return [float(x) for x in loaders[_READ[path.name][1]]()[WINDOW].flatten()]
     found = [_summary(load()) for load in loaders.values()]
     return [min(summary[0] for summary in found), max(summary[1] for summary in found)]
 
@@ -88,12 +76,14 @@ def _read_distributed(path: Path) -> Listed:
         dcp.load(state, checkpoint_id=path, no_dist=True)
         return state[key]
 
-    return {k: partial(load, k) for k in entries}, [e.size.numel() for e in entries.values()]
+    keys = [key for key in entries if not key.startswith(("optimizer.", "step"))]
+    loaders = {key.removeprefix("model."): partial(load, key) for key in keys}
+    return loaders, [entries[key].size.numel() for key in keys]
 
 
 def _read_zero(path: Path) -> Listed:
     merge = import_module("deepspeed.utils.zero_to_fp32").get_fp32_state_dict_from_zero_checkpoint
-    lazy = merge(path.parent, path.name, lazy_mode=True)
+    lazy = merge(path, lazy_mode=True)
     return {k: v.contiguous for k, v in lazy.items()}, [v.shape.numel() for v in lazy.values()]
 
 
@@ -103,58 +93,36 @@ def _read_agent(path: Path) -> Listed:
     return {k: v.detach for k, v in policy.items()}, [v.numel() for v in policy.values()]
 
 
-def _resident(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(found[1]) / 1024 if found else float("nan")
+def _rows(folder: Path) -> list[str]:
+    def sides(job: str, name: str) -> tuple[processes.Job, processes.Job]:
+        return partial(ours, job, folder / name), partial(peer, job, folder / name)
+
+    os.dup2(2, 1)  # DeepSpeed prints as it reads, and the standard output is for the tables.
+    import_module("zstandard")
+    for name in _READ:  # Both sides import more on first use.
+        for side in sides("list", name):
+            side()
+    found = [processes.race(title, *sides("list", name)) for name, title in _LISTED.items()]
+    found += [
+        processes.race(f"{title}: {_JOBS[job]}", *sides(job, name))
+        for name, (title, _) in _READ.items()
+        for job in _JOBS
+    ]
+    jobs = [partial(_checked_listing, folder / f"dcp-1024x{count}") for count in (100, 1000)]
+    few, many = processes.in_turns(jobs, 1)
+    return [
+        processes.HEADER,
+        *found,
+        f"\nFrom 1,024 ranks, listing and finding every chunk takes {few} for 100 tensors, and"
+        f" {many} for 1,000: {many.seconds / few.seconds:.1f} times as long.",
+    ]
 
 
-def _measure(side: str, job: str, path: Path) -> tuple[float, float, float, Answer]:
-    """Seconds, CPU seconds, peak MiB above idle, and the answer."""
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["TB_CKPT_CACHE_DIR"] = cache
-        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-        idle, start, cpu = _resident("VmRSS"), time.perf_counter(), time.process_time()
-        answer = (ours if side == "ours" else peer)(job, path)
-        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-        return seconds, cpu, _resident("VmHWM") - idle, answer
-
-
-def _measure_all(side: str, root: Path) -> dict[str, Any]:
-    for module in _LIBRARIES[side]:
-        import_module(module)
-    for name in SETS:  # Both sides import more on first use.
-        (ours if side == "ours" else peer)("listing", root / name)
-    cases = [(name, job, 3) for name in SETS for job in JOBS]
-    cases += [(name, "listing", 3) for name in _LISTED]
-    results = {}
-    for name, job, rounds in cases + [(_MANY, "listing", 1)] * (side == "ours"):
-        with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-            found = [pool.apply(_measure, (side, job, root / name)) for _ in range(rounds)]
-        *figures, answers = zip(*found, strict=True)
-        results[f"{name} {job}"] = [*map(statistics.median, figures), answers[0]]
-    return results
-
-
-def _row(title: str, own: list[Any], other: list[Any]) -> str:
-    cells = " | ".join(f"{side[0] * 1000:,.1f} ms, {side[2]:,.0f} MiB" for side in (own, other))
-    return f"| {title} | {cells} | {other[0] / own[0]:,.2f}x | {other[1] / own[1]:,.2f}x |"
+def _checked_listing(path: Path) -> Answer:
+    if problem := tb_ckpt_plugin.open_checkpoint(path).problem():
+        raise problem
+    return []
 
 
 def rows(root: Path) -> Iterator[str]:
-    def run(module: str, *arguments: str) -> str:
-        command = [sys.executable, "-m", module, str(root / "ranks"), *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    run("benchmarks.rank_data")
-    own, other = (json.loads(run("benchmarks.ranks", side).splitlines()[-1]) for side in _LIBRARIES)
-    titles = {f"{name} {job}": f"{SETS[name][0]}: {JOBS[job]}" for name in SETS for job in JOBS}
-    titles |= {f"{name} listing": title for name, title in _LISTED.items()}
-    yield "\n| Job | Ours | Its library | Faster by | In CPU time |\n|---|---|---|---|---|"
-    for case, title in titles.items():
-        np.testing.assert_array_equal(own[case][3], other[case][3], title)
-        yield _row(title, own[case], other[case])
-    yield _row("The same, beside ours for 1,000", own[f"{_FEW} listing"], own[f"{_MANY} listing"])
-
-
-if __name__ == "__main__":
-    print(json.dumps(_measure_all(sys.argv[2], Path(sys.argv[1]))))
+    yield from processes.in_child(_rows, processes.written(root / "ranks", rank_data.write))

@@ -1,13 +1,10 @@
 """`tb-ckpt diff --spectra` beside modeldelta, on BERT-base's shapes against a fine-tune.
 
-    python -m benchmarks.spectra FOLDER [MODELDELTA]
-
-writes 0.9 GB there, unless it has before, and prints the row. Both run as whole processes.
+It writes 0.9 GB. Both run as whole processes.
 """
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,7 +16,10 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save_file
 
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+from benchmarks import processes
+from benchmarks.processes import Timing
+
+ROUNDS = 3
 BIN = Path(sys.executable).parent
 WIDTH, INNER, LAYERS, TOKENS = 768, 3072, 12, 30522
 
@@ -54,21 +54,22 @@ def _write(folder: Path) -> None:
             w += (normal(*w.shape) + strong) / 1000
 
 
-def _run(command: list[Any], output: Path) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak MiB, with a cold cache of results."""
+def _run(command: list[Any], output: Path) -> Timing:
+    """With a cold cache of results."""
     with tempfile.TemporaryDirectory() as cache, output.open("w") as file:
         environment = {**os.environ, "TB_CKPT_CACHE_DIR": cache, "HF_HUB_OFFLINE": "1"}
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=file, stderr=subprocess.DEVNULL)
         _, process.returncode, used = os.wait4(process.pid, 0)
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    cpu_seconds = used.ru_utime + used.ru_stime
+    return Timing(time.perf_counter() - start, cpu_seconds, used.ru_maxrss / 1024, [])
 
 
-def _print_row(folder: Path, peer: str) -> None:
+def _row(folder: Path) -> str:
     sides, ours, theirs = [folder / "base", folder / "tuned"], folder / "a.json", folder / "b.json"
     commands = (
         ([sys.executable, BIN / "tb-ckpt", "diff", *sides, "--spectra", "--json"], ours),
-        ([peer, *sides, "--output", theirs], folder / "log"),
+        ([BIN / "modeldelta", *sides, "--output", theirs], folder / "log"),
     )
     theirs.unlink(missing_ok=True)  # A failed peer must not pass on an old answer.
     rounds = [[_run(*command) for command in commands] for _ in range(ROUNDS)]
@@ -80,26 +81,11 @@ def _print_row(folder: Path, peer: str) -> None:
         [each["top_singular_values"][0] for each in modules],
         rtol=1e-3,
     )
-    a, b = ([statistics.median(r[side][n] for r in rounds) for n in range(3)] for side in (0, 1))
-    print("| Job | Ours | modeldelta | Faster by | In CPU time |\n|---|---|---|---|---|")
-    print(
-        f"| `diff --spectra` of BERT-base, whole process | {a[0]:.1f} s, {a[2]:,.0f} MiB"
-        f" | {b[0]:.1f} s, {b[2]:,.0f} MiB | {b[0] / a[0]:.1f}x | {b[1] / a[1]:.1f}x"
-        f" ({a[1]:.1f} s, {b[1]:.1f} s) |"
-    )
+    medians = map(processes.median, zip(*rounds, strict=True))
+    return processes.row("`diff --spectra` of BERT-base, whole process", *medians)
 
 
 def rows(root: Path) -> Iterator[str]:
+    yield processes.HEADER.replace("The library", "modeldelta")
     # A child's peak memory starts from its parent's, so a small process starts the two.
-    command = [sys.executable, "-m", __name__, str(root / "spectra")]
-    yield "\n" + subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-if __name__ == "__main__":
-    target = Path(sys.argv[1]).resolve()
-    if sys.argv[2:] == ["write"]:
-        _write(target)
-    else:
-        if not (target / "tuned/model.safetensors").exists():
-            subprocess.run([sys.executable, "-m", __spec__.name, target, "write"], check=True)
-        _print_row(target, sys.argv[2] if sys.argv[2:] else str(BIN / "modeldelta"))
+    yield processes.in_child(_row, processes.written(root / "spectra", _write))
