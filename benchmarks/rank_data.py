@@ -64,7 +64,7 @@ def _write_zero(root: Path, name: str, shapes: Shapes) -> None:
     )
     engine.backward(engine())
     engine.step()
-    engine.save_checkpoint(root / f"zero-{name}", "global_step1")
+    engine.save_checkpoint(root, f"zero-{name}")
 
 
 def _write_on_rank(rank: int, ranks: int, root: Path, meeting: str) -> None:
@@ -129,5 +129,5 @@ def write(root: Path) -> None:
             arguments = ranks, root, f"{temporary}/meeting"
             start(_write_on_rank, arguments, ranks, start_method="fork")
     _write_agent(root / "agent.zip")
-    for tensors in (100, 1000):
-        _write_metadata(root / f"dcp-1024x{tensors}", 1024, tensors)
+    for ranks, tensors in ((64, 291), (1024, 100), (1024, 1000)):
+        _write_metadata(root / f"dcp-{ranks}x{tensors}", ranks, tensors)

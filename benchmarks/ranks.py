@@ -27,6 +27,7 @@ _LISTED = {
     "dcp-2": "PyTorch distributed: list Llama's 291 weights from 2 ranks",
     "dcp-8": "The same from 8 ranks",
     "dcp-training": "The same with AdamW's state",
+    "dcp-64x291": "PyTorch distributed: list 291 weights from 64 ranks",
     "dcp-1024x100": "PyTorch distributed: list 100 weights from 1,024 ranks",
     "zero-wide": "DeepSpeed ZeRO 3: list 4 weights from 2 ranks",
     "zero-2": "DeepSpeed ZeRO 3: list Llama's 291 weights from 2 ranks",
@@ -83,7 +84,7 @@ def _read_distributed(path: Path) -> Listed:
 
 def _read_zero(path: Path) -> Listed:
     merge = import_module("deepspeed.utils.zero_to_fp32").get_fp32_state_dict_from_zero_checkpoint
-    lazy = merge(path, lazy_mode=True)
+    lazy = merge(path.parent, path.name, lazy_mode=True)
     return {k: v.contiguous for k, v in lazy.items()}, [v.shape.numel() for v in lazy.values()]
 
 

@@ -24,7 +24,9 @@ _LABELS = ("id2label", "label2id")
 
 def describe(value: object) -> str:
     """A number, text or a flat list of them, at a length that fits a table."""
-    if isinstance(value, list | tuple):
+    if type(value) is str:
+        text = value
+    elif isinstance(value, list | tuple):
         shown = [
             "[…]" if isinstance(item, list | tuple) else describe(item)
             for item in value[:_SHOWN_ITEMS]

@@ -10,7 +10,7 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.conventions import details
-from tb_ckpt_plugin.formats.distributed.records import Chunks, Location, Shortcut
+from tb_ckpt_plugin.formats.distributed.records import Chunks, Location, Shortcut, without_frames
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance
 from tb_ckpt_plugin.model import validation
@@ -28,7 +28,7 @@ class TensorEntry(NamedTuple):
     shape: Shape
     #: As PyTorch spells it, such as "bfloat16".
     type_name: str
-    #: The origin and shape of each chunk.
+    #: The origin and shape of each chunk. Tensors that are cut alike may share one entry.
     boxes: list[tuple[Shape, Shape]]
 
 
@@ -46,11 +46,13 @@ class Metadata:
     def add_rank(self, other: Metadata, where: str) -> None:
         """Take in what one more rank wrote. The first copy of a replicated chunk counts."""
         for key, entry in other.entries.items():
-            known = self.entries.setdefault(key, entry)
+            if key not in self.entries:
+                self.entries[key] = entry and entry._replace(boxes=[])
+            known = self.entries[key]
             if (known and known[:2]) != (entry and entry[:2]):
                 raise Damaged(f"{where} gives {key} another shape or type than an earlier rank")
             places = self.locations.setdefault(key, {})
-            if known and entry and known is not entry:
+            if known and entry:
                 known.boxes.extend(box for box in entry.boxes if box[0] not in places)
             empty = {origin for origin, shape in entry.boxes if 0 in shape} if entry else ()
             for origin, location in other.locations.get(key, {}).items():
@@ -74,7 +76,7 @@ def read(file: File) -> Metadata:
     if (plans := data.find(_PLANS)) > 0 and data.endswith(_END):
         data = data[:plans] + _END
     try:
-        return parse(data, file, Shortcut())
+        return parse(without_frames(data), file, Shortcut())
     except Incomplete:
         raise
     except Damaged:
@@ -93,8 +95,8 @@ def parse(data: bytes, file: File, shortcut: Shortcut | None) -> Metadata:
             raise Damaged(f"{file.path} is not the metadata of a PyTorch distributed checkpoint")
     found = Metadata(locations=dict(shortcut.locations) if shortcut else {})
     parser = _Parser(file)
-    for key, entry in entries.items():
-        found.entries[parser.text(key)] = parser.entry(entry, f"{file.path}: {parser.text(key)}")
+    for key, entry in zip(map(parser.text, entries), entries.values(), strict=True):
+        found.entries[key] = parser.entry(entry, key)
     for index, info in stored.items():
         key, origin, location = parser.location(index, info)
         found.locations.setdefault(key, {})[origin] = location
@@ -119,13 +121,23 @@ class _Parser:
         self._path = file.path
         # Every chunk takes some bytes, unless a pickle repeats one list by reference.
         self._spare_chunks = file.size
+        self._entries: dict[int, TensorEntry | None] = {}
 
     def text(self, stored: object) -> str:
         if not isinstance(stored, str):
             raise Damaged(f"{self._path} has a name that is not text")
         return documents.valid_text(stored)
 
-    def entry(self, entry: object, where: str) -> TensorEntry | None:
+    def entry(self, stored: object, key: str) -> TensorEntry | None:
+        if id(stored) not in self._entries:
+            self._entries[id(stored)] = self._entry(stored, f"{self._path}: {key}")
+        entry = self._entries[id(stored)]
+        self._spare_chunks -= len(entry.boxes) if entry else 0
+        if self._spare_chunks < 0:
+            raise Damaged(f"{self._path} has more chunks than a file of its size can describe")
+        return entry
+
+    def _entry(self, entry: object, where: str) -> TensorEntry | None:
         match entry:
             case Instance(maker=Global(_, "BytesStorageMetadata")):
                 return None
@@ -148,8 +160,7 @@ class _Parser:
                 case _:
                     raise Damaged(f"{where} has a malformed chunk")
             if len(boxes) > self._spare_chunks:
-                raise Damaged(f"{where} has more chunks than the file can describe")
-        self._spare_chunks -= len(boxes)
+                break
         return boxes
 
     def location(self, index: object, info: object) -> tuple[str, Shape | None, Location]:

@@ -2,17 +2,19 @@
 
 A thousand ranks write millions of them, at about 70 instructions for each chunk. Python's pickler
 always spells a kind of record with the same instructions, so a regular expression can match it.
-Whatever does not match is left to the pickle reader.
+Tensors of one shape and type even have the same bytes, which are decoded only once. Whatever does
+not match is left to the pickle reader.
 """
 
 from __future__ import annotations
 
+import pickle
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from tb_ckpt_plugin.formats.pytorch import pickles
 from tb_ckpt_plugin.formats.pytorch.records import Global, Instance
@@ -28,24 +30,22 @@ _PARTS = {
     b"OBJECT": rb"\)\x81\x94\}\x94\(",
     b"SHAPE": rb"<Size>(\)|\(?" + _INT + rb"{1,32}[\x85-\x87t]\x94)\x85\x94R\x94",
     b"TEXT": rb"(" + _GET + rb"|\x8c.[ -~]{0,255}\x94)",
-    b"BOOL": rb"[\x88\x89]",
-    b"GET": _GET,
     b"INT": _INT,
 }
 # <name> stands for a reference to that class or attribute name in the memo.
 _CHUNK = rb"<ChunkStorageMetadata> OBJECT <offsets> SHAPE <sizes> SHAPE ub"
-_TENSOR_START = (
-    rb"TEXT <TensorStorageMetadata> OBJECT"
-    rb" <properties> <TensorProperties> \)\x81\x94\( (GET) GET BOOL GET BOOL t\x94b"
-    rb" <size> SHAPE <chunks> \]\x94"
-)
+_KEY = rb"TEXT (?= <TensorStorageMetadata> OBJECT )"
 _LOCATION = (
     rb"<MetadataIndex> OBJECT <fqn> TEXT <index> (?: INT |N) (?: <offset> SHAPE )? ub"
     rb" <_StorageInfo> OBJECT <relative_path> TEXT <offset> (INT) <length> (INT)"
     rb" (?: <transform_descriptors> \]\x94 TEXT a )? ub"
 )
+#: The end of a tensor's last chunk, of its list of chunks, and of the tensor.
+_TENSOR_END = re.compile(rb"ub[ae]ub")
 #: An object and the dict of its attributes each take a place in the memo.
 _OBJECT_PLACES = 2
+_SHORT_TEXT, _LONG_INT = 0x8C, 0x8A
+_FRAME_HEADER_BYTES = 9
 
 
 @dataclass(eq=False, slots=True)
@@ -53,6 +53,25 @@ class Chunks:
     """Consecutive chunk records, each an origin and a shape."""
 
     boxes: list[tuple[Shape, Shape]]
+
+
+class _NewTensor(NamedTuple):
+    """The record of a tensor unlike the earlier ones, which the pickle reader is working on."""
+
+    stored: bytes
+    end: int
+    memo_start: int
+
+
+def without_frames(data: bytes) -> bytes:
+    """The same pickle without the header of each 64 KiB, which may lie within a record."""
+    view, at = memoryview(data), len(pickle.PROTO) + 1
+    parts = [view[:at]]
+    while data[at : at + 1] == pickle.FRAME:
+        start = at + _FRAME_HEADER_BYTES
+        at = start + int.from_bytes(data[at + 1 : start], "little")
+        parts.append(view[start:at])
+    return b"".join([*parts, view[at:]])
 
 
 class Shortcut:
@@ -63,23 +82,28 @@ class Shortcut:
         self.locations: dict[str, dict[Shape | None, Location]] = defaultdict(dict)
         self._unlearned = {
             "ChunkStorageMetadata": (_CHUNK, self._read_chunks),
-            "TensorStorageMetadata": (_TENSOR_START, self._start_tensor),
+            "TensorStorageMetadata": (_KEY, self._read_tensors),
             "_StorageInfo": (_LOCATION, self._read_locations),
         }
         self._readers: list[tuple[re.Pattern[bytes], Callable[..., int]]] = []
         self._shape, self._literal, self._number = cache(_shape), cache(_short_text), cache(_number)
         #: The instruction that refers to a text in the memo -> that text.
         self._referred: dict[bytes, str] = {}
+        #: A tensor's record -> what it was decoded to, and how many places it takes in the memo.
+        self._tensors: dict[bytes, tuple[object, int]] = {}
+        self._new = _NewTensor(b"", 0, 0)
 
     def __call__(self, machine: pickles.Machine, at: int) -> int:
         last = machine.stack[-1] if machine.stack else None
+        if at == self._new.end:
+            self._tensors[self._new.stored] = last, machine.memo_size - self._new.memo_start
         if isinstance(last, Instance) and last.kind in self._unlearned:
             # The first record of a kind has put the names that the others refer to in the memo.
             template, reader = self._unlearned.pop(last.kind)
             self._readers.insert(0, (_compile(template, machine.memo), reader))
         for pattern, reader in self._readers:
-            if match := pattern.match(machine.data, at):
-                at = reader(machine, match)
+            if pattern.match(machine.data, at):
+                at = reader(machine, pattern, at)
         return at
 
     def _text(self, machine: pickles.Machine, stored: bytes) -> str:
@@ -92,10 +116,10 @@ class Shortcut:
             raise TypeError("a name that is not text")
         return text
 
-    def _read_chunks(self, machine: pickles.Machine, first: re.Match[bytes]) -> int:
-        data, match_at, shape_of = machine.data, first.re.match, self._shape
-        boxes, places, at = [], 0, first.start()
-        while match := match_at(data, at):
+    def _read_chunks(self, machine: pickles.Machine, pattern: re.Pattern[bytes], at: int) -> int:
+        data, shape_of = machine.data, self._shape
+        boxes, places = [], 0
+        while match := pattern.match(data, at):
             (origin, origin_places), (shape, shape_places) = shape_of(match[1]), shape_of(match[2])
             boxes.append((origin, shape))
             places += origin_places + shape_places
@@ -104,22 +128,26 @@ class Shortcut:
         machine.stack.append(Chunks(boxes))
         return at
 
-    def _start_tensor(self, machine: pickles.Machine, match: re.Match[bytes]) -> int:
-        """Leave the reader where it would be at the start of the tensor's list of chunks."""
-        key = self._text(machine, match[1])
-        dtype = machine.memo[int.from_bytes(match[2][1:], "little")]
-        shape, shape_places = self._shape(match[3])
-        machine.memo_size += 2 * _OBJECT_PLACES + shape_places + 1
-        machine.stack += key, Instance(_TENSOR, ()), {}
-        machine.below.append(machine.stack)
-        machine.stack = ["properties", Instance(None, (), (dtype,)), "size", shape, "chunks", []]
-        return match.end()
+    def _read_tensors(self, machine: pickles.Machine, pattern: re.Pattern[bytes], at: int) -> int:
+        """Read keys and their tensors, up to the first tensor that is unlike the earlier ones."""
+        data = machine.data
+        while at >= self._new.end and (key := pattern.match(data, at)):
+            machine.stack.append(self._text(machine, key[1]))
+            at = key.end()
+            ending = _TENSOR_END.search(data, at)
+            end = ending.end() if ending else len(data)
+            if known := self._tensors.get(stored := data[at:end]):
+                machine.stack.append(known[0])
+                machine.memo_size += known[1]
+                at = end
+            else:
+                self._new = _NewTensor(stored, end, machine.memo_size)
+        return at
 
-    def _read_locations(self, machine: pickles.Machine, first: re.Match[bytes]) -> int:
-        data, match_at, at = machine.data, first.re.match, first.start()
-        text, shape_of, number, locations = self._text, self._shape, self._number, self.locations
-        referred = self._referred
-        while match := match_at(data, at):
+    def _read_locations(self, machine: pickles.Machine, pattern: re.Pattern[bytes], at: int) -> int:
+        data, locations, referred = machine.data, self.locations, self._referred
+        text, shape_of, number = self._text, self._shape, self._number
+        while match := pattern.match(data, at):
             name, stored_origin, path, offset, length, stored_transform = match.groups()
             machine.memo_size += _OBJECT_PLACES
             key = referred.get(name) or text(machine, name)
@@ -132,10 +160,6 @@ class Shortcut:
             locations[key][origin] = file_name, number(offset), number(length), transform
             at = match.end()
         return at
-
-
-_TENSOR = Global("torch.distributed.checkpoint.metadata", "TensorStorageMetadata")
-_SHORT_TEXT, _LONG_INT = 0x8C, 0x8A
 
 
 def _compile(template: bytes, memo: dict[int, Any]) -> re.Pattern[bytes]:
