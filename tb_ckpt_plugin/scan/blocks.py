@@ -15,6 +15,8 @@ from tb_ckpt_plugin.scan import kernels
 _OVERSIZE = 2
 #: How many larger chunks are streamed side by side. It is fixed, so that sums repeat exactly.
 _STREAMS = 6
+#: How many compressed chunks a row of blocks may cross. Each keeps a decompressor in memory.
+_OPEN_STREAMS = 32
 
 
 class Sizes(NamedTuple):
@@ -79,12 +81,14 @@ def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
         return (boxes.whole(shape),)
     orders = [tensor.fast_axes() for tensor in tensors]
     leader = max(tensors, key=lambda tensor: math.prod(tensor.block_shape()))
-    # One tensor may be cut into rows and another into columns, so this spans a chunk of each.
+    # The tensors may be cut differently, so a tile ends only where a chunk of each of them does.
     spans = zip(*(tensor.block_shape() for tensor in tensors), strict=True)
-    outer = grow(tuple(map(max, spans)), shape, orders, elements)
+    common = tuple(min(math.lcm(*span), length) for span, length in zip(spans, shape, strict=True))
+    outer = grow(common, shape, orders, elements)
     if math.prod(outer) <= _OVERSIZE * elements:
         return tiles(boxes.whole(shape), outer)
     # A larger chunk is read in the order of its bytes, so that it is decoded only once.
+    outer = _narrowed(outer, tensors, leader.fast_axes())
     inner = grow((1,) * len(shape), outer, [leader.fast_axes()], elements)
     chunks = [tiles(tile, inner) for tile in tiles(boxes.whole(shape), outer)]
     # One thread at a time decodes a stream, so the threads are given blocks of different ones.
@@ -94,9 +98,28 @@ def blocks(tensors: Sequence[Tensor], sizes: Sizes) -> Iterable[Box]:
     return (box for turn in turns for box in turn if box)
 
 
+def _narrowed(tile: Shape, tensors: Sequence[Tensor], order: Shape) -> Shape:
+    """`tile`, halved until its rows cross few enough streams. A wider chunk is then decoded once
+    for each part, rather than all of the narrow ones once for each row of blocks."""
+    chunks = [tensor.block_shape() for tensor in tensors if _is_streamed(tensor)]
+    lengths, across = list(tile), [axis for axis in order if tile[axis] > 1][:-1]
+    while chunks:
+        counts = [{axis: -(-lengths[axis] // chunk[axis]) for axis in across} for chunk in chunks]
+        if sum(math.prod(count.values()) - 1 for count in counts) < _OPEN_STREAMS:
+            break
+        most, axis, side = max(
+            (n, a, s) for s, count in enumerate(counts) for a, n in count.items()
+        )
+        lengths[axis] = chunks[side][axis] * -(-most // 2)
+    return tuple(lengths)
+
+
+def _is_streamed(tensor: Tensor) -> bool:
+    is_in_chunks = math.prod(tensor.block_shape()) > 1
+    return is_in_chunks and {stored.is_streamed for stored in tensor.stored()} == {True}
+
+
 def _streams(tensor: Tensor, chunk: Shape) -> bool:
     """Whether it costs no more to read several of these chunks in turns than one by one."""
     block = tensor.block_shape()
-    if math.prod(block) == 1:
-        return True
-    return block == chunk and {stored.is_streamed for stored in tensor.stored()} == {True}
+    return math.prod(block) == 1 or (block == chunk and _is_streamed(tensor))

@@ -36,8 +36,8 @@ _HELD_BEFORE_WINDOW = 8 * limits.MIB
 _UNREAD_BYTES = 80 * limits.MIB
 #: Room to read the latest windows again.
 _READ_BYTES = 4 * limits.MIB
-#: A decompressor takes about 1.3 MiB, and up to 7 MiB for a remote file.
-_PARKED_BYTES = 64 * limits.MIB
+#: Room for 32 decompressors, which take 1.3 MiB for Orbax's files and 3 MiB for PyTorch's.
+_PARKED_BYTES = 96 * limits.MIB
 
 
 @dataclass

@@ -66,6 +66,13 @@ class Chunk(StoredTensor):
             return self._layout.has_checksum
         return False
 
+    @property
+    def is_streamed(self) -> bool:
+        return self.archive.is_compressed
+
+    def block_shape(self) -> Shape:
+        return self.shape if self.archive.is_compressed else super().block_shape()
+
     def fast_axes(self) -> Shape:
         with suppress(CheckpointError):  # The read that follows will report it.
             if self.size >= _ORDER_MATTERS_FROM:

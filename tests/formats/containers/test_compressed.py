@@ -103,23 +103,33 @@ def test_a_comparison_with_a_transposed_copy_decodes_the_chunk_once(tmp_path, de
     assert sum(decoded) == VALUES.nbytes
 
 
-def test_a_comparison_of_columns_with_rows_decodes_each_chunk_once(tmp_path, decoded, monkeypatch):
-    monkeypatch.setattr(compressed, "_UNREAD_BYTES", 4 << 20)
-    monkeypatch.setattr(compressed, "_READ_BYTES", 1 << 19)
+def cut_into(folder, count, axis):
+    parts, start = [], 0
+    for part in np.split(
+        VALUES, range(0, VALUES.shape[axis], -(-VALUES.shape[axis] // count)), axis
+    )[1:]:
+        tensor = stored(folder / f"{count}-{axis}-{start}", part).tensor
+        parts.append(pieces.Piece((0, start) if axis else (start, 0), tensor))
+        start += part.shape[axis]
+    return pieces.join(VALUES.shape, VALUES.dtype, parts, "")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "passes"),
+    [((2, 1), (2, 0), 2), ((2, 1), (3, 1), 2), ((1, 0), (64, 1), 3)],
+    ids=["columns and rows", "halves and thirds", "too many side by side"],
+)
+def test_a_comparison_of_tensors_that_are_cut_differently(
+    tmp_path, decoded, monkeypatch, a, b, passes
+):
+    monkeypatch.setattr(compressed, "_SEGMENT_BYTES", 16 << 10)
+    monkeypatch.setattr(compressed, "_UNREAD_BYTES", 1 << 20)
+    monkeypatch.setattr(compressed, "_READ_BYTES", 16 << 10)
     monkeypatch.setattr(compressed, "_cache", compressed._Cache())
-    sides = []
-    for axis in (1, 0):
-        parts = [
-            pieces.Piece(
-                (0, n * 512) if axis else (n * 1024, 0),
-                stored(tmp_path / f"{axis}-{n}", part).tensor,
-            )
-            for n, part in enumerate(np.split(VALUES, 2, axis))
-        ]
-        sides.append(pieces.join(VALUES.shape, VALUES.dtype, parts, ""))
-    for box in blocks(sides, Sizes(block_bytes=1 << 20)):
+    sides = cut_into(tmp_path, *a), cut_into(tmp_path, *b)
+    for box in blocks(sides, Sizes(block_bytes=1 << 19)):
         np.testing.assert_array_equal(*(side.read(box) for side in sides))
-    assert sum(decoded) == 2 * VALUES.nbytes
+    assert sum(decoded) / VALUES.nbytes == pytest.approx(passes, abs=0.01)
 
 
 def test_the_blocks_of_large_chunks_take_turns_so_that_threads_decode_at_once(tmp_path):
