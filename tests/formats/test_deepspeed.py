@@ -71,9 +71,7 @@ def test_a_save_without_optimizer_files_is_in_progress_and_shows_no_empty_weight
 @pytest.mark.parametrize(
     ("name", "layout"),
     [
-        ("mp_rank_01_model_states.pt", "tensor or pipeline parallelism"),
         ("zero_pp_rank_0_mp_rank_01_optim_states.pt", "tensor or pipeline parallelism"),
-        ("layer_03-model_states.pt", "with pipeline parallelism"),
         ("layer_03-model_00-model_states.pt", "with pipeline parallelism"),
         ("layer_0_expert_1_mp_rank_00_model_states.pt", "expert parallelism"),
     ],
@@ -84,6 +82,17 @@ def test_other_layouts_say_so(copy, name, layout):
     ((checkpoint,),) = find_runs(folder.parent).values()
     assert (checkpoint.step, checkpoint.problem().code) == (2, "unsupported")
     assert layout in str(checkpoint.problem())
+
+
+@pytest.mark.parametrize("kind", ["tensor", "pipeline"])
+def test_a_model_parallel_save_is_refused_even_with_only_its_first_file(tmp_path, kind):
+    folder = rank_samples.copy(f"deepspeed-{kind}", tmp_path / "global_step0")
+    with pytest.raises(CheckpointError, match=f"with {kind}.* parallelism"):
+        open_checkpoint(folder)
+    for file in set(folder.iterdir()) - {folder / "mp_rank_00_model_states.pt"}:
+        file.unlink()
+    with pytest.raises(CheckpointError, match=f"with {kind} parallelism"):
+        open_checkpoint(folder)
 
 
 def test_a_rank_of_another_save_is_refused(copy):
