@@ -196,7 +196,7 @@ def read(a: Checkpoint, b: Checkpoint | None, ref: RowsRef, scanner: Scanner) ->
     vocabulary, problems = None, []
     for checkpoint, name, length in owners:
         if vocabulary is None:
-            vocabulary, own = vocabularies.find(checkpoint.source, checkpoint[name], length)
+            vocabulary, own = vocabularies.find(checkpoint, checkpoint[name], length)
             problems += [f"No tokens were taken from a file: {problem}." for problem in own]
 
     is_positional = ref.along == "row" and vocabularies.is_positional(ref.variable)

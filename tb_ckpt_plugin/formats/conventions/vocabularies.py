@@ -1,4 +1,4 @@
-"""The tokens that name a matrix's rows, from a file beside the checkpoint."""
+"""The tokens that name a matrix's rows, from a file beside the checkpoint or in its run."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.errors import CheckpointError, Damaged
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.containers.members import Member
-from tb_ckpt_plugin.model.source import CheckpointFiles
+from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.variable import Variable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
@@ -19,6 +19,8 @@ _OF_TOKENS = re.compile(r"emb|wte|token|vocab|lm_head|^shared|^output|prediction
 _OF_POSITIONS = re.compile(r"(?<![a-z])(?:pos(?:ition(?:al|s)?)?|wpe)(?![a-z])", re.IGNORECASE)
 #: An embedding may be padded to a multiple of up to this, or by up to this share.
 _PADDING, _PADDED_SHARE = 128, 0.05
+#: As in `checkpoint-500/text_encoder/model.safetensors`, with a level to spare.
+_DEEPEST_IN_RUN = 4
 
 
 class Vocabulary(NamedTuple):
@@ -31,11 +33,11 @@ def is_positional(name: str) -> bool:
 
 
 def find(
-    source: CheckpointFiles, variable: Variable, count: int
+    checkpoint: Checkpoint, variable: Variable, count: int
 ) -> tuple[Vocabulary | None, list[str]]:
     """The vocabulary for an axis of `count` rows, and why any candidate could not be used."""
     problems: list[str] = []
-    for folder in (files.split(file.path)[0] for file in source.files[:1]):
+    for folder in _folders(checkpoint):
         for name, read in _READERS.items():
             try:
                 file = files.look_up(files.join(folder, name))
@@ -48,6 +50,21 @@ def find(
                 valid = {row: documents.valid_text(token) for row, token in tokens.items()}
                 return Vocabulary(name, valid), problems
     return None, problems
+
+
+def _folders(checkpoint: Checkpoint) -> list[str]:
+    """From its own folder up to that of its run, where a Trainer leaves the tokenizer."""
+    if not (members := checkpoint.source.files):
+        return []
+    is_folder = members[0].path.startswith(files.join(checkpoint.path, ""))
+    found, path = [checkpoint.path] if is_folder else [], checkpoint.path
+    # A checkpoint's name begins with what it is called in its run's folder.
+    for _ in range(_DEEPEST_IN_RUN):
+        path, name = files.split(path)
+        found.append(path)
+        if name == checkpoint.name.partition("/")[0]:
+            return found
+    return found[:1]
 
 
 def _fits(tokens: int, variable: Variable, count: int, *, is_declared: bool) -> bool:
