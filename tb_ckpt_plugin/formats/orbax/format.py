@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.errors import BeingWritten, Damaged, Incomplete
+from tb_ckpt_plugin.errors import BeingWritten, CheckpointError, Damaged, Incomplete, Unsupported
 from tb_ckpt_plugin.formats import recognition
 from tb_ckpt_plugin.formats.base import Format
-from tb_ckpt_plugin.formats.containers import documents, flax_trees
+from tb_ckpt_plugin.formats.containers import documents, flax_trees, ocdbt
 from tb_ckpt_plugin.formats.containers.members import Member
 from tb_ckpt_plugin.formats.containers.stores import FileTree
 from tb_ckpt_plugin.formats.conventions.pytrees import Leaves
 from tb_ckpt_plugin.formats.orbax import items
-from tb_ckpt_plugin.model.source import CheckpointFiles, Parsed
+from tb_ckpt_plugin.model.source import Audit, CheckpointFiles, Parsed
 from tb_ckpt_plugin.storage import files
-from tb_ckpt_plugin.storage.files import Folder
+from tb_ckpt_plugin.storage.files import File, Folder
 
 _RECORD = "_CHECKPOINT_METADATA"
 #: Where nothing can be renamed, as on Google Cloud Storage, this file marks the commit.
 _COMMITTED = "commit_success.txt"
 _NUMBERED = re.compile(r"(?:(?:checkpoint|ckpt|step)_)?([0-9]{1,9})")
+_IN_PROCESS_FOLDER = re.compile(rf"(.*?[/\\]{re.escape(items.PROCESS_FOLDER)}\w+)[/\\]")
 #: The files in which an item of JSON is saved.
 _JSON_NAMES = ("metadata", "metrics", "data.json")
 
@@ -59,6 +61,17 @@ class OrbaxFormat(Format):
         step = _step_saved_under(tree.path, record)
         return parsed if step is None else replace(parsed, step=step)
 
+    def audit(self, source: CheckpointFiles) -> Audit:
+        """Each process's own index has checksums too, though a restore does not read it."""
+        by_process: dict[str, list[File]] = defaultdict(list)
+        for file in source.files:
+            if inside := _IN_PROCESS_FOLDER.match(file.path, len(source.path)):
+                by_process[file.path[: inside.end(1)]].append(file)
+        faults = (_index_fault(FileTree.of(path, held)) for path, held in by_process.items())
+        if fault := next(filter(None, faults), None):
+            return Audit(warnings=(f"an index that a restore does not need is damaged: {fault}",))
+        return Audit()
+
 
 class T5XFormat(OrbaxFormat):
     """Orbax began as T5X's checkpointer, and its first layout is the same."""
@@ -71,6 +84,13 @@ class T5XFormat(OrbaxFormat):
             return False
         has_weights = any(name.startswith("target.") for name in folder.subfolders)
         return has_weights and _RECORD not in folder and items.METADATA not in folder
+
+
+def _index_fault(tree: FileTree) -> CheckpointError | None:
+    try:
+        return ocdbt.read(tree).problem if ocdbt.MANIFEST in tree.files else None
+    except (Damaged, Unsupported) as error:
+        return error
 
 
 def _step_saved_under(path: str, record: dict[str, Any]) -> int | None:

@@ -1,6 +1,7 @@
 """What is absent or damaged is named, never reads as zeros, and leaves the rest readable."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -115,6 +116,19 @@ def test_check_verifies_the_checksums_of_shard_indexes_and_gzip(
     flip(path / file, position)
     assert damage(path).keys() == {name}
     assert "check" in damage(path)[name]
+
+
+@pytest.mark.parametrize("place", ["ocdbt", "items/20"])
+@pytest.mark.parametrize("part", ["manifest.ocdbt", "d/*"])
+def test_the_index_of_one_process_is_verified_but_a_restore_does_not_need_it(tmp_path, place, part):
+    path = copy(place, tmp_path)
+    assert opened(path).audit().warnings == ()
+    for file in sorted(path.glob("**/ocdbt.process_0"))[-1].glob(part):
+        for node in re.finditer(rb"\x0c\xdb(\x3a\x2a|\x20\xde)", file.read_bytes()):
+            flip(file, node.start() + 20)
+    verified = verify(opened(path), lambda _: None)
+    assert verified.whole
+    assert re.search("process_0.*does not match its checksum", verified.inventory.warnings[0])
 
 
 def test_check_does_not_claim_a_checksum_for_zstd_but_finds_a_short_chunk(tmp_path):
