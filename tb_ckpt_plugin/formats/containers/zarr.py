@@ -39,6 +39,8 @@ class Arrays:
         self._store = store.with_inline(_METADATA_NAMES)
         self._omits_fill = omits_fill and store.problem is None
         self._spare_chunks = len(store.values) + limits.ABSENT_CHUNKS
+        #: The arrays of a model's layers are described by the same few documents.
+        self._described: dict[bytes, Metadata] = {}
 
     def read(self, name: str) -> Tensor:
         """A chunk that is missing or short is its `problem`, and leaves the others readable."""
@@ -46,7 +48,9 @@ class Arrays:
         keys = [f"{name}/{leaf}" for leaf in _METADATA_NAMES]
         key = next((key for key in keys if key in store.values), keys[0])
         where = files.join(store.tree.path, key)
-        metadata = zarr_metadata.parse(store.require(key).read(), where)
+        if (document := store.require(key).read()) not in self._described:
+            self._described[document] = zarr_metadata.parse(document, where)
+        metadata = self._described[document]
         shape, cell = metadata.shape, metadata.cell
         count = math.prod(-(-n // size) for n, size in zip(shape, cell, strict=True))
         if count > self._spare_chunks:

@@ -102,7 +102,7 @@ def _without_boxes(paths: Sequence[Path]) -> list[Path]:
 
 
 def _role(path: Path, variable: Variable) -> Role:
-    if variable.dtype.name == "uint32" and any(map(_RANDOM.fullmatch, path)):
+    if variable.dtype == "uint32" and any(map(_RANDOM.fullmatch, path)):
         return "other"
     path = tuple(part.lstrip("_") for part in path)  # T5X's train state has `_optimizer`.
     for depth, part in enumerate(path):
