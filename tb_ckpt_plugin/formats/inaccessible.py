@@ -36,11 +36,10 @@ def placeholder(path: str, *, stands_for_folder: bool) -> CheckpointFiles:
 def placeholders(folder: Folder, *, has_model: bool) -> Iterator[CheckpointFiles]:
     """For the listed files that could not be looked up. With `has_model`, the folder's model
     already reports its own shards and companions."""
+    rules = recognition.declared()
     for name in folder.failed_look_ups():
-        is_model = recognition.declared().folder_model.fullmatch(name) is not None
-        is_companion = name.endswith(".json") or recognition.declared().ignored_files.fullmatch(
-            name
-        )
+        is_model = rules.folder_model.fullmatch(name) is not None
+        is_companion = name.endswith(".json") or rules.ignored_files.fullmatch(name)
         if is_companion or (has_model and (is_model or name.startswith("optimizer"))):
             continue
         path = files.join(folder.path, name)

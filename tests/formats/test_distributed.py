@@ -1,5 +1,6 @@
 """PyTorch distributed and Megatron. The conformance tests compare every value with PyTorch's."""
 
+import json
 import pickle
 import sys
 import types
@@ -7,9 +8,10 @@ import types
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, compare, find_runs, limits, open_checkpoint
+from tb_ckpt_plugin import CheckpointError, check, compare, find_runs, limits, open_checkpoint
 from tb_ckpt_plugin.analysis.health.integrity import verify
 from tb_ckpt_plugin.formats.distributed import metadata, records
+from tb_ckpt_plugin.model.source import Audit
 from tb_ckpt_plugin.storage import files, ranges
 from tests.formats.support import rank_samples
 from tests.formats.support.rank_samples import RANKS
@@ -93,9 +95,11 @@ def test_accelerates_two_folders_are_one_checkpoint(copy, tmp_path):
         copy("hugging-face", f"run/checkpoint-{step}/other")
         copy("mixed", f"run/checkpoint-{step}/pytorch_model_fsdp_0")
         copy("titan", f"run/checkpoint-{step}/optimizer_0")
+        (tmp_path / f"run/checkpoint-{step}/config.json").write_text('{"width": 5}')
     found = [c for c in find_runs(tmp_path)["run"] if not c.name.endswith("other")]
     assert [checkpoint.name for checkpoint in found] == ["checkpoint-10", "checkpoint-20"]
     assert contents(found[0]) == rank_samples.expected("mixed") | rank_samples.expected("titan")
+    assert found[0].details["config/width"] == "5"
     (tmp_path / "run/checkpoint-20/optimizer_0/.metadata").unlink()
     problem = open_checkpoint(tmp_path / "run/checkpoint-20/pytorch_model_fsdp_0").problem()
     assert "optimizer_0/.metadata is missing" in str(problem).replace("\\", "/")
@@ -146,6 +150,22 @@ def test_a_lost_part_of_hugging_faces_shards_is_named(copy, lost):
             second = first.read_bytes().replace(b"columns", b"COLUMNS")
             (folder / file.name.replace("00001-of-00001", "00002-of-00002")).write_bytes(second)
     assert f"{lost[0]}-model-00002-of-00002.safetensors is missing" in str(problem_of(folder))
+
+
+def test_check_says_that_hugging_faces_shards_cannot_show_a_lost_last_rank(copy):
+    folder = copy("hugging-face")
+    (folder / "shard-00002-model-00001-of-00001.safetensors").unlink()
+    assert "the last ranks would not show" in check(folder).findings[0].message
+
+
+def test_the_model_that_was_consolidated_from_them_does_show_it(copy, tmp_path):
+    folder = copy("hugging-face", "sharded")
+    size = sum(variable.nbytes for variable in open_checkpoint(folder))
+    index = {"metadata": {"total_size": size}, "weight_map": {"columns": "model.safetensors"}}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index))
+    assert open_checkpoint(folder).audit() == Audit()
+    (folder / "shard-00002-model-00001-of-00001.safetensors").unlink()
+    assert "a rank is missing" in str(verify(open_checkpoint(folder), lambda done: None).problem)
 
 
 def test_listing_reads_only_metadata_and_a_window_only_its_chunk(opened_files):
@@ -262,6 +282,16 @@ def test_a_thousand_ranks_take_few_of_the_pickle_readers_steps(tmp_path, monkeyp
     )
     monkeypatch.setattr(limits, "PICKLE_STEPS", 5_000)
     assert metadata.parse(path.read_bytes(), file, records.Shortcut()) == expected
+
+
+def test_tensors_that_are_cut_alike_are_decoded_once(tmp_path, monkeypatch):
+    path = tmp_path / ".metadata"
+    path.write_bytes(many_ranks(monkeypatch, 8, 600))
+    assert path.stat().st_size > 10 << 16  # Many a record lies across two frames.
+    file = files.look_up(str(path))
+    expected = metadata.parse(path.read_bytes(), file, None)
+    monkeypatch.setattr(limits, "PICKLE_STEPS", 1_000)
+    assert metadata.read(file) == expected
 
 
 def test_chunks_that_overlap_are_never_read(tmp_path, monkeypatch):

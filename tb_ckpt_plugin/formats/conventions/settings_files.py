@@ -31,13 +31,17 @@ _READERS: dict[str, Callable[[File, str], Mapping[str, str]]] = {
 
 def read(source: CheckpointFiles) -> dict[str, str]:
     """Each value is named after its file, as in `config/hidden_size`. So is a failure to read."""
+    if not source.files:
+        return {}
     found: dict[str, str] = {}
-    for folder in (files.split(file.path)[0] for file in source.files[:1]):
-        for name, reader in _READERS.items():
-            prefix = name.partition(".")[0]
-            try:
-                if file := files.look_up(files.join(folder, name)):
-                    found |= reader(file, prefix)
-            except CheckpointError as error:
-                found[prefix] = f"could not be read: {error}"
+    folder = files.split(source.files[0].path)[0]
+    # A Trainer's files lie one level above those of FSDP or DeepSpeed.
+    own = {file.name: file for file in source.files}
+    for name, reader in _READERS.items():
+        prefix = name.partition(".")[0]
+        try:
+            if file := files.look_up(files.join(folder, name)) or own.get(name):
+                found |= reader(file, prefix)
+        except CheckpointError as error:
+            found[prefix] = f"could not be read: {error}"
     return found

@@ -48,7 +48,7 @@ class DistributedFormat(trainer.TrainerFormat):
         from tb_ckpt_plugin.formats.distributed.contents import DistributedContents
 
         if rank_safetensors.NAME.fullmatch(source.files[0].name):
-            return Audit()
+            return rank_safetensors.audit(source.path, source.files)
         around = files.split(source.path)[0]  # A trainer's files lie there.
         own = tuple(file for file in source.files if files.split(file.path)[0] != around)
         objects = DistributedContents(replace(source, files=own)).object_archives()

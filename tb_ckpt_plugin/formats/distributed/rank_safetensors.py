@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tb_ckpt_plugin.errors import Changed, CheckpointError, Damaged, Gone, Incomplete
 from tb_ckpt_plugin.formats import safetensors
 from tb_ckpt_plugin.formats.containers import documents
 from tb_ckpt_plugin.formats.conventions import variables
+from tb_ckpt_plugin.formats.conventions.shards import read_index
 from tb_ckpt_plugin.model import names, pieces, validation
 from tb_ckpt_plugin.model.pieces import Piece
-from tb_ckpt_plugin.model.source import Parsed
+from tb_ckpt_plugin.model.source import Audit, Parsed
 from tb_ckpt_plugin.model.tensor import Tensor, Unreadable
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.storage.files import File
@@ -18,6 +20,11 @@ from tb_ckpt_plugin.storage.files import File
 #: As `HuggingFaceStorageWriter` names them. It counts ranks from 1.
 NAME = re.compile(r"shard-(\d{5})-model-(\d{5})-of-(\d{5})\.safetensors")
 _ORIGINS = "DCP_SHARDING_INFO"
+_CONSOLIDATED = "model.safetensors.index.json"
+_UNPROVEN = (
+    "its files record neither the whole shapes nor the number of ranks, so the loss of the last"
+    " ranks would not show"
+)
 
 
 def read_pieces(file: File, offset: int = 0) -> tuple[dict[str, Piece], CheckpointError | None]:
@@ -70,6 +77,21 @@ def read(folder: str, shards: Sequence[File]) -> Parsed:
     if has_every_rank and has_every_part and all(len(found) == 1 for found in by_key.values()):
         missing = None
     return Parsed(listed, details={"ranks": note}, problem=problem or missing)
+
+
+def audit(folder: str, shards: Sequence[File]) -> Audit:
+    """Only the model that was consolidated from the files can show that no later rank is lost."""
+    above, name = files.split(folder)
+    index = files.look_up(files.join(above, _CONSOLIDATED)) if name == "sharded" else None
+    whole = None
+    with suppress(Damaged):  # The consolidated model reports that as its own problem.
+        whole = read_index(index).metadata.get("total_size") if index else None
+    if type(whole) is not int:
+        return Audit(warnings=(_UNPROVEN,))
+    if (held := sum(v.nbytes for v in read(folder, shards).variables)) < whole:
+        lost = f"{folder} holds {held:,} of its model's {whole:,} bytes, so a rank is missing"
+        return Audit(problem=Incomplete(lost))
+    return Audit()
 
 
 def _first_missing(folder: str, shards: Sequence[File]) -> CheckpointError | None:
