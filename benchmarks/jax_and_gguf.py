@@ -155,7 +155,7 @@ def _rows(folder: Path) -> list[str]:
     ):
         for job, title in jobs.items():
             sides = partial(_ours, job, folder / name), partial(peer, job, folder / name)
-            found.append(processes.race(f"{label}: {title}", *sides))
+            found.append(processes.race(f"{label}: {title}", *sides, is_warm=job == "list"))
     path = folder / "vocabulary.gguf"
     sides = partial(_ours, "list", path), partial(_gguf, "list", path)
     return [*found, processes.race("GGUF with a vocabulary of Llama 3's size: list", *sides, 1)]

@@ -22,8 +22,8 @@ Answer = list[float]
 Job = Callable[[], Answer]
 
 HEADER = "\n| Job | Ours | The library | Faster by | In CPU time |\n|---|---|---|---|---|"
-#: A race has at least the fewest rounds, and then goes on until it has taken this long.
-_FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 15, 1.0
+#: Quick jobs get more rounds than were asked for, until either of these is reached.
+_MOST_ROUNDS, _SECONDS = 15, 1.0
 
 
 class Timing(NamedTuple):
@@ -59,12 +59,15 @@ def _resident(field: str) -> float:
     return int(found[1]) / 1024 if found else float("nan")
 
 
-def _timed(job: Job) -> Timing:
+def _timed(job: Job, is_warm: bool) -> Timing:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TB_CKPT_CACHE_DIR"] = cache
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         idle, start, cpu = _resident("VmRSS"), time.perf_counter(), time.process_time()
         answer = job()
+        if is_warm:
+            start, cpu = time.perf_counter(), time.process_time()
+            job()
         seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
         return Timing(seconds, cpu, _resident("VmHWM") - idle, answer)
 
@@ -75,13 +78,17 @@ def median(timings: Iterable[Timing]) -> Timing:
     return Timing(middle(seconds), middle(cpu_seconds), middle(mebibytes), answers[0])
 
 
-def in_turns(jobs: Sequence[Job], rounds: int = _FEWEST_ROUNDS) -> list[Timing]:
-    """The median of each job. Taking turns shares out the machine's slow spells."""
+def in_turns(jobs: Sequence[Job], rounds: int, *, is_warm: bool = False) -> list[Timing]:
+    """The median of each job. Taking turns shares out the machine's slow spells.
+
+    A fork takes some milliseconds to copy the pages of code that it first touches. With `is_warm`,
+    a job's second run is timed instead, which suits only one that caches nothing.
+    """
     gc.freeze()  # Or a job would now and then pay for a collection of all that is imported.
     done: list[list[Timing]] = []
     end = time.monotonic() + _SECONDS
     while len(done) < rounds or (len(done) < _MOST_ROUNDS and time.monotonic() < end):
-        done.append([in_child(_timed, job, start="fork") for job in jobs])
+        done.append([in_child(_timed, job, is_warm, start="fork") for job in jobs])
     return list(map(median, zip(*done, strict=True)))
 
 
@@ -90,8 +97,8 @@ def row(title: str, own: Timing, other: Timing) -> str:
     return f"| {title} | {own} | {other} | {wall:,.1f}x | {cpu:,.1f}x |"
 
 
-def race(title: str, own: Job, peer: Job, rounds: int = _FEWEST_ROUNDS) -> str:
+def race(title: str, own: Job, peer: Job, rounds: int = 3, *, is_warm: bool = False) -> str:
     """A row under `HEADER`. The two must give the same answer."""
-    ours, theirs = in_turns((own, peer), rounds)
+    ours, theirs = in_turns((own, peer), rounds, is_warm=is_warm)
     np.testing.assert_allclose(ours.answer, theirs.answer, rtol=1e-6, err_msg=title)
     return row(title, ours, theirs)

@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+import warnings
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -120,6 +121,7 @@ def _write_agent(path: Path) -> None:
 
 def write(root: Path) -> None:
     os.environ.update(DS_ACCELERATOR="cpu", GLOO_SOCKET_IFNAME="lo", TORCHDYNAMO_DISABLE="1")
+    warnings.simplefilter("ignore", FutureWarning)
     os.dup2(2, 1)  # DeepSpeed logs to the standard output, where the tables go.
     for module in ("deepspeed", "torch.distributed.checkpoint", "torch.distributed.fsdp"):
         import_module(module)  # The ranks are forks, so that they need not each import these.

@@ -103,7 +103,9 @@ def _rows(folder: Path) -> list[str]:
     for name in _READ:  # Both sides import more on first use.
         for side in sides("list", name):
             side()
-    found = [processes.race(title, *sides("list", name)) for name, title in _LISTED.items()]
+    found = [
+        processes.race(title, *sides("list", name), is_warm=True) for name, title in _LISTED.items()
+    ]
     found += [
         processes.race(f"{title}: {_JOBS[job]}", *sides(job, name))
         for name, (title, _) in _READ.items()
