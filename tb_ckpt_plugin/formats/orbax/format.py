@@ -117,14 +117,10 @@ def _document(tree: FileTree, name: str) -> dict[str, Any]:
 def _read_items(tree: FileTree, record: dict[str, Any]) -> Parsed:
     found = Leaves(tree.path)
     handlers = documents.object_at(record, "item_handlers")
-    is_one_item = any(mark in tree.files for mark in items.MARKS)
+    is_one_item = _is_tree(tree)
     promised = {name: FileTree(files.join(tree.path, name), {}) for name in handlers}
     below = {} if is_one_item else promised | tree.subtrees()
-    trees = {
-        name
-        for name, item in below.items()
-        if any(mark in item.files for mark in items.MARKS) or _holds_tree(handlers.get(name))
-    }
+    trees = {n for n, item in below.items() if _is_tree(item) or _holds_tree(handlers.get(n))}
     if not trees and (is_one_item or not handlers):
         items.Item(tree, found, ()).read()
     for name, item in below.items():
@@ -135,7 +131,7 @@ def _read_items(tree: FileTree, record: dict[str, Any]) -> Parsed:
                 # The keys are those of the tree that Orbax restores, if there is only one.
                 items.Item(item, found, (name,) * (len(trees) > 1)).read()
             else:
-                _read_json(item, name, handlers.get(name), found)
+                _read_other(item, name, handlers.get(name), found)
         except Damaged as error:
             if trees == {name}:
                 raise
@@ -145,14 +141,23 @@ def _read_items(tree: FileTree, record: dict[str, Any]) -> Parsed:
     return found.parsed()
 
 
+def _is_tree(item: FileTree) -> bool:
+    return any(mark in item.files for mark in items.MARKS)
+
+
 def _holds_tree(handler: object) -> bool:
     return re.search(r"(Standard|PyTree)(Checkpoint)?Handler$", str(handler)) is not None
 
 
-def _read_json(item: FileTree, name: str, handler: object, found: Leaves) -> None:
+def _read_other(item: FileTree, name: str, handler: object, found: Leaves) -> None:
+    """An item of JSON, or one that has trees of its own within it, as a random key does."""
     names = [leaf for leaf in _JSON_NAMES if leaf in item.files]
+    inner = {part: below for part, below in item.subtrees().items() if _is_tree(below)}
     if names and (handler is None or "Json" in str(handler)):
         data = Member.whole(item.files[names[0]])
         found.add_value((name,), documents.parse(data.read(limits.HEADER_BYTES), data.label))
+    elif handler and inner:
+        for part, below in inner.items():
+            items.Item(below, found, (name, part)).read()
     else:
         found.add_value((name,), f"an item that is not read, of {len(item.files):,} file(s)")

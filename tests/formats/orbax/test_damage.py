@@ -92,6 +92,16 @@ def test_a_missing_item_is_named(tmp_path):
     assert contents(opened(path)).keys() == {k for k in EXPECTED["items/20"] if k[0] == "p"}
 
 
+def test_a_tree_within_another_handlers_item_is_read_and_checked(tmp_path):
+    path = copy("items/20", tmp_path)
+    shutil.copytree(JAX / "plain", path / "rng/key")
+    handlers = json.loads((path / "_CHECKPOINT_METADATA").read_text())["item_handlers"]
+    edit(path / "_CHECKPOINT_METADATA", item_handlers=handlers | {"rng": "RandomKeyHandler"})
+    assert contents(opened(path))["rng/key/noise"] == EXPECTED["plain"]["noise"]
+    (path / "rng/key/noise/0.0").unlink()
+    assert "noise/0.0 is missing" in str(opened(path).problem())
+
+
 def test_a_damaged_node_of_the_index_costs_only_the_keys_below_it(tmp_path):
     path = copy("deep", tmp_path)
     (data,) = (path / "d").iterdir()
