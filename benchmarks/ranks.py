@@ -43,7 +43,7 @@ def ours(job: str, path: Path) -> Answer:
         return [sum(variable.size for variable in weights)]
     if job == "window":
         return [float(x) for x in checkpoint[_READ[path.name][1]][WINDOW].flat]
-    found = list(map(tb_ckpt_plugin.summarize, weights))
+    found: list[Any] = list(map(tb_ckpt_plugin.summarize, weights))
     return [min(summary.min for summary in found), max(summary.max for summary in found)]
 
 
