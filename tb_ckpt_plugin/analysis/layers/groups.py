@@ -23,14 +23,21 @@ def grouped(positions: Iterable[int], key: Callable[[int], K]) -> dict[K, list[i
 
 def by_scope(positions: Sequence[int], given: Sequence[str], most: int) -> dict[str, list[int]]:
     """By the deepest level of scopes that makes at most `most` groups, or else by the first."""
-    scopes = {p: names.parse(given[p]).enclosing or [given[p]] for p in positions}
     groups: dict[str, list[int]] = {}
-    for depth in range(1, max(map(len, scopes.values()), default=0) + 1):
-        deeper = grouped(positions, {p: own[:depth][-1] for p, own in scopes.items()}.__getitem__)
-        if groups and len(deeper) > most:
+    ends = dict.fromkeys(positions, -1)
+    while True:
+        deeper = {p: _next_end(given[p], end) for p, end in ends.items()}
+        labels = {p: given[p][:end] for p, end in deeper.items()}
+        if deeper == ends or (groups and len(set(labels.values())) > most):
             break
-        groups = deeper
+        groups, ends = grouped(positions, labels.__getitem__), deeper
     return at_most(groups, max(most, _MOST_OUTERMOST))
+
+
+def _next_end(name: str, end: int) -> int:
+    """Where the scope one level deeper ends. A name without any scope stands for itself."""
+    separator = names.SEPARATOR.search(name, max(end, 0) + 1)
+    return separator.start() if separator else len(name) if end < 0 else end
 
 
 def at_most(groups: dict[str, list[int]], most: int) -> dict[str, list[int]]:

@@ -1,11 +1,11 @@
-"""What a grid is made of: variables or pairs, with those that stack many layers taken apart."""
+"""What a grid is made of: variables or pairs, with stacks of layers or experts taken apart."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -13,21 +13,29 @@ from msgspec.structs import replace
 
 from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.tensor.differences import Difference
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.model import boxes, names, views
 from tb_ckpt_plugin.model.boxes import Shape
 from tb_ckpt_plugin.model.tensor import Tensor
-from tb_ckpt_plugin.model.variable import Variable
+from tb_ckpt_plugin.model.variable import StackedAxis, Variable
 
 Mark = Literal["nan", "unreadable", "shape", "only_a", "only_b"]
 
-_STACK = re.compile(r"(?<![^/.])(?:[a-z]+_)?(?:layers|blocks|h)(?=[/.](?![0-9]))")
+_STACK = re.compile(
+    r"(?:layers(?<![^/._]layers)|blocks(?<![^/._]blocks)|h(?<![^/._]h))(?=[/.](?![0-9]))"
+)
 #: Pairing appends the layer to the name of a stack that it has split.
 _SPLIT = re.compile(r"\[([0-9]+)\]")
 _VECTORS = ("scale", "bias")
+#: The scope of experts that have no numbers in their names, as in Transformers and GGUF.
+_EXPERTS = re.compile(r"(?:(?<![^/.])(?:local_)?experts|_exps)(?=[/.](?![0-9]|experts[/.]))")
+_LAYER_LEAF = re.compile(r"(?<![^/.])(weight|kernel)(:0)?$")
+#: A comparison's stacks of experts must be read again to be taken apart, so only up to this size.
+_READ_AGAIN_ELEMENTS = 1 << 28
 
 
 class Part(msgspec.Struct, frozen=True):
-    """A variable or a pair, or one layer of either."""
+    """A variable or a pair, or one layer or expert of either."""
 
     #: That of its row in the table.
     name: str
@@ -37,11 +45,14 @@ class Part(msgspec.Struct, frozen=True):
     mark: Mark | None = None
     #: What the comparison has already found.
     difference: Difference | None = None
-    #: For one layer of a stack: which, and the selection that shows it.
+    #: For one layer or expert of a stack: which, and the selection that shows it.
     layer: int | None = None
+    expert: int | None = None
     selection: str | None = None
     #: How many leading axes count experts.
     expert_axes: int = 0
+    #: None for a pair.
+    variable: Variable | None = None
 
     @property
     def size(self) -> int:
@@ -51,17 +62,24 @@ class Part(msgspec.Struct, frozen=True):
     def is_matrix(self) -> bool:
         """Axes of length 1 do not count, except in a layer that has one input or output."""
         shape = self.shape[self.expert_axes :]
-        is_layer = len(shape) == 2 and names.parse(self.name).leaf in ("weight", "kernel")
-        return is_layer or sum(length > 1 for length in shape) > 1
+        if len(shape) - shape.count(1) > 1:
+            return True
+        return len(shape) == 2 and _LAYER_LEAF.search(self.name) is not None
 
     @property
     def unstacked_name(self) -> str:
-        """The name that it would have if each layer were stored apart."""
+        """The name that it would have if each layer and expert were stored apart."""
         name, layer = self.name, self.layer
         if layer is None and name.endswith("]") and (split := _SPLIT.search(name)):
             name, layer = name[: split.start()] + name[split.end() :], int(split[1])
-        stack = None if layer is None else _STACK.search(name)
-        return f"{name[: stack.end()]}.{layer}{name[stack.end() :]}" if stack else self.name
+        if layer is not None:
+            name = _numbered(name, _STACK, layer) or self.name
+        return name if self.expert is None else _numbered(name, _EXPERTS, self.expert) or name
+
+
+def _numbered(name: str, scope: re.Pattern[str], number: int) -> str | None:
+    match = scope.search(name)
+    return f"{name[: match.end()]}.{number}{name[match.end() :]}" if match else None
 
 
 def layer_axes(variables: Sequence[Variable]) -> dict[str, int]:
@@ -85,39 +103,57 @@ def layer_axes(variables: Sequence[Variable]) -> dict[str, int]:
 
 
 def unstacked(parts: Sequence[Part], axes: dict[str, int]) -> list[Part]:
+    layers = _taken_apart(parts, lambda part: axes.get(part.name), "layer") if axes else parts
+    found = [replace(p, expert_axes=1) if _stacks_experts(p) else p for p in layers]
+    stacks = [part for part in found if part.expert_axes]
+    if not stacks or sum(p.size for p in stacks if p.difference) > _READ_AGAIN_ELEMENTS:
+        return found
+    return _taken_apart(found, lambda part: 0 if part.expert_axes == 1 else None, "expert")
+
+
+def _stacks_experts(part: Part) -> bool:
+    """Its matrix or bias has one axis too many, which is the first."""
+    is_stack = len(part.shape) == (2 if part.name.endswith("bias") else 3)
+    return is_stack and _EXPERTS.search(part.name) is not None
+
+
+def _taken_apart(
+    parts: Sequence[Part], axis_of: Callable[[Part], int | None], counts: StackedAxis
+) -> list[Part]:
     found: list[Part] = []
     for part in parts:
-        axis = axes.get(part.name, len(part.shape))
-        is_stack = axis < len(part.shape) and 0 < part.shape[axis] <= limits.VARIABLES - len(found)
-        found += _layers(part, axis) if is_stack else [part]
+        axis, room = axis_of(part), limits.VARIABLES - len(found)
+        if axis is not None and axis < len(part.shape) and 0 < part.shape[axis] <= room:
+            found += (_slice(part, axis, at, counts) for at in range(part.shape[axis]))
+        else:
+            found.append(part)
     return found
 
 
-def _layers(part: Part, axis: int) -> Iterator[Part]:
+def _slice(part: Part, axis: int, index: int, counts: StackedAxis) -> Part:
     whole = boxes.whole(part.shape)
-    for layer in range(part.shape[axis]):
-        box = (*whole[:axis], range(layer, layer + 1), *whole[axis + 1 :])
-        yield replace(
-            part,
-            shape=part.shape[:axis] + part.shape[axis + 1 :],
-            tensors=tuple(views.Squeezed(views.Selected(t, box), (axis,)) for t in part.tensors),
-            difference=None,
-            layer=layer,
-            selection=f"{':, ' * axis}{layer}",
-        )
+    box = (*whole[:axis], range(index, index + 1), *whole[axis + 1 :])
+    one = replace(
+        part,
+        shape=part.shape[:axis] + part.shape[axis + 1 :],
+        tensors=tuple(views.Squeezed(views.Selected(t, box), (axis,)) for t in part.tensors),
+        difference=None,
+    )
+    if counts == "layer":
+        return replace(one, layer=index, selection=f"{':, ' * axis}{index}")
+    # The experts' axis is the first that the layer's selection leaves whole.
+    before = part.selection or ":"
+    selection = before.replace(":", str(index), 1) if ":" in before else f"{before}, {index}"
+    return replace(one, expert=index, expert_axes=0, selection=selection)
 
 
+@collector_paused()
 def of_variables(variables: Sequence[Variable]) -> list[Part]:
     """A tied variable is left out, since its values are there under another name."""
-    parts = [
-        Part(
-            v.name,
-            v.shape,
-            () if v.problem else (v.tensor,),
-            "unreadable" if v.problem else None,
-            expert_axes=v.stacked.count("expert"),
-        )
-        for v in variables
-        if not v.tied_to
-    ]
+    parts = []
+    for v in variables:
+        if not v.tied_to:
+            tensor, experts = v.tensor, v.stacked.count("expert")
+            whole = Part(v.name, tensor.shape, (tensor,), expert_axes=experts, variable=v)
+            parts.append(replace(whole, tensors=(), mark="unreadable") if tensor.problem else whole)
     return unstacked(parts, layer_axes(variables))

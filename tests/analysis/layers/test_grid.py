@@ -87,6 +87,34 @@ def test_scanned_layers_are_taken_apart(measured, axis):
     assert (cell.variable, cell.selection) == ("decoder/layers/mlp/kernel", ("2", ":, 2")[axis])
 
 
+@pytest.mark.parametrize("name", ["mlp.experts.up_proj", "ffn_up_exps.weight"])
+def test_stacked_experts_open_singly(measured, name):
+    tensors = {f"h.{layer}.{name}": values(5, 4, 6) for layer in range(2)}
+    tensors[f"h.1.{name}"][3, 0, 0] = np.nan
+    model = measured(tensors, "largest")
+    [row] = model.overview("matrices").grids[0].rows
+    assert row.has_experts
+    assert row.cells[0].value == np.abs(tensors[f"h.0.{name}"]).max()
+    [row] = model.experts("h.1", "matrices").rows
+    assert row.cells[2].value == np.abs(tensors[f"h.1.{name}"][2]).max()
+    assert [cell.marks for cell in row.cells] == [{}, {}, {}, {"nan": 1}, {}]
+    assert (row.cells[3].variable, row.cells[3].selection) == (f"h.1.{name}", "3")
+
+
+@pytest.mark.parametrize(("axis", "selection"), [(0, "2, 4"), (1, "4, 2")])
+def test_experts_within_scanned_layers(measured, axis, selection):
+    kernel, scale = (np.moveaxis(x, 0, axis) for x in (values(3, 5, 6, 7), values(3, 4)))
+    model = measured({"layers/experts/kernel": kernel, "layers/norm/scale": scale}, "largest")
+    cell = model.experts("layers.2", "matrices").rows[0].cells[4]
+    assert (cell.value, cell.selection) == (np.abs(kernel.take(2, axis)[4]).max(), selection)
+
+
+def test_a_mask_gets_no_mark_but_an_overflow_does(measured):
+    mask = np.triu(np.full((4, 4), -np.inf, "f4"), 1)
+    scopes = measured({"causal": mask, "fc.weight": mask}, "rms").overview("matrices").scopes
+    assert {line.scope: line.cell.marks for line in scopes} == {"causal": {}, "fc": {"nan": 1}}
+
+
 def test_a_model_without_repetition_is_a_list_by_scope(measured):
     tensors = {"body.weight": values(3, 3), "body.bias": values(3), "temperature": values(1)}
     overview = measured(tensors, "size").overview("matrices")
