@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from tb_ckpt_plugin import words
-from tb_ckpt_plugin.derived import conv1d
+from tb_ckpt_plugin.derived import conv1d, tied_head
 from tb_ckpt_plugin.derived.adapter_config import AdapterConfig, required_config_file
-from tb_ckpt_plugin.derived.source import Derivation, Outcome, derive, notes
+from tb_ckpt_plugin.derived.source import Derivation, Outcome, beside, derive, notes
 from tb_ckpt_plugin.derived.tensors.elementwise import Sum
 from tb_ckpt_plugin.derived.tensors.low_rank import LowRank
 from tb_ckpt_plugin.derived.tensors.normalized import Normalized
@@ -36,9 +36,8 @@ def merged(adapter: Checkpoint, base: Checkpoint | None, *, as_change: bool = Fa
     """`base` must be dequantised already. Without one, or `as_change`, only the adapted weights
     are listed, each as the change to it."""
     config = required_config_file(adapter)
-    return derive(
-        adapter, _Merge(config, as_change or not base, base.version if base else None, base)
-    )
+    version, base_configs = (base.version, beside(base, "config.json")) if base else (None, ())
+    return derive(adapter, _Merge(config, as_change or not base, version, base_configs, base))
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,12 @@ class _Merge(Derivation):
     config: File
     as_change: bool
     base_version: str | None
+    base_configs: tuple[File, ...]
     base: Checkpoint | None = field(repr=False)
 
     @property
     def files(self) -> tuple[File, ...]:
-        return (self.config, *(self.base.source.files if self.base else ()))
+        return (self.config, *self.base_configs, *(self.base.source.files if self.base else ()))
 
     def apply(self, checkpoint: Checkpoint) -> Outcome:
         config = AdapterConfig.read(self.config)
@@ -68,15 +68,19 @@ class _Merge(Derivation):
             weights[name] = replace(variable, key=name, name=name, tied_to=None)
 
         changed: dict[str, Variable] = {}
+        remarks = []
         has_conv1d = conv1d.is_used(self.base or ())
         for module, factors in modules.items():
             is_transposed = "embedding_A" in factors or _is_in_out(module, config, has_conv1d)
             if config.options.get("use_dora") and "magnitude_vector" not in factors:
                 raise Incomplete(f"{checkpoint.path} lacks {module}.lora_magnitude_vector")
             name = in_base(f"{module}.weight")
-            tensor = self._weight(name, factors, scales[module], weights.get(name), is_transposed)
+            old = weights.get(name)
+            if not old and (old := tied_head.embedding(name, self.base or (), self.base_configs)):
+                remarks.append(f"{name} starts from {old.name}, to which the base ties it.")
+            tensor = self._weight(name, factors, scales[module], old, is_transposed)
             parts = [v for part, v in factors.items() if part != "B.bias"]
-            changed[name] = self._variable(name, tensor, weights.get(name), parts)
+            changed[name] = self._variable(name, tensor, old, parts)
             if bias := factors.get("B.bias"):
                 name = in_base(f"{module}.bias")
                 start = (
@@ -84,7 +88,8 @@ class _Merge(Derivation):
                 )
                 tensor = Sum(bias.tensor, scales[module], start)
                 changed[name] = self._variable(name, tensor, weights.get(name), [bias])
-        return self._outcome(weights, changed, saved.keys() - changed.keys())
+        outcome = self._outcome(weights, changed, saved.keys() - changed.keys())
+        return outcome if self.as_change else outcome._replace(notes=[*outcome.notes, *remarks])
 
     def _variable(
         self, name: str, tensor: Tensor, old: Variable | None, factors: list[Variable]
@@ -211,7 +216,7 @@ def _naming(
     if base is None:
         return lambda name: name
     wanted = [name for module in modules if (name := f"{module}.weight") not in saved]
-    dropped, added = _wrappers(base, wanted)
+    dropped, added = _wrappers(base, [name for name in wanted if not tied_head.is_head(name)])
 
     def in_base(name: str) -> str:
         name = added + name.removeprefix(dropped)

@@ -69,6 +69,18 @@ def test_either_side_may_lack_the_outer_scope(module, stored, tmp_path):
     np.testing.assert_allclose(weight[...], W + CHANGE, 0, 1e-5)
 
 
+def test_a_tied_head_starts_from_the_embedding(tmp_path):
+    adapter = save_adapter(tmp_path / "lora", {"lm_head": (A, B), "net.fc": (A, B)})
+    tensors = {"wte.weight": W, "fc.weight": 2 * W}
+    merged = open_checkpoint(adapter).merged(save(tmp_path / "tied", tensors, {"n_layer": 1}))
+    np.testing.assert_allclose(merged["lm_head.weight"][...], W + CHANGE, 0, 1e-5)
+    np.testing.assert_array_equal(merged["wte.weight"][...], W)
+    assert "starts from wte.weight" in merged.derivation[-1]
+    untied = save(tmp_path / "untied", tensors, {"tie_word_embeddings": False})
+    with pytest.raises(CheckpointError, match=r"has no lm_head\.weight"):
+        open_checkpoint(adapter).merged(untied)
+
+
 def test_the_base_is_found_by_its_path_or_in_the_cache(tmp_path, hub_cache):
     cached = hub_cache / "models--org--tiny"
     save(cached / "snapshots" / "abc1", {"fc.weight": W})
