@@ -5,6 +5,7 @@ from statistics import median_low
 
 import numpy as np
 
+from tb_ckpt_plugin.analysis.tensor.projections import principal_components
 from tb_ckpt_plugin.model.dtypes import Array
 
 #: A run is isolated at this many times the usual distance to another run, or the usual norm.
@@ -68,9 +69,6 @@ def plane(between: Array) -> tuple[Array, list[float]]:
     scale = float(between.max()) or 1.0
     squares = (between / scale) ** 2
     means = squares.mean(axis=0)
-    variances, axes = np.linalg.eigh((np.add.outer(means, means) - squares - means.mean()) / 2)
-    variances = np.pad(variances[::-1].clip(0), (0, 1))
-    axes = np.pad(axes[:, ::-1], ((0, 0), (0, 1)))[:, :2]
-    axes *= np.where(axes[0] > 0, -1, 1)  # Signs are arbitrary, so the first model fixes them.
-    shares = variances[:2] / (variances.sum() or 1)
-    return axes * np.sqrt(variances[:2]) * scale, shares.tolist()
+    points, shares = principal_components((np.add.outer(means, means) - squares - means.mean()) / 2)
+    # Signs are arbitrary, so the first model fixes them.
+    return points * np.where(points[0] > 0, -scale, scale), shares

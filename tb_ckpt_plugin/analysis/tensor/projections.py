@@ -7,6 +7,7 @@ import numpy as np
 
 from tb_ckpt_plugin.analysis.tensor.summaries import real_values
 from tb_ckpt_plugin.model import boxes
+from tb_ckpt_plugin.model.dtypes import Array
 from tb_ckpt_plugin.model.tensor import Tensor
 from tb_ckpt_plugin.model.text import Record
 
@@ -46,14 +47,19 @@ def projection(tensors: Sequence[Tensor], top: list[int]) -> Projection:
     data /= scale
     data -= data.mean(axis=0)
     # The Gram matrix is small however long the rows are.
-    variances, vectors = np.linalg.eigh(data @ data.T)
+    points, explained = principal_components(data @ data.T)
+    points *= np.where(points.max(axis=0) < -points.min(axis=0), -1, 1)  # Signs are arbitrary.
+    with np.errstate(over="ignore"):
+        sides = np.nan_to_num(points * scale).reshape(len(tensors), len(rows), 2).tolist()
+    return Projection(
+        [RowPoint(row, *(side[i] for side in sides)) for i, row in enumerate(rows)], explained
+    )
+
+
+def principal_components(gram: Array) -> tuple[Array, list[float]]:
+    """The first two of each point, from their centred Gram matrix, and each one's share of the
+    variance. A single point has only one, so the other is padded with zeros."""
+    variances, vectors = np.linalg.eigh(gram)
     variances = np.pad(variances[::-1].clip(0), (0, 1))
     vectors = np.pad(vectors[:, ::-1], ((0, 0), (0, 1)))[:, :2]
-    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # Signs are arbitrary.
-    with np.errstate(over="ignore"):
-        points = np.nan_to_num(vectors * np.sqrt(variances[:2]) * scale)
-    sides = points.reshape(len(tensors), len(rows), 2).tolist()
-    return Projection(
-        [RowPoint(row, *(side[i] for side in sides)) for i, row in enumerate(rows)],
-        (variances[:2] / (variances.sum() or 1)).tolist(),
-    )
+    return vectors * np.sqrt(variances[:2]), (variances[:2] / (variances.sum() or 1)).tolist()
