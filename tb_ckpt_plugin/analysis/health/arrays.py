@@ -73,7 +73,9 @@ class HistoryArrays:
 
     @cached_property
     def is_parameter(self) -> Array:
-        return self._each(map(infinities.is_parameter, self.variables)) & self.is_learned
+        return np.asarray(
+            self._each(map(infinities.is_parameter, self.variables)) & self.is_learned
+        )
 
     @property
     def rms(self) -> Array:

@@ -91,11 +91,10 @@ def _dead_network(arrays: HistoryArrays) -> Iterator[Finding]:
     pace = _pace(arrays)
     # Narrower types also stop because their updates round away.
     matrices = arrays.is_matrix & ~arrays.is_narrow & (pace > 0).any(axis=0)
-    stopped = (pace[:, matrices] <= _STOPPED).all(axis=1)
+    fastest = np.max(pace[:, matrices], axis=1, initial=0)
     vectors = ~arrays.is_matrix & (pace[-1] >= _LEARNING)
-    if matrices.sum() > 1 and stopped[-1] and vectors.any():
-        slowed = _last_stretch((pace[:, matrices] < _LEARNING).all(axis=1))
-        names, since = arrays.names(matrices), len(pace) - slowed
+    if matrices.sum() > 1 and fastest[-1] <= _STOPPED and vectors.any():
+        names, since = arrays.names(matrices), len(pace) - _last_stretch(fastest < _LEARNING)
         parts = (
             link("Every matrix", arrays.at(-1), names[0], against=arrays.at(-2)),
             f" has all but stopped learning since {arrays.at(since).title}, at under"
