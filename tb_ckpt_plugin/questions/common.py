@@ -68,21 +68,25 @@ class Filter(Record, frozen=True, dict=True):
 
         return Search(self.within)
 
+    def kept(self, checkpoint: Checkpoint) -> list[Variable]:
+        return [variable for variable in checkpoint if self.keeps(variable)]
+
     def keeps(self, *sides: Variable | None) -> bool:
         """For a pair, one side is enough to include it, or to exclude it."""
         for side in sides:
             if side and side.role in self.roles:
-                is_narrowed = self.include or self.exclude or self.within
-                return not is_narrowed or self._finds([side for side in sides if side])
+                return not (self.include or self.exclude or self.within) or self._by_name(sides)
         return False
 
-    def _finds(self, given: Sequence[Variable]) -> bool:
+    def _by_name(self, sides: Sequence[Variable | None]) -> bool:
+        given = [side for side in sides if side]
+
         def matches(patterns: tuple[str, ...]) -> bool:
             return any(re.search(pattern, side.name) for pattern in patterns for side in given)
 
         return (
             (not self.include or matches(self.include))
-            and not (self.exclude and matches(self.exclude))
+            and not matches(self.exclude)
             and (not self.within or any(map(self._is_found, given)))
         )
 
@@ -109,7 +113,7 @@ class Steps(NamedTuple):
         return (first is None or first <= step) and (last is None or step <= last)
 
 
-class ListedVariable(Record, frozen=True):
+class ListedVariable(Record, frozen=True, gc=False):
     """An optimizer slot names its weight in `slot_of`. A variable that shares its storage with
     another names it in `tied_to`, and its size counts only there. `stacked` says what the leading
     axes count, if one variable holds the weights of many layers or experts."""
@@ -133,8 +137,21 @@ class ListedVariable(Record, frozen=True):
 
     @classmethod
     def of(cls, v: Variable) -> ListedVariable:
-        described = v.key, v.name, v.shape, v.type_name, v.role, v.nbytes
-        links = v.slot_of, v.slot, v.tied_to, Problem.of(v.problem)
+        # A listing calls this for every variable, so it spares itself calls and tuples.
+        tensor = v.tensor
         return cls(
-            *described, v.trainable, *links, v.stacked or None, v.slot_guess, v.made_of or None
+            v.key,
+            v.name,
+            tensor.shape,
+            v.type_name,
+            v.role,
+            v.nbytes,
+            v.trainable,
+            v.slot_of,
+            v.slot,
+            v.tied_to,
+            Problem.of(tensor.problem) if tensor.problem else None,
+            v.stacked or None,
+            v.slot_guess,
+            v.made_of or None,
         )

@@ -3,10 +3,9 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tb_ckpt_plugin.analysis.compare import (
     comparison,
@@ -30,6 +29,7 @@ from tb_ckpt_plugin.analysis.compare.rows import Row, Status
 from tb_ckpt_plugin.analysis.compare.settings import SettingChange
 from tb_ckpt_plugin.analysis.compare.views import View
 from tb_ckpt_plugin.analysis.tensor.differences import Difference, Tolerance
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.errors import BadRequest, Unsupported
 from tb_ckpt_plugin.model import boxes, text
 from tb_ckpt_plugin.model.boxes import Shape
@@ -80,6 +80,9 @@ class Figures(Record, frozen=True):
     size: int | None
     changed: int | None
     non_finite: int | None
+
+
+_UNMEASURED: dict[str, Any] = dict.fromkeys(Figures.__struct_fields__)
 
 
 class SideView(Record, frozen=True):
@@ -205,7 +208,8 @@ def _announce(
     rows = comparison.rows_of([pair for pair in pairs if request.keeps(pair.a, pair.b)])
     publish(lambda: Comparison(rows, is_finished=False))
     tolerance, previews = request.tolerance, {}
-    unread = quick_look.unread_bytes(rows, tolerance, scanner, overlap=request.overlap)
+    with collector_paused():
+        unread = quick_look.unread_bytes(rows, tolerance, scanner, overlap=request.overlap)
     unread += planning.unread_bytes(by_content.measures_for(pairs) if rules.infer else [], scanner)
 
     def look() -> None:
@@ -239,31 +243,34 @@ def outcome(result: Comparison, *, strict: bool = False) -> Outcome:
     return "unknown" if is_incomplete else "same"
 
 
-def figures(found: Difference | None) -> Figures:
-    return Figures(*(getattr(found, field, None) for field in Figures.__struct_fields__))
+def figures(found: Difference) -> Figures:
+    return Figures(*(getattr(found, field) for field in _UNMEASURED))
 
 
+def _pair_row(row: Row) -> PairRow:
+    pair = row.pair
+    return PairRow(
+        **(asdict(figures(row.difference)) if row.difference else _UNMEASURED),
+        name=row.name,
+        a=ListedVariable.of(pair.a) if pair.a else None,
+        b=ListedVariable.of(pair.b) if pair.b else None,
+        status=row.status,
+        inferred=row.inferred,
+        reason=pair.reason,
+        axes=pair.axes,
+        note=row.note,
+        nearest=list(row.nearest),
+        hint=row.hint,
+        view_a=_side_view(pair.a, pair.view_a),
+        view_b=_side_view(pair.b, pair.view_b),
+        sample=figures(replace(row.sample, max_index=None)) if row.sample else None,
+    )
+
+
+@collector_paused()
 def table(result: Comparison) -> ComparisonTable:
     """The comparison without its tensors, for JSON."""
-    rows = [
-        PairRow(
-            **msgspec.structs.asdict(figures(row.difference)),
-            name=row.name,
-            a=ListedVariable.of(row.a) if row.a else None,
-            b=ListedVariable.of(row.b) if row.b else None,
-            status=row.status,
-            inferred=row.inferred,
-            reason=row.reason,
-            axes=row.axes,
-            note=row.note,
-            nearest=list(row.nearest),
-            hint=row.hint,
-            view_a=_side_view(row.a, row.pair.view_a),
-            view_b=_side_view(row.b, row.pair.view_b),
-            sample=figures(replace(row.sample, max_index=None)) if row.sample else None,
-        )
-        for row in result.rows
-    ]
+    rows = list(map(_pair_row, result.rows))
     of_settings = list(result.settings), result.settings_compared
     of_rules = result.paired_by_rule, result.set_aside
     if not result.is_finished:

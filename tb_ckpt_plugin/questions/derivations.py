@@ -1,8 +1,10 @@
 """What does the tab derive, or offer to, for these checkpoints together?"""
 
 import itertools
+import threading
 from collections.abc import Mapping, Sequence
 
+import cachetools
 from msgspec.structs import replace
 
 from tb_ckpt_plugin.derived import bases, copies, reparametrized, source
@@ -64,8 +66,7 @@ def derivations(catalog: Catalog, request: DerivationsRequest) -> Derivations:
         for name, checkpoint, kind in zip(request.checkpoints, stored, kinds, strict=True)
         if checkpoint and kind != "adapter"
     }
-    found = copies.copies(stored[0].variables) if stored[0] else []
-    repeats = [CopyInfo(copy.name, copy.of) for copy in found]
+    repeats = _copies_in(stored[0]) if stored[0] else []
     sides = []
     try:
         for position, (checkpoint, kind) in enumerate(zip(stored, kinds, strict=True)):
@@ -91,6 +92,12 @@ def _are_stored_differently(
         kind != next_kind or reparametrized.differ_in_form(one, other)
         for (one, kind), (other, next_kind) in itertools.pairwise(readable)
     )
+
+
+@cachetools.cached(cachetools.LRUCache(256), lambda c: c.version, threading.Lock())
+def _copies_in(checkpoint: Checkpoint) -> list[CopyInfo]:
+    """Every view asks, and the search goes through all the names."""
+    return [CopyInfo(copy.name, copy.of) for copy in copies.copies(checkpoint.variables)]
 
 
 def _readable(catalog: Catalog, name: Name) -> Checkpoint | None:

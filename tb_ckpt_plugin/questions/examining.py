@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from tb_ckpt_plugin import limits
 from tb_ckpt_plugin.analysis.health import integrity
 from tb_ckpt_plugin.analysis.health.evidence import Loss, RunEvidence
 from tb_ckpt_plugin.analysis.health.integrity import Verified
@@ -20,6 +21,9 @@ from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace import known_faults
 from tb_ckpt_plugin.workspace.catalog import Run
 from tb_ckpt_plugin.workspace.run_scalars import RunScalars
+
+#: Beside this many bytes, a checkpoint's headers and companion files hardly count.
+_LARGE_BYTES = 1024 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,15 @@ def tables_of(run: Run, plan: ReadPlan) -> list[HistoryTable]:
     return [HistoryTable(*track) for track in tracks]
 
 
+def is_untouched(table: HistoryTable, scanner: Scanner) -> bool:
+    """Whether its checkpoints are large, and no scan of them has begun. Their sizes then tell what
+    reading them costs, where opening one could take seconds."""
+    return all(
+        c.nbytes >= _LARGE_BYTES and not scanner.recall(f"begun {c.version}", bool)
+        for c in table.checkpoints
+    )
+
+
 def examine(run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunReport]) -> RunReport:
     choosing.settle(run.checkpoints, run.problem_of)
     saves, tables = saves_of(run.checkpoints), tables_of(run, plan)
@@ -65,6 +78,8 @@ def examine(run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunRepo
 
     publish(partial(report, tables.copy(), {}))
     for position, (table, part) in enumerate(scanner.each(tables.copy())):
+        for large in (c for c in table.checkpoints if c.nbytes >= _LARGE_BYTES):
+            scanner.remember(f"begun {large.version}", True)
         for progress in read_table(
             table,
             plan.selection,

@@ -140,9 +140,11 @@ def read(
     scanner: Scanner,
     other: Run | None,
     publish: Publish[RunReport] = unwatched,
+    opened: long_runs.Opener = lambda checkpoint: checkpoint,
 ) -> RunReport:
     """The report's first table is of the series that was asked for."""
-    return long_runs.examine_with_previews(run, plan_of(run, request, other), scanner, publish)
+    plan = plan_of(run, request, other)
+    return long_runs.examine_with_previews(run, plan, scanner, publish, opened)
 
 
 def plan_of(run: Run, request: HistoryRequest, other: Run | None) -> ReadPlan:

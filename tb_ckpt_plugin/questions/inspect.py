@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 
 from tb_ckpt_plugin import limits
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.derived import parameters, source
 from tb_ckpt_plugin.derived.parameters import Parameters
 from tb_ckpt_plugin.errors import CheckpointError
@@ -49,11 +50,9 @@ class Sparklines(Record, frozen=True):
     counts: dict[str, list[int]]
 
 
+@collector_paused()
 def inspect(checkpoint: Checkpoint, request: Filter) -> Listing:
-    variables = checkpoint.variables
-    if request != Filter():
-        variables = [variable for variable in variables if request.keeps(variable)]
-    rows = list(map(ListedVariable.of, variables))
+    rows = list(map(ListedVariable.of, request.kept(checkpoint)))
     totals = {
         role: Total(sum(math.prod(v.shape) for v in counted), sum(v.bytes for v in counted))
         for role in ROLES

@@ -16,15 +16,19 @@ from tb_ckpt_plugin.analysis.history import cost
 from tb_ckpt_plugin.analysis.history.step_stats import VariableInfo
 from tb_ckpt_plugin.analysis.history.table import Column, HistoryTable, is_measured, read_table
 from tb_ckpt_plugin.analysis.tensor.quick_look import SamplingScanner
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.discovery.saves import saves_of
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
-from tb_ckpt_plugin.questions.common import Publish, unwatched
-from tb_ckpt_plugin.questions.examining import ReadPlan, examine, tables_of
+from tb_ckpt_plugin.questions.common import Filter, Publish, unwatched
+from tb_ckpt_plugin.questions.examining import ReadPlan, examine, is_untouched, tables_of
 from tb_ckpt_plugin.scan.budget import QuickLook
 from tb_ckpt_plugin.scan.ledger import Ledger
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.workspace.catalog import Run
+
+#: Gives a checkpoint of the same version that is open already, if there is one.
+Opener = Callable[[Checkpoint], Checkpoint]
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,9 @@ def announce(
 def _unread_bytes(run: Run, plan: ReadPlan, scanner: Scanner) -> int:
     total = 0
     for table in tables_of(run, plan):
+        if is_untouched(table, scanner) and plan.selection == Filter() and not plan.references:
+            total += sum(checkpoint.nbytes for checkpoint in table.checkpoints)
+            continue
         ledger = None if plan.is_narrowed else Ledger(is_anew=plan.verifies_anew)
         unread = cost.unread_bytes(table, plan.selection, plan.references, ledger, scanner)
         # Checksums that were verified before are read again, though their figures are cached.
@@ -65,11 +72,12 @@ def _unread_bytes(run: Run, plan: ReadPlan, scanner: Scanner) -> int:
 
 
 def examine_with_previews(
-    run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunReport]
+    run: Run, plan: ReadPlan, scanner: Scanner, publish: Publish[RunReport], opened: Opener
 ) -> RunReport:
     """Like `examine`. Whoever watches gets the variables first, and of a long scan a quick look."""
-    empty = tables_of(run, plan)[0]
-    listed = empty if publish is unwatched else replace(empty, variables=_listed(run, empty, plan))
+    listed = empty = tables_of(run, plan)[0]
+    if publish is not unwatched:
+        listed = replace(empty, variables=_listed(run, empty, plan, opened))
     findings: Callable[[], list[Finding]] = list
     is_sampled = False
 
@@ -104,14 +112,12 @@ def examine_with_previews(
     return examine(run, plan, scanner.reporting(report), publish_exact)
 
 
-def _listed(run: Run, table: HistoryTable, plan: ReadPlan) -> list[VariableInfo]:
+def _listed(run: Run, table: HistoryTable, plan: ReadPlan, opened: Opener) -> list[VariableInfo]:
     """The variables of the newest checkpoint that opens."""
     for checkpoint in reversed(table.checkpoints):
-        variables = None
-        with suppress(CheckpointError):
-            variables = None if run.problem_of(checkpoint) else checkpoint.unread().variables
-        if variables:
-            return [VariableInfo.of(v) for v in variables if is_measured(v, plan.selection)]
+        with suppress(CheckpointError), collector_paused():
+            if not run.problem_of(checkpoint) and (found := opened(checkpoint.unread()).variables):
+                return [VariableInfo.of(v) for v in found if is_measured(v, plan.selection)]
     return []
 
 

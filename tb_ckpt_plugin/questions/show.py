@@ -57,7 +57,7 @@ class Shown(NamedTuple):
 def show(checkpoint: Checkpoint, request: ShowRequest, scanner: Scanner) -> list[Shown]:
     """Among several variables, one that cannot be read does not stop the others."""
     wanted = [_parse(checkpoint, spelling) for spelling in request.variables] or [
-        Shown(v, "", selection.resolve((), v.shape)) for v in checkpoint if request.keeps(v)
+        Shown(v, "", selection.resolve((), v.shape)) for v in request.kept(checkpoint)
     ]
     results = []
     for shown, part in scanner.each(wanted):

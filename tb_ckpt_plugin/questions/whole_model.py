@@ -1,6 +1,7 @@
 """What does a model, or its change, look like layer by layer?"""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from tb_ckpt_plugin import limits
@@ -9,6 +10,7 @@ from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.layers import parts
 from tb_ckpt_plugin.analysis.layers.figures import OF_CHANGE, OF_NOISE, OF_VALUES, Figure, Unit
 from tb_ckpt_plugin.analysis.layers.grid import Grid, Kind, MeasuredModel, Overview
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.model import dtypes
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.text import Record
@@ -48,6 +50,7 @@ class MeasuredFigure(NamedTuple):
     def nbytes(self) -> int:
         return self.model.nbytes if self.model else 0
 
+    @collector_paused()
     def describe(self, kind: Kind = "matrices", layer: str | None = None) -> WholeModel:
         choices = {key: FigureChoice(key, f.title, f.unit) for key, f in self.figures.items()}
         overview = self.model.overview(kind) if self.model else None
@@ -61,8 +64,7 @@ class MeasuredFigure(NamedTuple):
 def of_values(
     checkpoint: Checkpoint, request: Filter, figure: str | None, scanner: Scanner, *, consent: bool
 ) -> MeasuredFigure:
-    variables = [variable for variable in checkpoint.variables if request.keeps(variable)]
-    return _read(parts.of_variables(variables), OF_VALUES, figure, scanner, consent)
+    return _read(parts.of_variables(request.kept(checkpoint)), OF_VALUES, figure, scanner, consent)
 
 
 def of_change(
@@ -90,5 +92,7 @@ def _read(
     tensors = (tensor for part in found for tensor in part.tensors) if figures[key].scans else ()
     cost = sum(tensor.size * tensor.dtype.itemsize for tensor in tensors)
     is_allowed = consent or cost <= _UNASKED_BYTES
-    model = MeasuredModel(found, figures[key], scanner) if is_allowed else None
+    # A figure that reads no values is all small objects, and soon done.
+    with nullcontext() if figures[key].needs_values else collector_paused():
+        model = MeasuredModel(found, figures[key], scanner) if is_allowed else None
     return MeasuredFigure(key, figures, model, cost)

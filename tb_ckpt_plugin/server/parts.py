@@ -17,7 +17,7 @@ from tb_ckpt_plugin.errors import Changed
 from tb_ckpt_plugin.limits import MIB
 from tb_ckpt_plugin.model.text import to_json
 
-PART_BYTES = 500_000
+_PART_BYTES = 900_000
 #: A field that is no larger than this stays in the answer.
 _INLINE_BYTES = 50_000
 #: The size of this many items decides how many go into a part.
@@ -48,18 +48,18 @@ class Parts:
         size = len(to_json(kind(items[:_PROBED]))) // max(1, min(len(items), _PROBED)) + 1
         if size * len(items) <= _INLINE_BYTES and len(to_json(value)) <= _INLINE_BYTES:
             return value
-        # A power of two keeps the cuts in place while the items change a little.
-        count = 1 << max(0, (PART_BYTES // size).bit_length() - 1)
+        # Some room and a power of two keep the cuts in place while the items change a little.
+        count = 1 << max(0, (_PART_BYTES * 3 // 4 // size).bit_length() - 1)
         chunks = (items[start : start + count] for start in range(0, len(items), count))
         return {"$parts": [digest for chunk in chunks for digest in self._keep(chunk, kind)]}
 
     def _keep(self, items: Sequence[Any], kind: type) -> Iterator[str]:
         text = to_json(kind(items))
-        if len(text) > 1.8 * PART_BYTES and len(items) > 1:
+        if len(text) > _PART_BYTES and len(items) > 1:
             yield from self._keep(items[: len(items) // 2], kind)
             yield from self._keep(items[len(items) // 2 :], kind)
             return
-        if len(text) > 1.8 * PART_BYTES:
+        if len(text) > _PART_BYTES:
             [item] = items
             inner = {item[0]: self.outline(item[1])} if kind is dict else [self.outline(item)]
             text = to_json(inner)

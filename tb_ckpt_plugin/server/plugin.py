@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
-from tb_ckpt_plugin.discovery import choosing, places
+from tb_ckpt_plugin.discovery import places
 from tb_ckpt_plugin.errors import BadRequest, Changed, CheckpointError
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.scan.budget import LONG_SECONDS
@@ -18,8 +18,7 @@ from tb_ckpt_plugin.server import responses, static
 from tb_ckpt_plugin.server.parts import Parts
 from tb_ckpt_plugin.server.query import Asking, Services, parse
 from tb_ckpt_plugin.server.routes import ROUTES, Route
-from tb_ckpt_plugin.server.routes.checkpoints import VariablesRef, variables
-from tb_ckpt_plugin.storage import files
+from tb_ckpt_plugin.server.routes.checkpoints import prepare_first_screen
 from tb_ckpt_plugin.workspace.catalog import Catalog
 from tb_ckpt_plugin.workspace.engine import Engine
 from tb_ckpt_plugin.workspace.jobs import Jobs
@@ -69,12 +68,8 @@ class CheckpointsPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def _look(self) -> None:
         self._services.catalog.scan(fresh=False)
         self._has_searched = True
-        # A click on the tab shows the newest save of the first run, so that is made ready.
-        for run in list(self._services.catalog.outline())[:1]:
-            newest = choosing.newest(run.checkpoints, run.problem_of)
-            if not files.is_remote(newest.path):
-                with suppress(CheckpointError):
-                    variables(self._services, VariablesRef(run.name, newest.name))
+        with suppress(CheckpointError):
+            prepare_first_screen(self._services)
 
     def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
         apps = {path: _application(self._caller(route)) for path, route in ROUTES.items()}

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from tb_ckpt_plugin.cli.main import main
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import TooLarge
-from tb_ckpt_plugin.questions import check, compare, history
+from tb_ckpt_plugin.questions import check, compare, history, long_runs
 from tb_ckpt_plugin.questions.common import Filter, Steps, unwatched
+from tb_ckpt_plugin.questions.examining import ReadPlan
 from tb_ckpt_plugin.questions.trace import trace as trace_of
 from tb_ckpt_plugin.scan import budget, planning
 from tb_ckpt_plugin.scan.budget import Budget
@@ -119,6 +120,25 @@ def test_an_estimate_counts_the_spectra_of_what_may_have_changed(saves, capsys):
     main(["diff", *map(str, saves[:2])])
     capsys.readouterr()
     assert estimate("--spectra")["bytes"] == 2 * TENSOR
+
+
+def test_large_saves_are_not_opened_for_an_estimate_until_a_scan_has_begun(
+    tmp_path, local_reads, monkeypatch
+):
+    monkeypatch.setattr(planning, "_BATCH_ELEMENTS", 1)
+    large = sparse.write_run(tmp_path / "run", sparse.layers(256, SHAPE), [1, 2])
+    run = run_around(tmp_path / "run", DiskCache())[0]
+
+    def estimate():
+        heard = []
+        budget = Budget(0, lambda found, _: heard.append(found.bytes))
+        long_runs.announce([(run, ReadPlan())], Engine().scanner(budget=budget))
+        return heard[0]
+
+    local_reads.clear()
+    assert (estimate(), sum(local_reads)) == (sum(path.stat().st_size for path in large), 0)
+    watched(following(large), goes_on=True, stop_at=0.01)
+    assert 480 * TENSOR < estimate() < 511 * TENSOR
 
 
 def test_a_command_announces_a_long_scan_and_goes_on(saves, capsys, monkeypatch):

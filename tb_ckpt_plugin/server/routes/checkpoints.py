@@ -1,11 +1,13 @@
 """Routes about one checkpoint, or two."""
 
 import functools
+from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.discovery import choosing
 from tb_ckpt_plugin.errors import Changed, CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import compare as comparing
@@ -18,6 +20,7 @@ from tb_ckpt_plugin.questions.runs import DerivedRef, checkpoint_in
 from tb_ckpt_plugin.scan.scanning import Scanner
 from tb_ckpt_plugin.server.query import Services, Work
 from tb_ckpt_plugin.server.responses import Download
+from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.jobs import Slow
 
 
@@ -65,6 +68,17 @@ def variables(services: Services, ref: VariablesRef) -> inspect.Listing:
 
 def derivations(services: Services, ref: deriving.DerivationsRequest) -> deriving.Derivations:
     return deriving.derivations(services.catalog, ref)
+
+
+def prepare_first_screen(services: Services) -> None:
+    """A click on the tab shows the newest save of the first run. This does the work of its
+    requests beforehand, the list's first."""
+    for run in islice(services.catalog.outline(), 1):
+        newest = choosing.newest(run.checkpoints, run.problem_of)
+        if not files.is_remote(newest.path):
+            services.parts.outline(variables(services, VariablesRef(run.name, newest.name)))
+            derivations(services, deriving.DerivationsRequest(((run.name, newest.name),)))
+            services.catalog.headers.read([newest.source])
 
 
 def sparklines(services: Services, ref: SparklinesRef) -> inspect.Sparklines:

@@ -77,10 +77,11 @@ def verify(services: Services, ref: RunRef) -> Slow[check.Check]:
 
 
 def history(services: Services, ref: HistoryRef) -> Slow[histories.History]:
-    run, other = named_runs(services.catalog, ref)
+    catalog = services.catalog
+    run, other = named_runs(catalog, ref)
     report = services.poll(
         ("history", run.name, run.version, other and other.version, ref.to_read),
-        lambda scanner, publish: histories.read(run, ref, scanner, other, publish),
+        lambda scanner, publish: histories.read(run, ref, scanner, other, publish, catalog.kept),
     )
     return report.map(lambda found: histories.describe(found, ref, run, other, digits=5))
 
