@@ -84,7 +84,7 @@ def picture(answer: Slow[Picture]) -> Download:
         header = PictureHeader(height, width, scale, not answer.done)
         arrays = [(values / scale).astype("<f4") for values in (pooled.low, pooled.high)]
         arrays.append(pooled.flags)
-    head = to_json(Slow(answer.done, answer.progress, header))
+    head = to_json(answer.map(lambda _: header))
     head += b" " * (-len(head) % 4)
     body = b"".join([struct.pack("<I", len(head)), head, *(array.tobytes() for array in arrays)])
     return Download(body, None, "bin", 200 if answer.done else 202)

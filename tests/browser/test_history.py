@@ -62,3 +62,10 @@ def test_other_measures_and_one_variable_across_runs(tab, demo, demo_logdir):
     expect(chosen.locator(".ridge text")).to_have_text([str(step) for step in range(20, 121, 20)])
     legend = ["baseline", "finetune", "high_lrNaN or Inf from 80"]
     expect(chosen.locator(".legend-entry")).to_have_text(legend)
+
+
+def test_a_search_finds_a_stored_key(tab, demo, demo_logdir):
+    key = open_checkpoint(demo_logdir / "baseline")["hidden/kernel"].key
+    assert "hidden/kernel" not in key
+    tab.open(demo, view="history", run="baseline", search=key)
+    expect(tab.names).to_have_text(["hidden/kernel"])

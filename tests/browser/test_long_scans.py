@@ -30,6 +30,7 @@ def huge(browser, tmp_path_factory):
         sparse.write_run(folder / "logs" / run, SHAPES, [1, 2, 3])
     experts = {f"layers.{i // 500}.experts.{i % 500}.weight": (2000, 2000) for i in range(12_000)}
     sparse.write_run(folder / "logs/experts", experts, [1, 2])
+    sparse.write_run(folder / "logs/one_tensor", {"w": (400_000, 250_000)}, [1])
     prelude = COUNT_READS.format(path=str(folder / "reads"))
     flags = "--logdir", folder / "logs", "--checkpoints_ask_above", 0.05
     with serve(*flags, prelude=prelude) as server:
@@ -131,3 +132,13 @@ def test_no_response_is_large_and_none_is_sent_twice(tab, huge):
     assert max(sizes) < 10**6 < sum(sizes) / 4
     parts = [each.url for each in own if "/part?" in each.url]
     assert len(parts) == len(set(parts))
+
+
+def test_the_scans_of_one_huge_tensor_stop_together(tab, huge):
+    tab.open(huge, run="one_tensor", variable="w")
+    scan = bar(tab, "This variable")
+    expect(scan).to_contain_text(re.compile(r"Reading: \d+ %, about .* left"), timeout=20_000)
+    tab.press("Stop")
+    expect(scan).to_contain_text("Stopped at")
+    wait_until_reading(tab, huge, False)
+    expect(tab.role("main")).to_contain_text("sampled")

@@ -210,7 +210,7 @@ def test_a_history_turns_exact_by_rows_and_goes_on_where_it_stopped(
     assert left == 4 * (SAVE - TENSOR)
     assert sum(local_reads) < 1.5 * left  # Every snapshot here takes its samples again.
     assert not any(column.sampled for column in snapshots[-1].columns)
-    assert snapshots[-1].resume.resume_checkpoint
+    assert (snapshots[-1].outcome, snapshots[-1].coverage.read) == ("passed", 4)
 
 
 @pytest.mark.parametrize("within", ["LAYERS .3.", r"/s\.3/"])

@@ -141,11 +141,14 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   useRecordVerdict("damaged", run, report?.damaged ?? []);
 
   const names = useStable(measured?.history.variables);
-  const variables = useMemo(
-    () => (names ?? []).map((name, position) => ({ name, position })),
-    [names],
-  );
-  const { found, error } = useSearch(variables, settings.search);
+  // A search finds stored keys too, which only a checkpoint's listing has.
+  const at = { run, checkpoint: last?.name ?? "", derive };
+  const listing = useAnswer("variables", at, Boolean(last && settings.search)).result;
+  const variables = useMemo(() => {
+    const keys = new Map(listing?.variables.map(({ name, key }) => [name, key]));
+    return (names ?? []).map((name, position) => ({ name, position, key: keys.get(name) ?? name }));
+  }, [names, listing]);
+  const { found, error } = useSearch(variables, settings.search, ({ key }) => [key]);
   // A variable's charts read it in every save, so before a long scan none is chosen for the user.
   const hasBeenRead = measured?.history.columns.some(({ values, sampled }) => values && !sampled);
   const fallback = hasBeenRead ? found[0] : undefined;

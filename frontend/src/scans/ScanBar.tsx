@@ -14,12 +14,14 @@ interface Props {
   subject: string;
   of: Answer<unknown>[];
   hasQuickLook?: boolean;
+  /** The cache keeps whole variables, so a scan of just one loses its work when it is stopped. */
+  startsOver?: boolean;
   /** The controls for a narrower scope. */
   children?: ComponentChildren;
 }
 
 /** Before a long scan its cost and the choices, and during one the time left and Stop. */
-export function ScanBar({ subject, of, hasQuickLook, children }: Props) {
+export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Props) {
   const [isNarrowing, setNarrowing] = useState(false);
   const unfinished = of.filter(({ done }) => !done);
   const estimates = unfinished.flatMap(({ estimate }) => estimate ?? []);
@@ -46,7 +48,7 @@ export function ScanBar({ subject, of, hasQuickLook, children }: Props) {
       <div class="toolbar">
         <p>
           {isStopped
-            ? `Stopped at ${percent} %. What was finished is kept.`
+            ? `Stopped at ${percent} %.${startsOver ? "" : " What was finished is kept."}`
             : isWaiting
               ? `${subject} means reading ${cost}.`
               : efforts.has("quick")
@@ -68,7 +70,7 @@ export function ScanBar({ subject, of, hasQuickLook, children }: Props) {
           </button>
         )}
         {isWaiting
-          ? button(isStopped ? "Continue" : "Read all", () => startScan(of, "all"))
+          ? button(isStopped && !startsOver ? "Continue" : "Read all", () => startScan(of, "all"))
           : button("Stop", () => void stop(of))}
       </div>
       {isWaiting && isNarrowing && children}

@@ -15,6 +15,7 @@ import { freeAxes } from "./plane";
 import { type Stepping, StepSlider } from "./StepSlider";
 import { viewOf } from "./scene";
 import { isNumeric, isPair, SIDE_LABELS, type Side } from "./sides";
+import { TensorScans } from "./TensorScans";
 import { useLimits } from "./useLimits";
 import "./viewer.css";
 
@@ -115,6 +116,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
         />
         {hasPlane && <Exports {...{ tensor, sides }} layout={laidOut?.layout} />}
       </div>
+      <TensorScans />
       {content()}
     </div>
   );

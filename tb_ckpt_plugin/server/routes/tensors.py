@@ -93,7 +93,7 @@ def picture(services: Services, ref: PictureRef) -> Download:
     def work(job: Job[Picture]) -> Picture:
         if not plane.is_folded:
             job.preview(pool.sample())
-        return _scanner(services, job).one(pool)
+        return services.engine.scanner(job.report).one(pool)
 
     key = ("picture", window.identity(), sizes)
     return responses.picture(services.jobs.poll(key, work, WAIT_SECONDS))
@@ -122,13 +122,9 @@ def summary(services: Services, ref: TensorRef) -> Slow[Distribution]:
     def work(job: Job[Distribution]) -> Distribution:
         if tensor.size > _AT_ONCE_ELEMENTS:
             job.preview(distributions.estimate(tensor, _SAMPLE_ELEMENTS))
-        return distributions.distribution(tensor, _scanner(services, job))
+        return distributions.distribution(tensor, services.engine.scanner(job.report))
 
     return services.jobs.poll(("summary", tensor.identity()), work, WAIT_SECONDS)
-
-
-def _scanner(services: Services, job: Job[Picture] | Job[Distribution]) -> Scanner:
-    return services.engine.scanner(job.report)
 
 
 def spectrum(services: Services, ref: TensorRef) -> Slow[spectra.Spectrum]:
