@@ -128,18 +128,21 @@ def _hit(clock: Clock, curve: Curve, done: Floats) -> Floats | None:
     return curve.points.values[at] if is_hit else None
 
 
-def _record_setter(clock: Clock, done: Floats) -> Curve | None:
-    """A tag whose new bests, and no other points, are the saves: as with `save_best_only`."""
+def _record_setter(clock: Clock, done: Floats) -> tuple[Curve | None, bool]:
+    """A tag whose new bests, and no other points, are the saves, as with `save_best_only`, and
+    whether that is beyond chance: the last few of regular saves may happen to be new bests."""
+    found = None
     for curve in clock.curves if len(done) > 1 else ():
         if way := tags.direction(curve.tag):
             logged, values = clock.done_at(curve), curve.points.values * (1, -1)[way == "higher"]
             is_best = values < np.fmin.accumulate(np.append(np.inf, values))[:-1]
             since = logged >= done[0]
-            # The last few of regular saves may be new bests by chance.
-            is_telling = not is_best[since].all() and (since.all() or np.ptp(np.diff(done)) > 0)
-            if is_telling and np.array_equal(logged[is_best & since], done):
-                return curve
-    return None
+            passed_over = (~is_best[since]).sum()
+            if passed_over and np.array_equal(logged[is_best & since], done):
+                if np.ptp(np.diff(done)) > 0 or (since.all() and passed_over > 1):
+                    return curve, True
+                found = curve
+    return found, False
 
 
 def _by_epoch(curve: Curve) -> bool:
@@ -188,19 +191,25 @@ def _start(guess: Hypothesis, curve: Curve) -> Sign | None:
 def _ends(guess: Hypothesis, curve: Curve) -> Sign | None:
     counter, clock = guess.counter, guess.counter.clock
     past, every = guess.done[-1] - clock.end, interval(clock.densest)
+    # Saves that skip epochs may as well count from 1, and have stopped an epoch early.
+    is_sure = counter.gap == 1 or not guess.start or counter.counts[0] == 0
     if guess.is_scaled:
-        is_sharp = every == 1 or guess.times >= 5 * every or past == 0
-        fits = 0 <= past < every and is_sharp and counter.is_regular
+        is_sharp = guess.times >= 5 * every or (past == 0 and guess.times % every == 0)
+        fits = 0 <= past < every and (every == 1 or is_sharp) and counter.is_regular
         if fits and not _is_orderly(guess):
-            return Sign(2)
+            return Sign(2) if is_sure or (counter.counts[0] + 1) % counter.gap == 0 else None
     elif counter.unit == "step" or counter.gap >= 10:
         fits = 0 <= past < every and (past == 0 or not guess.start)
     else:
-        # Saves that skip epochs may as well count from 1, and have stopped an epoch early.
-        fits = past == 0 and (counter.gap == 1 or not guess.start or counter.counts[0] == 0)
+        fits = past == 0 and is_sure
     # Saves whose steps are a fraction of the log's may just as well have stopped early.
     weight = 4 if guess.is_scaled and counter.unit == "step" else 3
     return Sign(weight, "the log ends with the last save") if fits else None
+
+
+def _overshoots(guess: Hypothesis, curve: Curve) -> Sign | None:
+    """A log may lag behind its saves, but seldom by a whole epoch of its steps."""
+    return Sign(-2) if 1 < guess.times <= guess.done[-1] - guess.counter.clock.end else None
 
 
 def _is_orderly(guess: Hypothesis) -> bool:
@@ -266,8 +275,8 @@ def _lands(guess: Hypothesis, curve: Curve) -> Sign | None:
 
 
 def _records(guess: Hypothesis, curve: Curve) -> Sign | None:
-    best = _record_setter(guess.counter.clock, guess.done)
-    return Sign(5, f"each save is a new best of {best.tag}") if best else None
+    best, is_telling = _record_setter(guess.counter.clock, guess.done)
+    return best and Sign(5 if is_telling else 2, f"each save is a new best of {best.tag}")
 
 
 def _other_clock(guess: Hypothesis, curve: Curve) -> Sign | None:
@@ -280,8 +289,9 @@ def _other_clock(guess: Hypothesis, curve: Curve) -> Sign | None:
         words = f"so say the times of {clock.densest.tag}"
         if guess.over > 1:
             return Sign(6 if counts[-1] > counter.clock.end + 1 else 4, words)
-        if _record_setter(clock, counts):
-            return Sign(9, words)
+        best, is_telling = _record_setter(clock, counts)
+        if best:
+            return Sign(9 if is_telling else 8, words)
         if counter.unit == "epoch" or _stops_soon(clock, counts, counter.gap):
             return Sign(6, words)
     return None
@@ -314,5 +324,5 @@ def _dates(guess: Hypothesis, curve: Curve) -> Sign | None:
 
 SIGNS: tuple[Callable[[Hypothesis, Curve], Sign | None], ...] = (
     *(_named_values, _records, _other_clock, _pauses, _dates, _ends, _lands),
-    *(_same_unit, _pauses_here, _start, _same_number),
+    *(_same_unit, _pauses_here, _start, _same_number, _overshoots),
 )

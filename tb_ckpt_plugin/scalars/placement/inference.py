@@ -9,25 +9,41 @@ import numpy as np
 
 from tb_ckpt_plugin.scalars.logs import Curve
 from tb_ckpt_plugin.scalars.placement.clocks import Clock, clocks_of, interval
-from tb_ckpt_plugin.scalars.placement.evidence import SIGNS, Counter, Hypothesis
+from tb_ckpt_plugin.scalars.placement.evidence import SIGNS, Counter, Hypothesis, Sign
 from tb_ckpt_plugin.scalars.placement.formula import COUNTERS, Placement
 from tb_ckpt_plugin.scalars.saves import SaveCounters
 
 _ENOUGH = 3
 #: What it takes to place saves of which most lie beyond the log's end.
 _ENOUGH_FOR_A_SHORT_LOG = 6
+#: A lead of this much does not settle a conflict between two signs.
+_MARGIN = 1
 _PAUSES_TRIED = 12
 _SCALES_TRIED = 32
 
 
 class _Judged(NamedTuple):
     guess: Hypothesis
-    score: int
-    reasons: list[str]
+    #: One for each of `SIGNS`.
+    signs: list[Sign]
+
+    @property
+    def score(self) -> int:
+        return sum(sign.weight for sign in self.signs)
+
+    @property
+    def reasons(self) -> list[str]:
+        return [sign.words for sign in self.signs if sign.words]
+
+    def rivals(self, best: _Judged) -> bool:
+        """Whether it has as much evidence, or nearly as much and some that speaks against `best`."""
+        pairs = zip(self.signs, best.signs, strict=True)
+        is_better_by_one = any(own.words and own.weight > other.weight for own, other in pairs)
+        return best.score - self.score <= (_MARGIN if is_better_by_one else 0)
 
 
 def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]) -> Placement | None:
-    """The hypothesis with the most evidence, unless one with as much gives other values."""
+    """The hypothesis with the most evidence, unless one with about as much gives other values."""
     if all(save.counter(name) is None for save in saves for name in COUNTERS):
         return None
     clocks = clocks_of([other for other in beside if not other.starts_over])
@@ -38,7 +54,7 @@ def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]) 
     judged = [_judge(guess, curve) for counter in counters for guess in _hypotheses(counter)]
     judged.sort(key=lambda each: (-each.score, each.guess.is_scaled))
     tied = [each for each in judged if each.reasons and each.score >= _ENOUGH]
-    tied = [each for each in tied if each.score == tied[0].score]
+    tied = [each for each in tied if each.rivals(tied[0])]
     if not tied or (tied[0].score < _ENOUGH_FOR_A_SHORT_LOG and _outruns(tied[0].guess)):
         counter = counters[0]
         return Placement(
@@ -116,9 +132,8 @@ def _scales(counter: Counter, start: int) -> set[int]:
 
 def _judge(guess: Hypothesis, curve: Curve) -> _Judged:
     if guess.done[0] >= guess.counter.clock.end + 2 * interval(guess.counter.clock.densest):
-        return _Judged(guess, 0, [])
-    signs = [sign for test in SIGNS if (sign := test(guess, curve))]
-    return _Judged(guess, sum(sign.weight for sign in signs), [s.words for s in signs if s.words])
+        return _Judged(guess, [])
+    return _Judged(guess, [test(guess, curve) or Sign(0) for test in SIGNS])
 
 
 def _outruns(guess: Hypothesis) -> bool:
