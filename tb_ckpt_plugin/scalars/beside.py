@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,8 @@ class PlacedScalar:
     curve: Curve
     saves: Sequence[SaveCounters]
     placement: Placement
+    #: When the next training began that logged the same tag, and may have replaced the saves.
+    until: float = np.inf
 
     @cached_property
     def _axis(self) -> Floats:
@@ -53,8 +56,9 @@ class PlacedScalar:
         return dates.are_kept(dates.of(self.saves), log.began, log.ended)
 
     def _is_abandoned(self, save: SaveCounters, target: float) -> bool:
-        """Whether the save is left from a stretch of training that was done again."""
-        if self._has_dates and save.checkpoint.modified < self.curve.log.began - 1 and target > 0:
+        """Whether the save is another training's, or left from a stretch that was done again."""
+        is_earlier = save.checkpoint.modified < self.curve.log.began - 1 and target > 0
+        if self._has_dates and (is_earlier or save.checkpoint.modified > self.until):
             return True
         stem, dot, suffix = save.name.rpartition(".")
         for first, last, time in self.curve.rewinds:
@@ -125,7 +129,10 @@ def put_beside(
     """
 
     def placed(curve: Curve) -> PlacedScalar:
-        return PlacedScalar(curve, saves, place(curve, _beside(curve, logs), saves, formula))
+        own, log = _saves_of(curve, logs, saves), curve.log
+        alike = (other for other in logs if other.phase == log.phase and curve.tag in other.curves)
+        until = min((other.began for other in alike if other.began > log.ended), default=np.inf)
+        return PlacedScalar(curve, own, place(curve, _beside(curve, logs), own, formula), until)
 
     known = dates.of(saves)
     dated = [c for c in rivals if dates.are_kept(known, c.log.began, c.log.ended)]
@@ -134,14 +141,61 @@ def put_beside(
         return PlacedScalar(rivals[-1], saves, Placement({}, reason))
     tried: list[PlacedScalar] = []
     for curve in reversed(dated or rivals):
-        tried.append(placed(curve))
-        fitting = [each for each in tried if _reaches_saves(each)]
-        # A later training in the same folder has replaced the saves of an earlier one.
-        if len({each.curve.log.source for each in fitting}) > 1:
-            sources = " and in ".join(each.curve.log.source for each in (fitting[-1], fitting[0]))
+        earlier = placed(curve)
+        tried = [*(_counted_like(earlier, later) for later in tried), earlier]
+        latest = next(filter(_reaches_saves, tried), earlier)
+        if _reaches_saves(earlier) and _compete(earlier, latest):
+            sources = f"{earlier.curve.log.source} and in {latest.curve.log.source}"
             reason = f"separate trainings logged it, in {sources}; choose one"
-            return PlacedScalar(fitting[0].curve, saves, Placement({}, reason))
+            return PlacedScalar(latest.curve, saves, Placement({}, reason))
     return next(filter(_reaches_saves, tried), tried[0])
+
+
+def _counted_like(earlier: PlacedScalar, later: PlacedScalar) -> PlacedScalar:
+    """A second training that has replaced only the first few saves is too short to be placed
+    among all of them. It counts as the first training did."""
+    curve = later.curve
+    end = curve.points.steps[-1]
+    is_shorter = len(curve) > 1 and not curve.starts_over and end < earlier.curve.points.steps[-1]
+    if not (is_shorter and _reaches_saves(earlier)) or _reaches_saves(later):
+        return later
+    targets = {name: at for name, at in earlier.placement.targets.items() if at <= end}
+    return replace(later, placement=Placement(targets, "as in the longer training before it"))
+
+
+def _compete(earlier: PlacedScalar, later: PlacedScalar) -> bool:
+    """Whether either may have made the saves. In one folder the later one has replaced them, and
+    so it has if the dates divide one series between the two."""
+    if earlier.curve.log.source == later.curve.log.source:
+        return False
+    old, new = (
+        {save.checkpoint.series for save in each.saves if save.name in each.values}
+        for each in (earlier, later)
+    )
+    return not (old <= new and earlier.values.keys().isdisjoint(later.values))
+
+
+def _saves_of(
+    curve: Curve, logs: Sequence[Log], saves: Sequence[SaveCounters]
+) -> Sequence[SaveCounters]:
+    """Without those of another stage, as `finetune_3.pt` is for the tag `pretrain/loss`."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"[a-z]+(?:_?\d+)?", text.lower()))
+
+    by_word = defaultdict(set)
+    for series in {save.checkpoint.series for save in saves}:
+        for word in words(series):
+            by_word[word].add(series)
+
+    def named_by(other: Curve) -> set[str]:
+        found = (by_word[word] for word in words(f"{other.log.source} {other.tag}"))
+        return {name for series in found if len(series) == 1 for name in series}
+
+    own = named_by(curve)
+    apart = (c for log in logs for c in log.curves.values() if own and not c.overlaps(curve))
+    foreign = {series for other in apart if len(other) > 1 for series in named_by(other)} - own
+    return [save for save in saves if save.checkpoint.series not in foreign]
 
 
 def _reaches_saves(placed: PlacedScalar) -> bool:

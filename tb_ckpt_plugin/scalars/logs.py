@@ -38,6 +38,11 @@ class Curve:
     def __len__(self) -> int:
         return len(self.points.steps)
 
+    def overlaps(self, other: Curve) -> bool:
+        """In time."""
+        own, theirs = self.points.times, other.points.times
+        return bool(own[0] <= theirs[-1] and theirs[0] <= own[-1])
+
     @property
     def is_by_keras_epoch(self) -> bool:
         return self.tag.startswith("epoch_") and self.log.is_by_keras
@@ -100,19 +105,26 @@ def _continues(log: Log, scalars: dict[str, Points]) -> bool:
 
 def _append(log: Log, scalars: dict[str, Points]) -> None:
     fresh = {tag: _one_curve(log, tag, points) for tag, points in scalars.items()}
+    shared = [tag for tag in fresh if tag in log.curves]
+    before = (
+        log.curves[tag].points.take(log.curves[tag].points.steps < fresh[tag].points.steps[0])
+        for tag in shared
+    )
+    # Training went on from this time or later. A tag that goes further back had its counter reset.
+    resumed_from = max((points.times.max(initial=-np.inf) for points in before), default=-np.inf)
     abandoned_at = np.inf
-    for tag in [tag for tag in fresh if tag in log.curves]:
+    for tag in shared:
         old, new = log.curves[tag], fresh[tag]
-        steps, first = old.points.steps, new.points.steps[0]
+        (steps, _, times), first = old.points, new.points.steps[0]
         if first > steps[-1] or old.starts_over:
             continue
         if len(new) == 1 and first > steps[0]:
             # One value at an earlier step is an evaluation after training, often of other weights.
             del fresh[tag]
-        elif first <= steps[0] < steps[-1] and log.is_by_keras:
+        elif first <= steps[0] < steps[-1] and (log.is_by_keras or times[1] < resumed_from):
             old.starts_over = True
         elif first < steps[-1]:
-            abandoned_at = min(abandoned_at, old.points.times[steps > first][0])
+            abandoned_at = min(abandoned_at, times[steps > first][0])
 
     began = min(points.times[0] for points in scalars.values())
     for tag, old in list(log.curves.items()):

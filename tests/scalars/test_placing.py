@@ -187,3 +187,46 @@ def test_a_path_finds_the_hparams_below_its_run_and_keeps_out_of_data(tmp_path, 
     run = run_with_events(open_checkpoint(tmp_path / "checkpoints"), DiskCache())
     assert RunScalars(run).hparams == {"lr": 0.5}
     assert not any("data[1]" in path for path in listed)
+
+
+def by_epoch(tag, first, last, shift=0):
+    return [(tag, epoch, epoch + shift) for epoch in range(first, last + 1)]
+
+
+@pytest.mark.parametrize("second", ["runs/first", "runs/second"])
+def test_a_second_training_that_has_replaced_only_the_first_saves(tmp_path, second):
+    log(tmp_path / "runs/first", by_epoch("val_loss", 1, 9))
+    log(tmp_path / second, by_epoch("val_loss", 1, 3, shift=0.5), began=1.1e9)
+    save_all(tmp_path / "checkpoints", [f"epoch_{epoch}.npz" for epoch in range(1, 10)])
+    replaced = {f"epoch_{epoch}.npz": epoch + 0.5 for epoch in (1, 2, 3)}
+    assert values_of(scalars_of(tmp_path).place()) == (replaced if second == "runs/first" else {})
+    for epoch in range(1, 10):
+        saved = (1.1e9 if epoch <= 3 else 1e9) + epoch - 0.9
+        os.utime(tmp_path / f"checkpoints/epoch_{epoch}.npz", (saved, saved))
+    assert values_of(scalars_of(tmp_path).place()) == replaced
+    if second != "runs/first":
+        left = values_of(scalars_of(tmp_path).place("runs/first", "val_loss"))
+        assert list(left.values()) == [4, 5, 6, 7, 8, 9]
+
+
+def test_a_resume_that_resets_one_counter_abandons_nothing(tmp_path):
+    def epochs(first, last):
+        batches = [("loss", step, 1) for step in range(1, 10 * (last - first + 1) + 1)]
+        ends = enumerate(by_epoch("val_loss", first, last))
+        return [point for n, end in ends for point in (*batches[10 * n : 10 * n + 10], end)]
+
+    log(tmp_path, epochs(1, 3))
+    log(tmp_path, epochs(4, 6), began=1.1e9)
+    save_all(tmp_path, [f"epoch_{epoch}.npz" for epoch in range(1, 7)])
+    scalars = scalars_of(tmp_path)
+    assert list(values_of(scalars.place()).values()) == [1, 2, 3, 4, 5, 6]
+    assert "start over" in scalars.place(tag="loss").placement.reason
+
+
+def test_each_stage_keeps_its_own_saves(tmp_path):
+    log(tmp_path, by_epoch("pretrain/loss", 1, 4) + by_epoch("finetune/loss", 1, 3, shift=0.5))
+    stages = {"pretrain": (1, 2, 3, 4), "finetune": (1.5, 2.5, 3.5)}
+    expected = {s: {f"{s}_epoch_{int(v)}.npz": v for v in values} for s, values in stages.items()}
+    save_all(tmp_path, [name for names in expected.values() for name in names])
+    scalars = scalars_of(tmp_path)
+    assert {stage: values_of(scalars.place(tag=f"{stage}/loss")) for stage in stages} == expected

@@ -5,6 +5,7 @@ import random
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from tb_ckpt_plugin.scalars.beside import put_beside
 from tb_ckpt_plugin.scalars.event_files import EventFile, Points
@@ -92,6 +93,11 @@ def outcomes(seeds):
             else:
                 outcome = "wrong"
             yield outcome, (seed, tag, placed.placement.reason, habits)
+
+
+@pytest.mark.parametrize("seed", [67, 153, 227, 362, 602, 913, 1976, 3320])
+def test_misleading_signs_give_no_wrong_value(seed):
+    assert {outcome for outcome, _ in outcomes([seed])} <= {"right", "none"}
 
 
 def test_most_loops_are_placed_and_hardly_any_wrongly():

@@ -36,10 +36,11 @@ class _Judged(NamedTuple):
         return [sign.words for sign in self.signs if sign.words]
 
     def rivals(self, best: _Judged) -> bool:
-        """Whether it has as much evidence, or nearly as much and some that speaks against `best`."""
+        """Whether it has as much evidence, or nearly as much and some that `best` lacks."""
         pairs = zip(self.signs, best.signs, strict=True)
-        is_better_by_one = any(own.words and own.weight > other.weight for own, other in pairs)
-        return best.score - self.score <= (_MARGIN if is_better_by_one else 0)
+        has_more = any(own.words and own.weight > other.weight for own, other in pairs)
+        reaches_log = self.guess.done[-1] >= 1
+        return best.score - self.score <= (_MARGIN if has_more and reaches_log else 0)
 
 
 def infer(curve: Curve, beside: Sequence[Curve], saves: Sequence[SaveCounters]) -> Placement | None:
