@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from tb_ckpt_plugin.formats.pytorch import contents
-from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Place
+from tb_ckpt_plugin.formats.pytorch.tree import Leaf, Location
 from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.variable import StackedAxis, Variable
 
@@ -38,7 +38,7 @@ def _unrecorded_path(key: str) -> Path:
 
 def named(found: Sequence[Variable], paths: Mapping[str, Path]) -> list[Variable]:
     leaves = [
-        Leaf(Place(paths[v.key]), replace(v, key="/".join(paths[v.key])), None) for v in found
+        Leaf(Location(paths[v.key]), replace(v, key="/".join(paths[v.key])), None) for v in found
     ]
     optimizers = {paths[v.key][:1] for v in found if _MEGATRON_OPTIMIZER.fullmatch(v.key)}
     keys = {variable.key for variable in found}

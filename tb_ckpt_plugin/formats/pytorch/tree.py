@@ -18,7 +18,7 @@ from tb_ckpt_plugin.model.variable import Variable
 _PLAIN = (str, int, float, bytes, type(None), Global)
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     #: The keys, positions and attributes that lead here. A module's dotted name is one part.
     parts: tuple[str, ...] = ()
     #: The last part names something in a module, so the next follows it after a dot.
@@ -30,12 +30,12 @@ class Place(NamedTuple):
     #: Plain values here are worth showing.
     shown: bool = True
 
-    def child(self, name: str, *, of_module: bool = False) -> Place:
+    def child(self, name: str, *, of_module: bool = False) -> Location:
         if of_module and self.dotted:
             parts = (*self.parts[:-1], f"{self.parts[-1]}.{name}")
         else:
             parts = (*self.parts, name)
-        return Place(
+        return Location(
             parts,
             of_module,
             self.in_unknown_class,
@@ -49,7 +49,7 @@ class Place(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    place: Place
+    place: Location
     variable: Variable
     #: The pickle's object, by which a whole pickled optimizer refers to it.
     node: object
@@ -63,30 +63,30 @@ class Tree:
         self.leaves: list[Leaf] = []
         self.values: dict[str, object] = {}
         #: The state dicts of optimizers.
-        self.optimizers: list[tuple[Place, dict[Any, Any]]] = []
+        self.optimizers: list[tuple[Location, dict[Any, Any]]] = []
         self._path = saved.file.path
         self._tensors = tensors.Tensors(saved)
         self._seen: set[int] = set()
         self._open: set[int] = set()
-        self._later: deque[tuple[Place, object]] = deque()
+        self._later: deque[tuple[Location, object]] = deque()
         self._steps = self._name_bytes = 0
         self._most_steps = step_limit(saved.file.size)
-        self._visit(Place(), saved.root, 0)
+        self._visit(Location(), saved.root, 0)
         # Freezing turns all weights into constants. Otherwise these are only part of the code.
-        constants = Place(("constants",), outside_state_dict=bool(self.leaves), shown=False)
+        constants = Location(("constants",), outside_state_dict=bool(self.leaves), shown=False)
         self._later.append((constants, saved.constants))
         while self._later:
             place, node = self._later.popleft()
             self._visit(place._replace(in_unknown_class=True), node, 0)
 
-    def _count(self, steps: int, place: Place) -> None:
+    def _count(self, steps: int, place: Location) -> None:
         self._steps += steps
         self._name_bytes += sum(map(len, place.parts)) + 8 * len(place.parts)
         if self._steps > self._most_steps or self._name_bytes > limits.NAME_BYTES:
             limits.require(self._steps, self._most_steps, f"{self._path}: the number of objects")
             limits.require(self._name_bytes, limits.NAME_BYTES, f"{self._path}: the names' size")
 
-    def _visit(self, place: Place, node: object, depth: int) -> None:
+    def _visit(self, place: Location, node: object, depth: int) -> None:
         # Anything but a plain value costs about as much as ten instructions of a pickle.
         self._count(2 if isinstance(node, _PLAIN) else 10, place)
         if isinstance(node, _PLAIN):
@@ -115,11 +115,11 @@ class Tree:
         self._open.remove(identity)
         return None
 
-    def _note(self, place: Place, value: object) -> None:
+    def _note(self, place: Location, value: object) -> None:
         if place.shown and place.parts:
             self.values[place.key] = value
 
-    def _add(self, place: Place, node: object, tensor: object, trainable: bool | None) -> None:
+    def _add(self, place: Location, node: object, tensor: object, trainable: bool | None) -> None:
         limits.require(len(self.leaves) + 1, limits.VARIABLES, f"{self._path}: the variable count")
         place = place if place.parts else place.child("tensor")
         variable = self._tensors.variable(place.key, tensor, trainable)
@@ -129,7 +129,7 @@ class Tree:
                 for name, part in (("scale", scale), ("zero_point", zero_point)):
                     self._later.append((place.child(name)._replace(shown=True), part))
 
-    def _children(self, place: Place, node: object) -> Iterator[tuple[Place, object]]:
+    def _children(self, place: Location, node: object) -> Iterator[tuple[Location, object]]:
         if isinstance(node, dict):
             yield from self._items(place, node)
         elif isinstance(node, list | tuple):
@@ -145,7 +145,7 @@ class Tree:
             else:
                 yield from self._module_children(place, attributes)
 
-    def _items(self, place: Place, items: dict[Any, Any]) -> Iterator[tuple[Place, object]]:
+    def _items(self, place: Location, items: dict[Any, Any]) -> Iterator[tuple[Location, object]]:
         if len(items) > limits.DETAILS and place.parts:
             self._count(len(items), place)
             if all(isinstance(value, _PLAIN) for value in items.values()):  # A vocabulary, say.
@@ -168,8 +168,8 @@ class Tree:
         return {key: _label(key if isinstance(key, int | str) else n) for n, key in keys}
 
     def _module_children(
-        self, place: Place, attributes: dict[Any, Any]
-    ) -> Iterator[tuple[Place, object]]:
+        self, place: Location, attributes: dict[Any, Any]
+    ) -> Iterator[tuple[Location, object]]:
         unsaved = attributes.get("_non_persistent_buffers_set")
         unsaved = unsaved.args[0] if isinstance(unsaved, Instance) and unsaved.args else unsaved
         unsaved = unsaved if isinstance(unsaved, list) else []
@@ -191,7 +191,9 @@ class Tree:
                 child = place.child(_label(name), of_module=True)
                 self._later.append((child._replace(outside_state_dict=True), value))
 
-    def _object_children(self, place: Place, made: Instance) -> Iterator[tuple[Place, object]]:
+    def _object_children(
+        self, place: Location, made: Instance
+    ) -> Iterator[tuple[Location, object]]:
         if made.module.startswith("omegaconf"):  # Hydra wraps every setting in a node.
             yield place, made.attributes.get("_content", made.attributes.get("_val"))
             return
@@ -212,7 +214,7 @@ class Tree:
             yield hidden if place.parts else place, made.state
 
 
-def _numbered(place: Place, items: Iterable[object]) -> Iterator[tuple[Place, object]]:
+def _numbered(place: Location, items: Iterable[object]) -> Iterator[tuple[Location, object]]:
     return ((place.child(str(number)), item) for number, item in enumerate(items))
 
 
