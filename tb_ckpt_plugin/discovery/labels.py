@@ -24,6 +24,8 @@ _EPOCH = re.compile(
     re.I,
 )
 SAVE_WORD = r"(?<![a-z])(?:model|checkpoint|ckpt|weights|snapshot)"
+#: A checkpoint with such a name was picked from a run.
+PICKED = re.compile(r"(?<![a-z])(best|latest|last|final)", re.I)
 #: In order of preference. Any other number is part of a name, as in `resnet50` or `fold1`.
 _PLAIN_NUMBERS = [
     re.compile(pattern, re.I)

@@ -12,7 +12,7 @@ from tb_ckpt_plugin.discovery.folder_names import (
     may_hold_one_save,
     mentions,
 )
-from tb_ckpt_plugin.discovery.labels import SAVE_WORD, read_label
+from tb_ckpt_plugin.discovery.labels import PICKED, SAVE_WORD, read_label
 from tb_ckpt_plugin.discovery.walk import Visit
 from tb_ckpt_plugin.formats.conventions import trainer
 from tb_ckpt_plugin.formats.recognition import declared
@@ -21,8 +21,6 @@ from tb_ckpt_plugin.storage import files
 _EXPORT = rf"{SAVE_WORD}|(?<![a-z])(cp|export|save|epoch|step)"
 #: The last word of a folder's name may say what the numbered folders in it count.
 _OF_RUNS = r"(?<![a-z])((seed|k?fold|split|trial|rank|multirun)s?|(run|exp(eriment)?|job|sweep)s)$"
-#: A checkpoint with such a name was picked from a run, so its folder is a run.
-_PICKED = r"(?<![a-z])(best|last|latest|final)"
 _LEAST_INTERVAL = 10
 #: A number that is padded to this many digits counts steps, not runs.
 _PADDED_DIGITS = 5
@@ -66,7 +64,7 @@ class SaveFolders:
             return len({label.series for label in numbered}) == len(numbered)
         if any(label.number != _number(visit) for label in numbered):
             return False
-        if any(mentions(_PICKED, label.series) for label in inner):
+        if any(PICKED.search(label.series) for label in inner):
             return False
         if in_parts:
             return True

@@ -1,6 +1,5 @@
 """Joins a run's checkpoints into saves, and puts `last` or `best` among the numbered ones."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -8,13 +7,11 @@ from typing import NamedTuple
 import cachetools.func
 
 from tb_ckpt_plugin.discovery import choosing
-from tb_ckpt_plugin.discovery.labels import read_label
+from tb_ckpt_plugin.discovery.labels import PICKED, read_label
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.model.save import Save
 from tb_ckpt_plugin.model.source import CheckpointFiles
-
-_PICKED = re.compile(r"(?<![a-z])(best|latest|last|final)", re.IGNORECASE)
 
 
 class Track(NamedTuple):
@@ -85,7 +82,7 @@ def tracks_of(saves: Sequence[Save]) -> list[Track]:
 
 
 def _picked(checkpoint: Checkpoint) -> str | None:
-    match = _PICKED.search(checkpoint.name)
+    match = PICKED.search(checkpoint.name)
     return match[1].lower() if match else None
 
 

@@ -11,7 +11,6 @@ from tb_ckpt_plugin.questions.derive import kind_of
 from tb_ckpt_plugin.questions.spectra import ChangeSpectra
 from tb_ckpt_plugin.questions.whole_model import WholeModel
 from tb_ckpt_plugin.scan.scanning import Scanner
-from tb_ckpt_plugin.workspace.disk_cache import DiskCache
 from tb_ckpt_plugin.workspace.paths import run_with_events
 
 _HINTS = {
@@ -50,7 +49,7 @@ def diff(a: Checkpoint, b: Checkpoint, request: DiffRequest, scanner: Scanner) -
         # A pruned or normalised layer is compared as its weight, unless its tensors are named.
         named = [text for rule in (*request.pairs, *request.renames) for text in rule]
         a, b = reparametrized.in_one_form(a, b, [*named, *request.include, *request.exclude])
-    runs = run_with_events(a, DiskCache()), run_with_events(b, DiskCache())
+    runs = run_with_events(a), run_with_events(b)
     ranks = None
     if request.spectra:
         cost = partial(spectra.cost, tolerance=request.tolerance, scanner=scanner)

@@ -10,7 +10,6 @@ _LOG_FOLDER = re.compile(
     r"(train|eval|val|test|fit|event|summar|scalar|tensorboard|tb|run)[a-z]*|eval_.*|\w*logs?(dir)?"
     r"|version_\d+|[\d_:.T-]{8,}|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*"
 )
-#: A folder of saves that is not named after an experiment, so that the folder above is the run's.
 _SAVE_FOLDER = re.compile(
     r"((saved?|best|last|final|model)[_-]?)?"
     r"(checkpoint|ch?kpt|model|weight|snapshot|save|export|best|last|final)s?([_-]?dir)?",
@@ -46,8 +45,13 @@ def sources_for(run: str, runs: Sequence[str], sources: Iterable[str]) -> Source
     return Sources([], [])
 
 
+def is_save_folder(name: str) -> bool:
+    """Whether it is named for the saves in it, as `checkpoints` is, and not for an experiment."""
+    return _SAVE_FOLDER.fullmatch(name) is not None
+
+
 def _only_saves(folders: list[str]) -> bool:
-    return all(map(_SAVE_FOLDER.fullmatch, folders))
+    return all(map(is_save_folder, folders))
 
 
 def _parts(run: str) -> list[str]:

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tb_ckpt_plugin.discovery import choosing, opening
+from tb_ckpt_plugin.discovery.folder_names import may_hold_one_save
 from tb_ckpt_plugin.discovery.places import SearchRoot
 from tb_ckpt_plugin.errors import CheckpointError
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
+from tb_ckpt_plugin.scalars.sources import is_save_folder
 from tb_ckpt_plugin.storage import files
 from tb_ckpt_plugin.workspace.catalog import Catalog, Run
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
@@ -18,11 +20,9 @@ from tb_ckpt_plugin.workspace.search import Search
 
 Path = str | os.PathLike[str]
 
-_LOG_FOLDERS = {"train", "logs", "log", "runs", "tb", "tensorboard"}
-#: The folders in one of those are usually named by dates, and so many are looked into.
+_LOG_FOLDERS = re.compile(r"train|validation|eval|runs|tb|tensorboard|\w*logs?")
+#: The folders in one of those are usually named by dates, and the last few are looked into.
 _NEWEST_LOGS = 3
-_SAVE_FOLDER = re.compile(r"(?:checkpoints?|ckpts?|step|global_step|epoch|iter|)[-_=]?[0-9]*(?<=.)")
-
 
 logger = logging.getLogger(__name__)
 
@@ -50,19 +50,21 @@ def run_around(path: Path, cache: DiskCache, ignore: Sequence[str] = ()) -> tupl
     return _with_surroundings(own, path, cache, ignore), series
 
 
-def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
+def run_with_events(checkpoint: Checkpoint) -> Run | None:
     """The checkpoint as a run with its event files, if they lie where trainers put them."""
     if not checkpoint.source.files:
         return None
-    folder, name = files.split(checkpoint.path)
+    path, name = files.split(checkpoint.path)
     with suppress(CheckpointError):
-        while not _has_events(folder):
-            folder, name = files.split(folder)
-            if not _SAVE_FOLDER.fullmatch(name):
+        folder = files.list_folder(path)
+        while not ((logs := _log_folders(folder)) or folder.event_files):
+            if not (is_save_folder(folder.name) or may_hold_one_save(path, in_parts=False)):
                 return None
+            path, name = files.split(path)
+            folder = files.list_folder(path)
         # This may be a whole project, with its data sets.
-        others = set(files.list_folder(folder).subfolders) - _LOG_FOLDERS - {name}
-        search = Search([SearchRoot(folder, ignore=tuple(f"/{glob.escape(n)}" for n in others))])
+        others = set(folder.subfolders) - {name, *logs}
+        search = Search([SearchRoot(path, ignore=tuple(f"/{glob.escape(n)}" for n in others))])
         search.scan()
         for run in search.run_names:
             if any(found.source.path == checkpoint.path for found in search.members(run).values()):
@@ -70,17 +72,19 @@ def run_with_events(checkpoint: Checkpoint, cache: DiskCache) -> Run | None:
     return None
 
 
-def _has_events(path: str, levels: int = 2) -> bool:
-    """Whether the folder has event files, or one such as `logs` or `runs/DATE` in it has."""
-    folder = files.list_folder(path)
-    if folder.event_files or not levels:
-        return bool(folder.event_files)
-    inner = folder.subfolders
-    for name in _LOG_FOLDERS.intersection(inner) if levels == 2 else inner[-_NEWEST_LOGS:]:
-        with suppress(CheckpointError):
-            if _has_events(files.join(path, name), levels - 1):
-                return True
-    return False
+def _log_folders(folder: files.Folder) -> list[str]:
+    named = filter(_LOG_FOLDERS.fullmatch, folder.subfolders)
+    return [name for name in named if _has_events(files.join(folder.path, name), levels=2)]
+
+
+def _has_events(path: str, levels: int) -> bool:
+    try:
+        folder = files.list_folder(path)
+    except CheckpointError:
+        return False
+    inner = folder.subfolders[-_NEWEST_LOGS:] if levels else []
+    below = (_has_events(files.join(path, name), levels - 1) for name in inner)
+    return bool(folder.event_files) or any(below)
 
 
 def _runs_below(
@@ -98,7 +102,7 @@ def _with_surroundings(own: Run, path: Path, cache: DiskCache, ignore: Sequence[
     folder, member = files.normalize(path), own.checkpoints[-1]
     if not all(c.path.startswith(files.join(folder, "")) for c in own.checkpoints):
         # The path is one save's, and a search of any folder above it could take for ever.
-        around = run_with_events(member, cache)
+        around = run_with_events(member)
         return own._replace(logdir=around.logdir._replace(own_name=around.name)) if around else own
     runs, unlisted = _runs_below(folder, cache, ignore)
     logdirs = (r.logdir._replace(own_name=r.name) for r in runs if member.version in r.version)

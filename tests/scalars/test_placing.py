@@ -176,7 +176,7 @@ def test_an_event_file_that_cannot_be_read_takes_nothing_from_the_next(tmp_path)
     assert (scalars.problems, values_of(scalars.place())) == (["refused"], {"step_20.npz": 20})
 
 
-@pytest.mark.parametrize("logs", ["train", "runs/Jan01_10-00-00_host"])
+@pytest.mark.parametrize("logs", ["train", "runs/Jan01_10-00-00_host", "logs/fit/20240101"])
 def test_a_path_finds_the_hparams_below_its_run_and_keeps_out_of_data(tmp_path, logs, monkeypatch):
     save_all(tmp_path / "checkpoints", by_step(10))
     for name in (logs, "data[1]/images"):
@@ -184,7 +184,7 @@ def test_a_path_finds_the_hparams_below_its_run_and_keeps_out_of_data(tmp_path, 
     log_hparams(tmp_path / logs, {"lr": 0.5})
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
-    run = run_with_events(open_checkpoint(tmp_path / "checkpoints"), DiskCache())
+    run = run_with_events(open_checkpoint(tmp_path / "checkpoints"))
     assert RunScalars(run).hparams == {"lr": 0.5}
     assert not any("data[1]" in path for path in listed)
 

@@ -276,7 +276,8 @@ def _lands(guess: Hypothesis, curve: Curve) -> Sign | None:
 
 def _records(guess: Hypothesis, curve: Curve) -> Sign | None:
     best, is_telling = _record_setter(guess.counter.clock, guess.done)
-    return best and Sign(5 if is_telling else 2, f"each save is a new best of {best.tag}")
+    weight = 5 if is_telling else 2
+    return Sign(weight, f"each save is a new best of {best.tag}") if best else None
 
 
 def _other_clock(guess: Hypothesis, curve: Curve) -> Sign | None:
