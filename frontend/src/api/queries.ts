@@ -123,11 +123,31 @@ export function useAnswers<R extends Route>(
   return useQueries({ queries }).map((result, i) => toAnswer(result, queries[i]?.queryKey));
 }
 
-/** Shows the last result, as not done, until the next arrives. Without it a slider flickers. */
-export function useHeld<T>(answer: Answer<T>): Answer<T> & { isStale: boolean } {
-  const held = useRef(answer.result);
-  if (answer.result || answer.done) held.current = answer.result;
-  return { ...answer, result: held.current, isStale: held.current !== answer.result };
+/**
+ * Shows the last result, as not done, until the next arrives. Without it a slider flickers.
+ * A result is not kept for another `subject`.
+ */
+export function useHeld<T>(answer: Answer<T>, subject?: string): Answer<T> & { isStale: boolean } {
+  const held = useRef({ subject, result: answer.result });
+  if (answer.result || answer.done || held.current.subject !== subject) {
+    held.current = { subject, result: answer.result };
+  }
+  const { result } = held.current;
+  return { ...answer, result, isStale: result !== answer.result };
+}
+
+/** Keeps what was asked with its result, so that a held result is not taken for the new request's. */
+export const withContext = <T, C>(answer: Answer<T>, context: C) => ({
+  ...answer,
+  result: answer.result && { ...context, value: answer.result },
+});
+
+/** Asks again for answers that depend on more than their keys hold. A held scan stays held. */
+export function refresh(...routes: Route[]) {
+  void queryClient.invalidateQueries({
+    predicate: ({ queryKey: [route], state }) =>
+      routes.includes(route as Route) && !isHeld(state.data as Slow<unknown>),
+  });
 }
 
 /** All at once, as they tend to have failed for one reason. */

@@ -40,7 +40,8 @@ export function App() {
   const current = chosenCheckpoint(runs, run, checkpoint, answer.complete ? series : null);
   const relatives = useRelatives(view === "compare" && compare.length === 0 ? current : null);
   const named = compare.map(([run, checkpoint]) => ({ run, checkpoint }));
-  const lineup = view !== "compare" ? [] : named.length > 0 ? named : (relatives?.lineup ?? []);
+  const lineup =
+    view !== "compare" ? [] : named.length > 0 ? named : (relatives.result?.lineup ?? []);
   useShownRuns(
     answer,
     [...(current ? [current] : []), ...lineup].map((at) => at.run),
@@ -64,17 +65,19 @@ export function App() {
   if (runs.size === 0) return <NothingFound catalog={catalog} />;
 
   const content = () => {
-    if (view === "compare")
-      return current && !lineup[0] ? <ViewBar /> : <AnyComparison lineup={lineup} />;
-    if (current) {
-      return view === "inspect" ? <InspectView at={current} /> : <HistoryView at={current} />;
-    }
+    if (view === "compare" && (lineup[0] || !current)) return <AnyComparison lineup={lineup} />;
+    if (current && view === "inspect") return <InspectView at={current} />;
+    if (current && view === "history") return <HistoryView at={current} />;
     return (
       <>
         <ViewBar />
-        <Notice title="Not found">
-          <p>There is no run named “{run}”. Choose one on the left.</p>
-        </Notice>
+        {current ? (
+          <Pending answer={relatives} doing="Looking for a checkpoint to compare with" />
+        ) : (
+          <Notice title="Not found">
+            <p>There is no run named “{run}”. Choose one on the left.</p>
+          </Notice>
+        )}
       </>
     );
   };

@@ -1,5 +1,6 @@
 import type { RunList } from "../api/types";
 import { reload } from "../catalog/useCatalog";
+import { Button } from "../ui/Button";
 
 const HOW_TO_SAVE = `# TensorFlow
 checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
@@ -37,9 +38,7 @@ export function NothingFound({ catalog: { places, warnings } }: { catalog: RunLi
         If your checkpoints lie outside the log directory, start TensorBoard with{" "}
         <code>--checkpoints_dir DIR</code>.
       </p>
-      <button type="button" class="button" onClick={reload}>
-        Look again
-      </button>
+      <Button onClick={reload}>Look again</Button>
     </main>
   );
 }

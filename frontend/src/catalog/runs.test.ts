@@ -20,5 +20,11 @@ test("an answer is asked for again only if files that it reads have changed", ()
   expect(differs({ ...a, run_b: "b", checkpoint_b: "ckpt-1" })).toBe(false);
   expect(differs({ ...a, run_b: "b", checkpoint_b: "ckpt-2" })).toBe(true);
   expect(differs({ ...a, of_run: "b" })).toBe(true);
+  const merged = JSON.stringify({ merge: "base", base: ["b", "ckpt-2"] });
+  expect(differs({ ...a, derive: merged })).toBe(true);
+  expect(differs({ ...a, derive_b: merged })).toBe(true);
+  expect(differs({ lineup: [["a", "ckpt-1", merged]] })).toBe(true);
+  expect(differs({ lineup: [["a", "ckpt-1", ""]] })).toBe(false);
+  expect(differs({ checkpoints: [["b", "ckpt-2"]] })).toBe(true);
   expect(differs({ run: "b", series: "ckpt" })).toBe(true);
 });

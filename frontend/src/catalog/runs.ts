@@ -1,6 +1,8 @@
 /** Look-ups in the catalog. */
+
 import type { SeriesRef } from "../api/routes";
 import type { CheckpointInfo, CheckpointRef, CompareRef, RunInfo } from "../api/types";
+import { recipeOf } from "../derived/recipes";
 
 export type Runs = ReadonlyMap<string, RunInfo>;
 
@@ -59,19 +61,23 @@ export const sameCheckpoint = (a: CheckpointRef, b: CheckpointRef) =>
 
 /** The versions of all the files that a request with these parameters reads. */
 export function versionsFor(runs: Runs, params: object): string {
-  const named = params as Record<string, unknown>;
-  const versions = (run: unknown, checkpoint?: unknown) =>
-    typeof run !== "string"
-      ? []
-      : checkpointsOf(runs, run)
-          .filter(({ name }) => checkpoint === undefined || name === checkpoint)
-          .map(({ version }) => version);
-  return [
-    versions(named.run, named.checkpoint),
-    versions(named.run_b, named.checkpoint_b),
-    versions(named.of_run),
-    ...((named.lineup ?? []) as string[][]).map(([run]) => versions(run)),
-  ].join(";");
+  const named = params as Record<string, string | undefined>;
+  const { lineup = [], checkpoints = [] } = params as Record<string, string[][] | undefined>;
+  const recipes = [named.derive, named.derive_b, ...lineup.map(([, , derive]) => derive)];
+  // Each is a run and one of its checkpoints, or a run alone for all of them.
+  const read = [
+    [named.run, named.checkpoint],
+    [named.run_b, named.checkpoint_b],
+    [named.of_run],
+    ...lineup.map(([run]) => [run]),
+    ...checkpoints,
+    ...recipes.map((derive) => recipeOf(derive).base ?? []),
+  ];
+  const versionsOf = ([run, checkpoint]: (string | undefined)[]) =>
+    (run === undefined ? [] : checkpointsOf(runs, run))
+      .filter(({ name }) => checkpoint === undefined || name === checkpoint)
+      .map(({ version }) => version);
+  return read.map(versionsOf).join(";");
 }
 
 /** With these parameters the server refuses a request if the files have since changed. */

@@ -3,8 +3,8 @@ import { useEffect, useRef } from "preact/hooks";
 import { isOutdated } from "../api/client";
 import {
   type Answer,
-  isHeld,
   queryClient,
+  refresh,
   retryFailed,
   routeQuery,
   toAnswer,
@@ -31,11 +31,7 @@ export function reload() {
   rescan();
   retryFailed();
   // These also depend on event files and on Verify, which their cache keys do not cover.
-  void queryClient.invalidateQueries({ queryKey: ["scalars"] });
-  void queryClient.invalidateQueries({
-    queryKey: ["history"],
-    predicate: ({ state }) => !isHeld(state.data as Answer<unknown>),
-  });
+  refresh("scalars", "history");
 }
 
 let pause: { isAskedAgain: boolean } | null = null;
@@ -78,7 +74,7 @@ export function useShownRuns(answer: Answer<RunList>, names: string[]) {
 
 /** The first scan is shown as it progresses. A later scan replaces it only once finished. */
 export function useCatalog(): Answer<RunList> & { complete: boolean } {
-  const scan = useStore(scans, (value) => value);
+  const scan = useStore(scans);
   const answer = toAnswer(useQuery({ ...routeQuery("catalog", scan, new Map()), gcTime: 0 }));
   const whole = useRef<RunList | null>(null);
   if (answer.done && answer.result) whole.current = replaceEqualDeep(whole.current, answer.result);
@@ -100,7 +96,8 @@ export function useCatalog(): Answer<RunList> & { complete: boolean } {
   }, [isWaiting]);
 
   useEffect(rescanWhenOutdated, []);
-  useEffect(() => void queryClient.invalidateQueries({ queryKey: ["relatives"] }), [result]);
+  // A similar run, or an adapter's base, may be anywhere in the catalog.
+  useEffect(() => refresh("relatives", "derivations"), [result]);
 
   return { ...answer, result, complete: whole.current !== null };
 }

@@ -1,5 +1,7 @@
 /** Remembers faults found by reading a checkpoint's values, which the catalog does not list. */
+
 import { useEffect } from "preact/hooks";
+import { refresh } from "../api/queries";
 import type { CheckpointInfo } from "../api/types";
 import { useStable } from "../lib/hooks";
 import { createStore, useStore } from "../lib/store";
@@ -21,7 +23,10 @@ export function useRecordVerdict(verdict: Verdict, run: string, names: readonly 
       .map((checkpoint) => keyOf(verdict, run, checkpoint)),
   );
   useEffect(() => {
-    if (keys.length > 0) seen.set(new Set([...seen.get(), ...keys]));
+    if (keys.every((key) => seen.get().has(key))) return;
+    seen.set(new Set([...seen.get(), ...keys]));
+    // A faulty save is no longer the best one.
+    refresh("scalars");
   }, [keys]);
 }
 

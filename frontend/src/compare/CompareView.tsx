@@ -19,6 +19,7 @@ import { currentSettings, navigate, useSettings } from "../state/location";
 import { ShowSwitch } from "../sweep/ShowSwitch";
 import { RoleFilter } from "../table/RoleFilter";
 import { Action } from "../ui/Action";
+import { Button } from "../ui/Button";
 import { Notice } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
@@ -101,9 +102,9 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
       <div class="toolbar">
         <ShowSwitch lineup={wanted} value="variables" />
         <RoleFilter value={options.role} />
-        <button type="button" class="button" onClick={() => setShowsOptions(true)}>
+        <Button onClick={() => setShowsOptions(true)}>
           Options{setOptions > 0 && ` (${setOptions})`}
-        </button>
+        </Button>
         <span class="actions">
           <Action label="CSV" name="Export the table as CSV" run={save("csv")} />
           <Action label="JSON" name="Export the table as JSON" run={save("json")} />

@@ -7,6 +7,7 @@ import { formatInteger } from "../lib/format";
 import { sharedEndings } from "../lib/names";
 import { currentSettings, navigate } from "../state/location";
 import { RESET_VIEWER } from "../state/moves";
+import { Button } from "../ui/Button";
 import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
 import { letterOf, lineUp, newestOfEach, withA } from "./lineup";
@@ -32,7 +33,7 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
   const runs = useRuns();
   const { found, isFiltered } = useMatchingRuns();
   const [a, b] = [lineup[0], lineup[column + 1]];
-  const relatives = useRelatives(a)?.runs ?? [];
+  const relatives = useRelatives(a).result?.runs ?? [];
   if (!a) return null;
   const everyRun = newestOfEach(found, a, relatives);
   const endings = sharedEndings(lineup.map((ref) => describeCheckpoint(runs, ref)));
@@ -52,15 +53,9 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
       {entry(a, 0)}
       {b && (
         <>
-          <button
-            type="button"
-            class="icon"
-            aria-label="Swap A and B"
-            title="Swap A and B"
-            onClick={() => swap(b)}
-          >
+          <Button look="icon" name="Swap A and B" onClick={() => swap(b)}>
             ⇄
-          </button>
+          </Button>
           {entry(b, column + 1)}
         </>
       )}
@@ -69,32 +64,23 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
           <span class="muted">
             ({column + 1} of {formatInteger(lineup.length - 1)})
           </span>
-          <button
-            type="button"
-            class="icon"
-            aria-label={`Remove ${letterOf(column + 1, lineup.length)}`}
+          <Button
+            look="icon"
+            name={`Remove ${letterOf(column + 1, lineup.length)}`}
             title="Remove this column"
             onClick={() => navigate(lineUp(lineup.toSpliced(column + 1, 1)))}
           >
             ×
-          </button>
-          <button
-            type="button"
-            class="button"
-            onClick={() => b && navigate({ ...lineUp([a, b]), column: 0 })}
-          >
+          </Button>
+          <Button onClick={() => b && navigate({ ...lineUp([a, b]), column: 0 })}>
             Only this pair
-          </button>
+          </Button>
         </>
       )}
       {everyRun.length > 1 && (
-        <button
-          type="button"
-          class="button"
-          onClick={() => navigate({ ...lineUp(everyRun), column: 0 })}
-        >
+        <Button onClick={() => navigate({ ...lineUp(everyRun), column: 0 })}>
           Newest of {isFiltered ? "matching runs" : "every run"}
-        </button>
+        </Button>
       )}
     </>
   );

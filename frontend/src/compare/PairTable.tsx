@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { useMemo } from "preact/hooks";
 import type { ComparisonTable } from "../api/types";
 import { formatInteger, formatPercent } from "../lib/format";
@@ -17,15 +18,15 @@ import { Segmented } from "../ui/Segmented";
 import { columnsFor, pairBadges } from "./columns";
 import { aliasesOf, hasStatus, LINE_NAMING, type Line } from "./pairs";
 
-const FILTERS: [Settings["status"], string][] = [
-  ["all", "All"],
-  ["changed", "Changed"],
-  ["close", "Close"],
-  ["identical", "Identical"],
-  ["shape", "Shape"],
-  ["unpaired", "One side"],
-  ["unreadable", "Unreadable"],
-];
+const FILTERS: Record<Settings["status"], string> = {
+  all: "All",
+  changed: "Changed",
+  close: "Close",
+  identical: "Identical",
+  shape: "Shape",
+  unpaired: "One side",
+  unreadable: "Unreadable",
+};
 
 const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -57,14 +58,10 @@ export function PairTable({ lines, results, column, selected, ...props }: Props)
     () => columnsFor(titles, results, failures, column, props.showsNoise),
     [titles, results, failures, column, props.showsNoise],
   );
-  const choices = useMemo(
-    () =>
-      FILTERS.flatMap(([value, label]) => {
-        const count = lines.filter((line) => hasStatus(line, value)).length;
-        return count > 0 || value === status ? { value, label, detail: formatInteger(count) } : [];
-      }),
-    [lines, status],
-  );
+  const counts = useMemo(() => {
+    const filters = Object.keys(FILTERS) as Settings["status"][];
+    return new Map(filters.map((one) => [one, sum(lines, (line) => +hasStatus(line, one))]));
+  }, [lines]);
   const relative = results[column]?.rel_l2;
   const changeColumn = (key: string) => {
     const move = COLUMN_KEYS[key];
@@ -76,7 +73,9 @@ export function PairTable({ lines, results, column, selected, ...props }: Props)
       <div class="toolbar">
         <Segmented
           label="Status"
-          choices={choices}
+          choices={FILTERS}
+          only={[...counts.keys()].filter((one) => counts.get(one) || one === status)}
+          detail={(one) => formatInteger(counts.get(one) ?? 0)}
           value={status}
           onChange={(to) => navigate({ status: to })}
         />

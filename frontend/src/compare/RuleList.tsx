@@ -1,5 +1,6 @@
 import { useId, useState } from "preact/hooks";
 import type { TextPair } from "../state/codecs";
+import { Button } from "../ui/Button";
 
 const MAX_SUGGESTIONS = 50;
 
@@ -58,14 +59,13 @@ export function RuleList({ title, action, fields, rules, notes, onChange }: Prop
         <div key={position} class="toolbar">
           <code>{rule[0]}</code> → <code>{rule[1]}</code>
           <span class="muted">{notes?.[position]}</span>
-          <button
-            type="button"
-            class="icon"
-            aria-label={`Remove ${rule.join(" → ")}`}
+          <Button
+            look="icon"
+            name={`Remove ${rule.join(" → ")}`}
             onClick={() => onChange(rules.toSpliced(position, 1))}
           >
             ×
-          </button>
+          </Button>
         </div>
       ))}
       <form

@@ -2,6 +2,7 @@ import type { PairRow } from "../api/types";
 import { formatIndex } from "../lib/format";
 import { navigate, useSettings } from "../state/location";
 import type { Change } from "../state/settings";
+import { Button } from "../ui/Button";
 import { Name } from "../ui/Name";
 import { Segmented } from "../ui/Segmented";
 
@@ -26,21 +27,14 @@ export function WhyUnpaired({ row, side, identity }: Props) {
           : (note ?? "These two cannot be compared.")}
         <Segmented
           label="Side"
-          choices={[
-            { value: "a", label: "A" },
-            { value: "b", label: "B" },
-          ]}
+          choices={{ a: "A", b: "B" }}
           value={side}
           onChange={(to) => navigate({ ...identity, side: to })}
         />
         {canOverlap && (
-          <button
-            type="button"
-            class="button"
-            onClick={() => navigate({ ...identity, overlap: true, side: "all" })}
-          >
+          <Button onClick={() => navigate({ ...identity, overlap: true, side: "all" })}>
             Compare the overlap
-          </button>
+          </Button>
         )}
       </div>
     );
@@ -58,15 +52,9 @@ export function WhyUnpaired({ row, side, identity }: Props) {
         ? `Pair it with one of the nearest names in ${a ? "B" : "A"}:`
         : "No name on the other side is near it."}
       {nearest.map((name) => (
-        <button
-          key={name}
-          type="button"
-          class="button"
-          aria-label={`Pair with ${name}`}
-          onClick={() => pairWith(name)}
-        >
+        <Button key={name} name={`Pair with ${name}`} onClick={() => pairWith(name)}>
           <Name text={name} />
-        </button>
+        </Button>
       ))}
     </div>
   );

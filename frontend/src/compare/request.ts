@@ -1,7 +1,7 @@
 import type { CompareRef, PairRow, TensorRef } from "../api/types";
 import type { DerivedRef } from "../derived/recipes";
 import type { Settings } from "../state/settings";
-import { ROLES } from "../table/RoleFilter";
+import { rolesOf } from "../table/RoleFilter";
 
 export const OPTION_KEYS = [
   "infer",
@@ -19,7 +19,7 @@ export type Options = Pick<Settings, (typeof OPTION_KEYS)[number] | "role">;
 /** Pairs stay in the URL when the checkpoints change, so one that does not fit is set aside. */
 export const requestOptions = ({ role, ...options }: Options) => ({
   ...options,
-  roles: role === "all" ? [...ROLES] : [role],
+  roles: rolesOf(role),
   lenient: true,
 });
 

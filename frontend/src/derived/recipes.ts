@@ -12,7 +12,7 @@ interface Recipe {
   scope?: string;
 }
 
-export const recipeOf = (derive: DerivedRef["derive"]): Recipe => JSON.parse(derive ?? "{}");
+export const recipeOf = (derive: DerivedRef["derive"]): Recipe => JSON.parse(derive || "{}");
 
 export const isDequantized = ({ derive }: Pick<DerivedRef, "derive">) =>
   Boolean(recipeOf(derive).dequantize);

@@ -1,7 +1,8 @@
 /** Decides whether a view shows the stored tensors, or the weights that they stand for. */
-import { useMemo, useRef } from "preact/hooks";
-import { useAnswer } from "../api/queries";
+
+import { useAnswer, useHeld } from "../api/queries";
 import type { CheckpointRef, Derivations } from "../api/types";
+import { useStable } from "../lib/hooks";
 import { usePinned, useSettings } from "../state/location";
 import { toPair } from "../state/moves";
 import type { DerivedRef } from "./recipes";
@@ -28,11 +29,7 @@ export function useDerived(stored: CheckpointRef[]): Derived {
 
   // The saves of one run are derived alike, so a slider need not wait for each answer.
   const subject = JSON.stringify([stored.map(({ run }) => run), request]);
-  const held = useRef({ subject, offer: answer.result });
-  if (answer.done || held.current.subject !== subject) {
-    held.current = { subject, offer: answer.result };
-  }
-  const { offer } = held.current;
+  const offer = useHeld(answer, subject).result;
 
   // A link that names a variable and makes no choice means the stored variable.
   const hasDefault = view === "compare" || (view === "history" && settings.variable === null);
@@ -49,6 +46,6 @@ export function useDerived(stored: CheckpointRef[]): Derived {
     const recipe = isOn && offer.sides[position]?.derive;
     return recipe ? { ...ref, derive: recipe } : ref;
   });
-  const refs = useMemo(() => named, [JSON.stringify(named)]);
+  const refs = useStable(named);
   return { refs: isWaiting ? null : refs, offer, isOn };
 }

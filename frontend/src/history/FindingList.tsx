@@ -5,6 +5,7 @@ import { plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect, showElement } from "../state/moves";
 import type { Change } from "../state/settings";
+import { Button } from "../ui/Button";
 import { ResumeAdvice } from "./ResumeAdvice";
 import "./findings.css";
 
@@ -67,9 +68,9 @@ export function FindingList({ answer, isNarrowed }: Props) {
     return (
       <p class="banner" role="alert">
         No findings: {answer.error.message}{" "}
-        <button type="button" class="link" onClick={retryFailed}>
+        <Button look="link" onClick={retryFailed}>
           Try again
-        </button>
+        </Button>
       </p>
     );
   }
@@ -106,9 +107,9 @@ export function FindingList({ answer, isNarrowed }: Props) {
       </li>
       {hidden > 0 && (
         <li class="more">
-          <button type="button" class="link" onClick={() => setShowsAll(true)}>
+          <Button look="link" onClick={() => setShowsAll(true)}>
             Show {plural(hidden, "more finding")}
-          </button>
+          </Button>
         </li>
       )}
     </ul>

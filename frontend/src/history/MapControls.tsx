@@ -7,18 +7,18 @@ import { isChosenIn } from "../catalog/scalars";
 import { navigate, useSettings } from "../state/location";
 import type { Settings } from "../state/settings";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
-import { type Choice, Segmented } from "../ui/Segmented";
+import { Segmented } from "../ui/Segmented";
 import { Select } from "../ui/Select";
 import type { Metric } from "./scale";
 
-const METRICS: Choice<Metric>[] = [
-  { value: "previous", label: "Change since previous" },
-  { value: "first", label: "Since first" },
-  { value: "norm", label: "Norm" },
-  { value: "zeros", label: "Zeros" },
-  { value: "run", label: "Against another run" },
-  { value: "base", label: "From a base" },
-];
+const METRICS: Record<Metric, string> = {
+  previous: "Change since previous",
+  first: "Since first",
+  norm: "Norm",
+  zeros: "Zeros",
+  run: "Against another run",
+  base: "From a base",
+};
 
 const GROUPINGS: Settings["by"][] = ["variable", "scope", "component"];
 
@@ -71,7 +71,8 @@ export function MapControls(props: Props) {
     <div class="toolbar">
       <Segmented
         label="Measure"
-        choices={METRICS.filter(({ value }) => metrics.includes(value))}
+        choices={METRICS}
+        only={metrics}
         value={metric}
         onChange={(to) => navigate({ metric: to })}
       />

@@ -30,7 +30,7 @@ function describe({ history, metric, scalars }: Props, spot: Spot): string {
 /** The map's legend, and what the cell under the cursor holds. */
 export function MapFooter(props: Props) {
   const { history, metric, scale, cursor } = props;
-  const spot = useStore(cursor, (value) => value);
+  const spot = useStore(cursor);
   const keys = useMemo(() => {
     const kinds = new Set<CellKind>();
     for (const column of history.columns) {

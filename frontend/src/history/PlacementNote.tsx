@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import type { Scalars } from "../api/types";
 import { chosenLabel } from "../catalog/scalars";
 import { navigate, useSettings } from "../state/location";
+import { Button } from "../ui/Button";
 import { Entry } from "../ui/Entry";
 
 /** Says how the scalar was put on the saves' axis, and takes the user's correction. */
@@ -21,9 +22,9 @@ export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars 
         {chosenLabel(scalars)} {isPlaced ? "is placed" : "is not shown:"} {scalars.placement}.
       </span>
       {scalars.rivals.map((formula) => (
-        <button key={formula} type="button" class="chip" onClick={() => correct(formula)}>
+        <Button key={formula} look="chip" onClick={() => correct(formula)}>
           {formula}
-        </button>
+        </Button>
       ))}
       {isOpen || own || !isPlaced ? (
         <span class="labelled">

@@ -1,5 +1,5 @@
 import { useEffect, useMemo } from "preact/hooks";
-import { useAnswer, useHeld } from "../api/queries";
+import { useAnswer, useHeld, withContext } from "../api/queries";
 import type { SeriesRef } from "../api/routes";
 import type { CheckpointRef, History } from "../api/types";
 import { useRuns } from "../catalog/context";
@@ -78,7 +78,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   const { by } = settings;
   const others = useMemo(() => otherSeries(runs, series), [runs, series]);
   const last = seriesCheckpoints(runs, series).at(-1);
-  const relative = useRelatives(last && { run, checkpoint: last.name })?.runs[0];
+  const relative = useRelatives(last && { run, checkpoint: last.name }).result?.runs[0];
   const [againstRun, againstSeries] = settings.against ?? [];
   const against =
     others.find((other) => other.run === againstRun && other.series === againstSeries) ??
@@ -112,10 +112,8 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   };
   const fresh = useAnswer("history", { ...asked, derive });
   // An old result keeps its own metric and grouping, or it would be drawn as the new one.
-  const { result: measured, isStale } = useHeld({
-    ...fresh,
-    result: fresh.result && { history: fresh.result, metric, by },
-  });
+  const { result: measured, isStale } = useHeld(withContext(fresh, { metric, by }));
+  const history = measured?.value;
 
   // A trainer adds and deletes saves while History is open. The listing follows when another map is
   // asked for, or when the server's map has other checkpoints than the listing.
@@ -140,7 +138,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   useRecordVerdict("non_finite", run, report?.non_finite ?? []);
   useRecordVerdict("damaged", run, report?.damaged ?? []);
 
-  const names = useStable(measured?.history.variables);
+  const names = useStable(history?.variables);
   // A search finds stored keys too, which only a checkpoint's listing has.
   const at = { run, checkpoint: last?.name ?? "", derive };
   const listing = useAnswer("variables", at, Boolean(last && settings.search)).result;
@@ -150,14 +148,14 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   }, [names, listing]);
   const { found, error } = useSearch(variables, settings.search, ({ key }) => [key]);
   // A variable's charts read it in every save, so before a long scan none is chosen for the user.
-  const hasBeenRead = measured?.history.columns.some(({ values, sampled }) => values && !sampled);
+  const hasBeenRead = history?.columns.some(({ values, sampled }) => values && !sampled);
   const fallback = hasBeenRead ? found[0] : undefined;
   const selected = variables.find(({ name }) => name === settings.variable) ?? fallback ?? null;
   const holder =
     measured?.by === "variable" &&
     (fresh.result || !derived.offer?.sides[0]?.kind) &&
     selected &&
-    firstCheckpointWith(measured.history, selected.position);
+    firstCheckpointWith(measured.value, selected.position);
 
   return (
     <div class="view history">
@@ -172,11 +170,15 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}
-      {measured?.history.parting && (
-        <h3 class={isStale ? "stale" : undefined}>{measured.history.parting}</h3>
-      )}
+      {history?.parting && <h3 class={isStale ? "stale" : undefined}>{history.parting}</h3>}
       {measured ? (
-        <HistoryMap {...measured} {...{ run, scalars, selected, isStale }} items={found} />
+        <HistoryMap
+          history={measured.value}
+          metric={measured.metric}
+          by={measured.by}
+          {...{ run, scalars, selected, isStale }}
+          items={found}
+        />
       ) : (
         <Pending answer={fresh} doing="Reading the checkpoints" />
       )}

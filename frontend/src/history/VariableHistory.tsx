@@ -31,7 +31,9 @@ export function VariableHistory({ series, variable }: Props) {
   const { statistic } = useSettings("statistic");
   const { found } = useMatchingRuns();
   const matching = new Set(found.map(({ name }) => name));
-  const candidates = (useRelatives(variable)?.runs ?? []).filter(({ run }) => matching.has(run));
+  const candidates = (useRelatives(variable).result?.runs ?? []).filter(({ run }) =>
+    matching.has(run),
+  );
   const others = candidates.slice(0, MAX_OTHER_RUNS);
 
   const own = useAnswer("trace", {

@@ -3,7 +3,7 @@ import { createStore, useStore } from "../lib/store";
 
 const dark = createStore(false);
 
-export const useDark = () => useStore(dark, (isDark) => isDark);
+export const useDark = () => useStore(dark);
 
 /** Read from the host page, as `prefers-color-scheme` ignores TensorBoard's theme switch. */
 export function followTheme() {

@@ -8,12 +8,11 @@ import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { Dot } from "../ui/Badge";
 import { Dialog } from "../ui/Dialog";
 import { Pending } from "../ui/Notice";
-import { countValues, withRole } from "./inventory";
+import { withRole } from "./inventory";
 
 interface Props {
   at: CheckpointRef;
   checkpoint: CheckpointInfo;
-  listing: Listing;
   onClose(): void;
 }
 
@@ -26,12 +25,13 @@ const REASONS: Record<Role, string> = {
 };
 
 /** The parts of the files, weights first. `reason` completes "The largest other part is". */
-function partsOf({ variables }: Listing, sizes: Sizes) {
-  const roles = ROLES.map((role) => {
-    const own = withRole(variables, role);
-    const [counts, bytes] = [[own.length, countValues(own)], sizes.roles[role] ?? 0];
-    return { label: ROLE_LABELS[role], reason: REASONS[role], counts, bytes };
-  });
+function partsOf({ variables, totals }: Listing, sizes: Sizes) {
+  const roles = ROLES.map((role) => ({
+    label: ROLE_LABELS[role],
+    reason: REASONS[role],
+    counts: [withRole(variables, role).length, totals[role]?.elements ?? 0],
+    bytes: sizes.roles[role] ?? 0,
+  }));
   const files = Object.entries(sizes.other_files);
   const rest = [
     {
@@ -57,7 +57,7 @@ function partsOf({ variables }: Listing, sizes: Sizes) {
   ];
 }
 
-function BytesByRole({ at, listing }: Pick<Props, "at" | "listing">) {
+function BytesByRole({ at, listing }: { at: CheckpointRef; listing: Listing }) {
   const answer = useAnswer("sizes", at);
   if (!answer.result) return <Pending answer={answer} doing="Adding up the sizes" />;
   const { missing } = answer.result;
@@ -110,19 +110,26 @@ function BytesByRole({ at, listing }: Pick<Props, "at" | "listing">) {
   );
 }
 
-export function DetailsDialog({ at, checkpoint, listing, onClose }: Props) {
+/** What is on disk, even while derived weights are on show. */
+export function DetailsDialog({ at, checkpoint, onClose }: Props) {
+  const answer = useAnswer("variables", at);
+  const listing = answer.result;
   const facts = [
-    ["Path", listing.path],
+    ["Path", listing?.path],
     ["Format", checkpoint.format],
     ["Step", checkpoint.step],
     ["Epoch", checkpoint.epoch],
     ["Saved", new Date(checkpoint.modified * 1000).toLocaleString()],
     ["On disk", formatBytes(checkpoint.bytes)],
-    ...Object.entries(listing.details),
-  ].filter(([, value]) => value !== null);
+    ...Object.entries(listing?.details ?? {}),
+  ].filter(([, value]) => value != null);
   return (
     <Dialog title={checkpoint.name} onClose={onClose}>
-      <BytesByRole at={at} listing={listing} />
+      {listing ? (
+        <BytesByRole {...{ at, listing }} />
+      ) : (
+        <Pending answer={answer} doing="Reading the list of variables" />
+      )}
       <table class="plain-table prose">
         <tbody>
           {facts.map(([label, value], position) => (

@@ -1,6 +1,6 @@
-import { useMemo, useRef, useState } from "preact/hooks";
-import { useAnswer } from "../api/queries";
-import type { CheckpointRef, ListedVariable, Listing } from "../api/types";
+import { useMemo, useState } from "preact/hooks";
+import { useAnswer, useHeld, withContext } from "../api/queries";
+import type { CheckpointRef, ListedVariable } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
 import { findCheckpoint } from "../catalog/runs";
@@ -10,7 +10,8 @@ import { formatCount } from "../lib/format";
 import { ModelPanel } from "../model/ModelPanel";
 import { useShowsModel } from "../model/ModelRow";
 import { useSettings } from "../state/location";
-import { ROLES } from "../table/RoleFilter";
+import { rolesOf } from "../table/RoleFilter";
+import { Button } from "../ui/Button";
 import { Name } from "../ui/Name";
 import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
@@ -23,26 +24,19 @@ import "./inspect.css";
 
 const NO_VARIABLES: ListedVariable[] = [];
 
-/** Keeps the previous step's listing while the next one loads, so the slider stays mounted. */
-function useListing(at: CheckpointRef, isNamed: boolean) {
-  const answer = useAnswer("variables", at, isNamed);
-  const held = useRef<{ at: CheckpointRef; listing: Listing } | null>(null);
-  if (answer.done || held.current?.at.run !== at.run) {
-    held.current = answer.result && { at, listing: answer.result };
-  }
-  return { answer, shown: held.current };
-}
-
 export function InspectView({ at }: { at: CheckpointRef }) {
   const settings = useSettings("variable", "role", "checkpoint");
   const [showsDetails, setShowsDetails] = useState(false);
   const derived = useDerived([at]);
-  const { answer, shown } = useListing(derived.refs?.[0] ?? at, derived.refs !== null);
+  const ref = derived.refs?.[0] ?? at;
+  const answer = useAnswer("variables", ref, derived.refs !== null);
+  // The previous step's listing stays while the next one loads, so the slider stays mounted.
+  const shown = useHeld(withContext(answer, { at: ref }), at.run).result;
   const checkpoint = findCheckpoint(useRuns(), at);
-  const variables = shown?.listing.variables ?? NO_VARIABLES;
+  const variables = shown?.value.variables ?? NO_VARIABLES;
 
   const weights = useMemo(() => withRole(variables, "weight"), [variables]);
-  const { count = null, note = null } = shown?.listing.parameters ?? {};
+  const { count = null, note = null } = shown?.value.parameters ?? {};
   const role = settings.role === "weight" && weights.length === 0 ? "all" : settings.role;
   const named = useMemo(
     () =>
@@ -72,6 +66,7 @@ export function InspectView({ at }: { at: CheckpointRef }) {
             {checkpoint?.problem && <p class="banner">{checkpoint.problem.message}</p>}
             <VariableList
               at={shown.at}
+              totals={shown.value.totals}
               {...{ variables, role }}
               selected={showsModel ? null : selected}
             />
@@ -79,10 +74,7 @@ export function InspectView({ at }: { at: CheckpointRef }) {
         }
         right={
           showsModel ? (
-            <ModelPanel
-              route="model"
-              request={{ ...shown.at, roles: role === "all" ? [...ROLES] : [role] }}
-            />
+            <ModelPanel route="model" request={{ ...shown.at, roles: rolesOf(role) }} />
           ) : (
             <VariablePanel
               key={JSON.stringify([at.run, selected.name])}
@@ -122,16 +114,9 @@ export function InspectView({ at }: { at: CheckpointRef }) {
                 ? "quantised"
                 : `${formatCount(count)} parameter${count === 1 ? "" : "s"}`}
             </span>
-            <button type="button" class="button" onClick={() => setShowsDetails(true)}>
-              Details
-            </button>
+            <Button onClick={() => setShowsDetails(true)}>Details</Button>
             {showsDetails && (
-              <DetailsDialog
-                at={at}
-                checkpoint={checkpoint}
-                listing={shown.listing}
-                onClose={() => setShowsDetails(false)}
-              />
+              <DetailsDialog {...{ at, checkpoint }} onClose={() => setShowsDetails(false)} />
             )}
           </>
         )}

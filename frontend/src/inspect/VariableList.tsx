@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { CheckpointRef, ListedVariable } from "../api/types";
+import type { CheckpointRef, ListedVariable, Listing } from "../api/types";
 import { formatBytes } from "../lib/format";
 import { useStable } from "../lib/hooks";
 import { createStore } from "../lib/store";
@@ -10,40 +10,37 @@ import { useSettings } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Settings } from "../state/settings";
 import { NoMatch } from "../table/NoMatch";
-import { ROLES, RoleFilter } from "../table/RoleFilter";
+import { RoleFilter } from "../table/RoleFilter";
 import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { columnsFor, variableBadges } from "./columns";
-import { countBytes, namingOf, withRole } from "./inventory";
+import { namingOf, withRole } from "./inventory";
 
 const tableState = createStore<TableState>({ isTree: true, sorting: null });
 
 interface Props {
   at: CheckpointRef;
   variables: ListedVariable[];
+  totals: Listing["totals"];
   role: Settings["role"];
   selected: ListedVariable | null;
 }
 
-export function VariableList({ variables, role, selected, ...props }: Props) {
+export function VariableList({ variables, totals, role, selected, ...props }: Props) {
   const at = useStable(props.at);
   const { search } = useSettings("search");
   const { found, error } = useSearch(variables, search, ({ key }) => [key]);
   const items = useMemo(() => withRole(found, role), [found, role]);
   const naming = useMemo(() => namingOf(role === "weight" ? variables : []), [variables, role]);
   const columns = useMemo(() => columnsFor(at, withRole(variables, role)), [at, variables, role]);
-  const bytes = useMemo(
-    () =>
-      new Map<string, string>(
-        ROLES.map((one) => [one, formatBytes(countBytes(withRole(variables, one)))]),
-      ),
-    [variables],
-  );
   return (
     <>
       <SearchBox setting="search" label="Search variables" error={error} />
       <div class="toolbar">
-        <RoleFilter value={role} detail={(one) => bytes.get(one)} />
+        <RoleFilter
+          value={role}
+          detail={(one) => (one === "all" ? undefined : formatBytes(totals[one]?.bytes ?? 0))}
+        />
       </div>
       {variables.length > 1 && <ModelRow isChosen={selected === null} />}
       <VariableTable

@@ -3,7 +3,7 @@ import { max } from "d3-array";
 import type { VariableRef } from "../api/routes";
 import type { CheckpointRef, ListedVariable } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { findCheckpoint } from "../catalog/runs";
+import { findCheckpoint, versionsFor } from "../catalog/runs";
 import { Bars } from "../charts/Bars";
 import { formatBytes, formatCount, formatShape, plural } from "../lib/format";
 import { clamp, product } from "../lib/numbers";
@@ -14,9 +14,10 @@ import { countBytes, countValues } from "./inventory";
 import { fetchSparkline } from "./sparklines";
 
 function Sparkline({ of }: { of: VariableRef }) {
-  const ref = { ...of, version: findCheckpoint(useRuns(), of)?.version };
+  const runs = useRuns();
+  const ref = { ...of, version: findCheckpoint(runs, of)?.version };
   const { data: counts } = useQuery({
-    queryKey: ["sparkline", ref],
+    queryKey: ["sparkline", of, versionsFor(runs, of)],
     queryFn: ({ signal }) => fetchSparkline(ref, signal),
     placeholderData: keepPreviousData,
   });

@@ -25,7 +25,10 @@ export function createStore<T>(initial: T): Store<T> {
 }
 
 /** Subscribes to part of a store, and renders again only when that part changes deeply. */
-export function useStore<T, Part>(store: Store<T>, select: (value: T) => Part): Part {
+export function useStore<T, Part = T>(
+  store: Store<T>,
+  select = (value: T) => value as unknown as Part,
+): Part {
   const render = useForceUpdate();
   const shown = useRef<Part | undefined>(undefined);
   const part = replaceEqualDeep(shown.current, select(store.get()));

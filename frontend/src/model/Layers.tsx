@@ -6,6 +6,7 @@ import { createStore, type Store, useStore } from "../lib/store";
 import { navigate } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Change } from "../state/settings";
+import { Button } from "../ui/Button";
 import {
   colourOf,
   faultsOf,
@@ -34,7 +35,7 @@ interface LegendProps {
 }
 
 function Legend({ grids, unit, scale, pointed }: LegendProps) {
-  const text = useStore(pointed, (value) => value);
+  const text = useStore(pointed);
   const faults = useMemo(() => {
     const all = grids.flatMap(({ rows }) => rows.flatMap(({ total }) => faultsOf(total)));
     return [...new Map(all.map((fault) => [fault.text, fault])).values()];
@@ -85,9 +86,9 @@ export function Layers({ overview: { grids, scopes }, experts, figure }: Props) 
     <>
       {experts && (
         <p>
-          <button type="button" class="link" onClick={() => navigate({ layer: null })}>
+          <Button look="link" onClick={() => navigate({ layer: null })}>
             ← All layers
-          </button>{" "}
+          </Button>{" "}
           <span class="muted">· the experts of {experts.family}</span>
         </p>
       )}

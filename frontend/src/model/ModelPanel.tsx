@@ -5,14 +5,13 @@ import type { Params } from "../api/routes";
 import { formatBytes, plural } from "../lib/format";
 import { ScanBar } from "../scans/ScanBar";
 import { navigate, useSettings } from "../state/location";
+import { Button } from "../ui/Button";
 import { Notice, Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Segmented } from "../ui/Segmented";
 import { describeCell } from "./cells";
 import { Layers } from "./Layers";
 import "./model.css";
-
-const KINDS = { matrices: "Matrices", vectors: "Vectors" };
 
 interface Props<R extends "model" | "model_change"> {
   route: R;
@@ -40,9 +39,7 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
     if (overview) return <Layers {...{ overview, experts, figure }} />;
     return (
       <Notice title={`${figure.title} needs a read of ${formatBytes(scan_bytes)}`}>
-        <button type="button" class="button" onClick={() => setConsentedTo(subject)}>
-          Read it all
-        </button>
+        <Button onClick={() => setConsentedTo(subject)}>Read it all</Button>
       </Notice>
     );
   };
@@ -55,9 +52,8 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
         {figure && overview && (
           <span class="muted clip">
             {figure.unit === "size"
-              ? `${plural(overview.total.count, "variable")}, total size: `
-              : `${figure.title}: `}
-            {describeCell(overview.total, figure.unit)}
+              ? `${describeCell(overview.total, "size")} values in ${plural(overview.total.count, "variable")}`
+              : `${figure.title}: ${describeCell(overview.total, figure.unit)}`}
           </span>
         )}
       </div>
@@ -65,14 +61,14 @@ export function ModelPanel<R extends "model" | "model_change">(props: Props<R>) 
         <div class="toolbar">
           <Segmented
             label="Figure"
-            choices={figures.map(({ key, title }) => ({ value: key, label: title }))}
+            choices={Object.fromEntries(figures.map(({ key, title }) => [key, title]))}
             value={figures.find(({ key }) => key === wanted)?.key ?? figure.key}
             onChange={(to) => navigate({ figure: to })}
           />
           {overview && overview.kinds.length > 1 && (
             <Segmented
               label="Kind of variable"
-              choices={overview.kinds.map((value) => ({ value, label: KINDS[value] }))}
+              choices={{ matrices: "Matrices", vectors: "Vectors" }}
               value={overview.kind}
               onChange={(to) => navigate({ kind: to })}
             />

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { ComparisonTable } from "../api/types";
 import { formatInteger, plural } from "../lib/format";
+import { Button } from "../ui/Button";
 
 const FIRST_SHOWN = 6;
 
@@ -44,9 +45,9 @@ export function SettingsTable({
         </tbody>
       </table>
       {shown.length < settings.length && (
-        <button type="button" class="link" onClick={() => setShowsAll(true)}>
+        <Button look="link" onClick={() => setShowsAll(true)}>
           Show {formatInteger(settings.length - shown.length)} more
-        </button>
+        </Button>
       )}
     </section>
   );

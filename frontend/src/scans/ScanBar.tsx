@@ -4,6 +4,7 @@ import { useRef, useState } from "preact/hooks";
 import type { Answer } from "../api/queries";
 import { effortOf, startScan, stop } from "../api/scans";
 import { formatBytes, formatDuration } from "../lib/format";
+import { Button } from "../ui/Button";
 import "./scans.css";
 
 /** A scan that is about to end needs no controls. */
@@ -34,11 +35,7 @@ export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Pro
     unfinished.length > 0 && (isShown.current || isChosen || (left ?? 0) > SHOWN_FROM_SECONDS);
   if (!isShown.current && !isStopped && estimates.length === 0) return null;
 
-  const button = (label: string, onClick: () => void) => (
-    <button type="button" class="button" onClick={onClick}>
-      {label}
-    </button>
-  );
+  const button = (label: string, onClick: () => void) => <Button onClick={onClick}>{label}</Button>;
   const percent = Math.floor(100 * (mean(of, (one) => (one.done ? 1 : one.progress)) ?? 0));
   const isWaiting = isStopped || estimates.length > 0;
   const cost = `${formatBytes(sum(estimates, ({ bytes }) => bytes))}, which takes ${formatDuration(sum(estimates, ({ seconds }) => seconds))}`;

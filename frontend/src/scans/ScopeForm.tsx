@@ -1,3 +1,4 @@
+import { Button } from "../ui/Button";
 import { describeScope, type Scope } from "./scope";
 import "./scans.css";
 
@@ -56,9 +57,9 @@ export function ScopeNote({ scope, onChange }: Props) {
   return (
     <p class="banner">
       Narrowed to {described}.{" "}
-      <button type="button" class="link" onClick={widen}>
+      <Button look="link" onClick={widen}>
         Include everything
-      </button>
+      </Button>
     </p>
   );
 }

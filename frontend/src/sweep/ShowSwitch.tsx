@@ -15,10 +15,7 @@ export function ShowSwitch({ lineup, value }: Props) {
   return (
     <Segmented
       label="Compare"
-      choices={[
-        { value: "models", label: "Whole models" },
-        { value: "variables", label: "By variable" },
-      ]}
+      choices={{ models: "Whole models", variables: "By variable" }}
       value={value}
       onChange={(show) => navigate({ show })}
     />

@@ -12,6 +12,8 @@ export const ROLE_LABELS: Record<Settings["role"], string> = {
   all: "All",
 };
 
+export const rolesOf = (role: Settings["role"]) => (role === "all" ? ROLES : [role]);
+
 interface Props {
   value: Settings["role"];
   detail?(role: Settings["role"]): string | undefined;
@@ -21,11 +23,8 @@ export function RoleFilter({ value, detail }: Props) {
   return (
     <Segmented
       label="Role"
-      choices={[...ROLES, "all" as const].map((role) => ({
-        value: role,
-        label: ROLE_LABELS[role],
-        detail: detail?.(role),
-      }))}
+      choices={ROLE_LABELS}
+      detail={detail}
       value={value}
       onChange={(role) => navigate({ role })}
     />

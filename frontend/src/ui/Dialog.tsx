@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { Button } from "./Button";
 import "./dialog.css";
 
 interface Props {
@@ -15,9 +16,7 @@ export function Dialog({ title, onClose, children }: Props) {
     <dialog ref={dialog} aria-label={title} closedby="any" onClose={onClose}>
       <div class="dialog-title">
         <h2>{title}</h2>
-        <button type="button" class="button" onClick={() => dialog.current?.close()}>
-          Close
-        </button>
+        <Button onClick={() => dialog.current?.close()}>Close</Button>
       </div>
       {children}
     </dialog>

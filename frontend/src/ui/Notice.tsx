@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { ApiError } from "../api/client";
 import { type Answer, isHeld, retryFailed } from "../api/queries";
 import type { Problem } from "../api/types";
+import { Button } from "./Button";
 import { MIN_PROGRESS } from "./Progress";
 import "./notice.css";
 
@@ -55,11 +56,7 @@ export function Failure({ error, retry = retryFailed, action = "Try again" }: Fa
   return (
     <Notice title={title} role="alert">
       <p>{error.message}</p>
-      {code !== "unsupported" && (
-        <button type="button" class="button" onClick={retry}>
-          {action}
-        </button>
-      )}
+      {code !== "unsupported" && <Button onClick={retry}>{action}</Button>}
     </Notice>
   );
 }

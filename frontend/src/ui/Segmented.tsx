@@ -1,32 +1,25 @@
-import type { ComponentChildren } from "preact";
 import "./segmented.css";
 
-export interface Choice<T> {
-  value: T;
+interface Props<T extends string> {
   label: string;
-  /** Shown after the label, such as a count. */
-  detail?: ComponentChildren;
-}
-
-interface Props<T> {
-  label: string;
-  choices: Choice<T>[];
-  value: T;
+  /** Each choice's text, in order. */
+  choices: Record<T, string>;
+  /** The choices on offer, if not all are. */
+  only?: readonly T[];
+  /** Shown after a choice's text, such as a count. */
+  detail?: ((choice: T) => string | undefined) | undefined;
+  value: NoInfer<T>;
   onChange(value: T): void;
 }
 
-export function Segmented<T extends string>({ label, choices, value, onChange }: Props<T>) {
+export function Segmented<T extends string>(props: Props<T>) {
+  const { label, choices, only = Object.keys(choices) as T[], detail, value, onChange } = props;
   return (
     <fieldset class="segmented" aria-label={label}>
-      {choices.map((choice) => (
-        <button
-          key={choice.value}
-          type="button"
-          aria-pressed={choice.value === value}
-          onClick={() => onChange(choice.value)}
-        >
-          {choice.label}
-          {choice.detail !== undefined && <span class="detail"> {choice.detail}</span>}
+      {only.map((one) => (
+        <button key={one} type="button" aria-pressed={one === value} onClick={() => onChange(one)}>
+          {choices[one]}
+          {detail?.(one) && <span class="detail"> {detail(one)}</span>}
         </button>
       ))}
     </fieldset>

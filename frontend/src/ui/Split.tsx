@@ -15,7 +15,7 @@ interface Props {
 
 /** The variable table and the chosen variable, with a divider to drag. */
 export function Split({ left, right }: Props) {
-  const percent = useStore(tablePercent, (value) => value);
+  const percent = useStore(tablePercent);
   const resize = (wanted: number) => tablePercent.set(clamp(wanted, 25, 75));
   return (
     <div class="split" style={{ "--split": `${percent}%` }}>

@@ -53,10 +53,7 @@ export function AxesControls({ name, layout, plane, identity }: Props) {
       {tiles && (
         <Segmented
           label="Arrangement"
-          choices={[
-            { value: "tiles", label: "Tiles" },
-            { value: "slices", label: "Slices" },
-          ]}
+          choices={{ tiles: "Tiles", slices: "Slices" }}
           value={isTiled ? "tiles" : "slices"}
           onChange={(choice) => show(choice === "tiles" ? tiles : matrixAxes(layout))}
         />

@@ -4,6 +4,7 @@ import { formatNumber } from "../lib/format";
 import { useSettings } from "../state/location";
 import { reset } from "../state/settings";
 import { AmountEntry } from "../ui/AmountEntry";
+import { Button } from "../ui/Button";
 import { divergingColour } from "./colours";
 import type { Scene } from "./scene";
 import { isPair } from "./sides";
@@ -42,14 +43,13 @@ export function ColourLegend({ scene, widening = 1 }: Props) {
         );
       })}
       {scales.some(({ key, limit }) => limit !== null && fixed[key] > 0) && (
-        <button
-          type="button"
-          class="chip"
+        <Button
+          look="chip"
           title="The colour scale is fixed. Click to fit it to the values again."
           onClick={() => scene.amend(reset("scale", "delta_scale"))}
         >
           fixed ×
-        </button>
+        </Button>
       )}
     </>
   );

@@ -1,10 +1,8 @@
-import { useRef } from "preact/hooks";
 import { ApiError } from "../api/client";
-import { useAnswer } from "../api/queries";
-import type { Layout, ViewRef } from "../api/types";
+import { useAnswer, useHeld, withContext } from "../api/queries";
 import * as location from "../state/location";
 import { WHOLE_PLANE, WHOLE_TENSOR } from "../state/moves";
-import { type Change, reset, type Settings } from "../state/settings";
+import { type Change, reset } from "../state/settings";
 import { Entry } from "../ui/Entry";
 import { Failure, Pending } from "../ui/Notice";
 import { Segmented } from "../ui/Segmented";
@@ -23,24 +21,16 @@ export interface ViewerProps extends TensorProps {
   stepping: Stepping;
 }
 
-/**
- * The selection and its layout. Both keep their old values until the new layout arrives, so that no
- * request combines one checkpoint with the shape of another.
- */
-function useLayout(view: ViewRef) {
-  const answer = useAnswer("layout", view);
-  const held = useRef<{ view: ViewRef; layout: Layout } | null>(null);
-  if (answer.done) held.current = answer.result && { view, layout: answer.result };
-  return { answer, laidOut: held.current };
-}
-
 /** Shows the values of a variable, or of a pair as A, B and their difference. */
 export function TensorViewer({ tensor, variable, identity, stepping }: ViewerProps) {
   const settings = location.useSettings("mode", "select", "view_as", "side", "cell");
   const navigate = (change: Change) => location.navigate({ ...identity, ...change });
 
-  const { answer, laidOut } = useLayout(viewOf(tensor, settings));
-  const rank = laidOut ? freeAxes(laidOut.layout).length : variable.shape.length;
+  const view = viewOf(tensor, settings);
+  const answer = useAnswer("layout", view);
+  // The old selection stays with its layout, so no request has the shape of another checkpoint.
+  const { view: shown = view, value: layout } = useHeld(withContext(answer, { view })).result ?? {};
+  const rank = layout ? freeAxes(layout).length : variable.shape.length;
   const modes = MODES.filter(({ supports }) => supports(variable, rank));
   // The grid supports every variable, so there is always a mode.
   const mode = modes.find(({ id }) => id === settings.mode) ?? (modes[0] as Mode);
@@ -54,8 +44,10 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
 
   const content = () => {
     if (!hasPlane) return <mode.OfTensor {...{ tensor, variable, identity }} />;
-    if (laidOut) {
-      return <PlaneView {...laidOut} {...{ sides, limits, identity }} Draw={mode.OfPlane} />;
+    if (layout) {
+      return (
+        <PlaneView view={shown} {...{ layout, sides, limits, identity }} Draw={mode.OfPlane} />
+      );
     }
     const { error } = answer;
     const wasMistyped =
@@ -72,18 +64,16 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
       <div class="toolbar">
         <Segmented
           label="Show as"
-          choices={modes.map(({ id, label }) => ({ value: id, label: label(rank) }))}
+          choices={Object.fromEntries(modes.map(({ id, label }) => [id, label(rank)]))}
           value={mode.id}
           // The grid shows few cells, so it opens at the marked one.
           onChange={(to) => navigate({ mode: to, ...(settings.cell && reset("window")) })}
         />
         {hasPlane && isPair(tensor) && (
-          <Segmented<Settings["side"]>
+          <Segmented
             label="Side"
-            choices={[
-              { value: "all", label: "All" },
-              ...allSides.map((side) => ({ value: side, label: SIDE_LABELS[side] })),
-            ]}
+            choices={{ all: "All", ...SIDE_LABELS }}
+            only={["all", ...allSides]}
             value={onlySide ?? "all"}
             onChange={(side) => navigate({ side })}
           />
@@ -114,7 +104,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
           {...stepping}
           moveTo={(ref) => ({ ...identity, ...stepping.moveTo(ref), ...pinLimits })}
         />
-        {hasPlane && <Exports {...{ tensor, sides }} layout={laidOut?.layout} />}
+        {hasPlane && <Exports {...{ tensor, sides, layout }} />}
       </div>
       <TensorScans />
       {content()}

@@ -5,6 +5,7 @@ import { formatInteger, formatNumber } from "../../lib/format";
 import { useThrottled } from "../../lib/hooks";
 import { Link } from "../../state/Link";
 import type { Change } from "../../state/settings";
+import { Button } from "../../ui/Button";
 
 const PAGE = 50;
 const TYPING_MS = 200;
@@ -28,9 +29,9 @@ export function RowTable({ request, report, noun, toRow }: Props) {
   const ofPair = report.added > 0 ? "Added, then moved most" : "Moved most";
   const label = `Find a ${hasTokens ? "token or " : ""}${noun}`;
   const turn = (text: string, to: number) => (
-    <button type="button" class="link" onClick={() => setOffset(to)}>
+    <Button look="link" onClick={() => setOffset(to)}>
       {text}
-    </button>
+    </Button>
   );
 
   return (

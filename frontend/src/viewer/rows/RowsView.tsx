@@ -92,10 +92,7 @@ function RowsView({ tensor, variable, identity }: TensorProps) {
   const switcher = (
     <Segmented
       label="Along"
-      choices={[
-        { value: "row", label: "By row" },
-        { value: "column", label: "By column" },
-      ]}
+      choices={{ row: "By row", column: "By column" }}
       value={noun}
       onChange={(along) => navigate({ ...identity, along })}
     />

@@ -13,10 +13,9 @@ import { Pending } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { Segmented } from "../../ui/Segmented";
 import type { Mode, TensorProps } from "../modes";
-import { isMatrix, isPair, onSide, SIDE_LABELS, type Side } from "../sides";
+import { isMatrix, isPair, onSide, SIDE_LABELS } from "../sides";
 import "./spectrum.css";
 
-const SIDES: Side[] = ["a", "b", "delta"];
 const DOING = "Finding the singular values";
 
 function headline({ rank_90, rows, columns, values, estimated }: Spectrum, subject: string) {
@@ -30,13 +29,12 @@ function headline({ rank_90, rows, columns, values, estimated }: Spectrum, subje
 /** The singular values of a matrix or, for a pair, of its change. */
 function SpectrumView({ tensor, identity }: TensorProps) {
   const settings = useSettings("side");
-  const [scale, setScale] = useState("linear");
-  const side = isPair(tensor) ? (SIDES.find((one) => one === settings.side) ?? "delta") : "a";
+  const [isLog, setLog] = useState(false);
+  const side = !isPair(tensor) ? "a" : settings.side === "all" ? "delta" : settings.side;
   const answer = useHeld(useAnswer("spectrum", onSide(tensor, side)));
   // A scan that waits for the user may never start, so the previous spectrum is not kept.
   const found = answer.isStale && isHeld(answer) ? null : answer.result;
   const subject = isPair(tensor) ? SIDE_LABELS[side] : "the matrix";
-  const isLog = scale === "log";
 
   const content = (spectrum: Spectrum) => {
     const { values, estimated, rank_90 } = spectrum;
@@ -84,19 +82,16 @@ function SpectrumView({ tensor, identity }: TensorProps) {
         {isPair(tensor) && (
           <Segmented
             label="Side"
-            choices={SIDES.map((value) => ({ value, label: SIDE_LABELS[value] }))}
+            choices={SIDE_LABELS}
             value={side}
             onChange={(to) => navigate({ ...identity, side: to })}
           />
         )}
         <Segmented
           label="Scale"
-          choices={[
-            { value: "linear", label: "Linear" },
-            { value: "log", label: "Log" },
-          ]}
-          value={scale}
-          onChange={setScale}
+          choices={{ linear: "Linear", log: "Log" }}
+          value={isLog ? "log" : "linear"}
+          onChange={(scale) => setLog(scale === "log")}
         />
       </div>
       <ScanBar subject={DOING} of={[answer]} />
