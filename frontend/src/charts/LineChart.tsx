@@ -55,16 +55,18 @@ function drawAlarms(chart: uPlot, lines: Line[], across: AxisTransform) {
   ctx.save();
   ctx.setLineDash([]);
   ctx.lineWidth = size / 2;
-  lines.forEach(({ alarms = [], colour }, position) => {
-    const y = bbox.top + size * (1 + 3 * position);
-    for (const x of alarms.map((at) => chart.valToPos(across.to(at), "x", true))) {
-      ctx.fillStyle = themeValue("error-fill");
-      ctx.fillRect(x - 1.5 * size, y - 1.5 * size, 3 * size, 3 * size);
-      ctx.strokeStyle = themeValue(colour);
-      const d = `M${x - size} ${y - size}l${2 * size} ${2 * size}m0 ${-2 * size}l${-2 * size} ${2 * size}`;
-      ctx.stroke(new Path2D(d));
-    }
-  });
+  lines
+    .filter(({ alarms }) => alarms?.length)
+    .forEach(({ alarms = [], colour }, position) => {
+      const y = bbox.top + size * (1 + 3 * position);
+      for (const x of alarms.map((at) => chart.valToPos(across.to(at), "x", true))) {
+        ctx.fillStyle = themeValue("error-fill");
+        ctx.fillRect(x - 1.5 * size, y - 1.5 * size, 3 * size, 3 * size);
+        ctx.strokeStyle = themeValue(colour);
+        const d = `M${x - size} ${y - size}l${2 * size} ${2 * size}m0 ${-2 * size}l${-2 * size} ${2 * size}`;
+        ctx.stroke(new Path2D(d));
+      }
+    });
   ctx.restore();
 }
 

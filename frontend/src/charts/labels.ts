@@ -4,7 +4,7 @@ import type { Size } from "../lib/hooks";
 
 export type Spot = [x: number, y: number];
 
-interface Label extends Size {
+export interface Label extends Size {
   row: number;
   text: string;
   at: Spot;

@@ -1,5 +1,32 @@
 /** Axis scales that work for any float64, since a diverged run reaches extreme magnitudes. */
-import { max, ticks } from "d3-array";
+import { extent, max, ticks } from "d3-array";
+import { clamp } from "../lib/numbers";
+
+export interface Scale {
+  low: number;
+  high: number;
+  logarithmic: boolean;
+}
+
+/** A value's place on a scale, from 0 to 1. */
+export function shareOf({ low, high, logarithmic }: Scale, value: number): number {
+  // Values are halved first, because the difference of two float64 values can overflow.
+  const warp = logarithmic ? Math.log : (one: number) => one / 2;
+  return clamp((warp(value) - warp(low)) / (warp(high) - warp(low)) || 0, 0, 1);
+}
+
+/** The scale from `low` to `high`. It is logarithmic if they are more than `ratio` times apart. */
+export const scaleBetween = (low: number, high: number, ratio: number): Scale => ({
+  low,
+  high,
+  logarithmic: low > 0 && high / low > ratio,
+});
+
+/** Whether a linear axis would press some of these lines against its floor. */
+export function needsLogAxis(lines: { y: (number | null)[] }[]): boolean {
+  const [low = 0, high = 0] = extent(lines.flatMap(({ y }) => y.filter((one) => one !== null)));
+  return scaleBetween(low, high, 1000).logarithmic;
+}
 
 /** Round tick values from `low` to `high`, or only those two if their difference overflows. */
 export function valueTicks(low: number, high: number, count: number): number[] {

@@ -12,10 +12,9 @@ import { BY_NAME } from "../table/tree";
 import type { TableState } from "../table/useTreeRows";
 import { VariableTable } from "../table/VariableTable";
 import { MapFooter } from "./MapFooter";
-import { CURVE_PX, MapHeader, STEPS_PX } from "./MapHeader";
-import { MapStrip, type Spot } from "./MapStrip";
+import { headerHeightFor, MapHeader } from "./MapHeader";
+import { MapStrip, ScopeStrip, type Spot } from "./MapStrip";
 import { type Metric, scaleFor } from "./scale";
-import { WHOLE_PX } from "./WholeLine";
 import "./map.css";
 
 export interface MapVariable {
@@ -80,6 +79,13 @@ export function HistoryMap({ run, history, metric, by, items, selected, scalars,
             onOpen={open}
           />
         ),
+        rollUp: (members) => (
+          <ScopeStrip
+            columns={history.columns}
+            variables={members.map(({ position }) => position)}
+            metric={metric}
+          />
+        ),
       },
     ],
     [run, history, metric, by, scale, curve, cursor],
@@ -101,12 +107,11 @@ export function HistoryMap({ run, history, metric, by, items, selected, scalars,
     return true;
   };
 
-  const headerHeight =
-    STEPS_PX + (curve ? CURVE_PX : 0) + (history.columns.length > 1 ? WHOLE_PX : 0);
+  const headerHeight = headerHeightFor(history.columns, curve);
   return (
     <div
       class={isStale ? "history-map stale" : "history-map"}
-      style={{ "--wanted": `${headerHeight + Math.max(items.length, 3) * ROW_PX + 34}px` }}
+      style={{ "--wanted": `${headerHeight + Math.max(items.length, 3) * ROW_PX + 30}px` }}
     >
       <VariableTable<MapVariable>
         {...{ items, columns, selected, headerHeight }}

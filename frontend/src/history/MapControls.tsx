@@ -1,9 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { Role, SeriesRef } from "../api/routes";
-import type { CheckpointRef, Scalars } from "../api/types";
+import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { checkpointsOf } from "../catalog/runs";
-import { isChosenIn } from "../catalog/scalars";
 import { navigate, useSettings } from "../state/location";
 import type { Settings } from "../state/settings";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
@@ -34,7 +33,6 @@ interface Props {
   others: OtherSeries[];
   against: OtherSeries | undefined;
   base: CheckpointRef | null;
-  scalars: Scalars | null;
   children: ComponentChildren;
 }
 
@@ -65,7 +63,7 @@ function BasePicker({ base }: { base: CheckpointRef }) {
 }
 
 export function MapControls(props: Props) {
-  const { metrics, metric, role, others, against, base, scalars, children } = props;
+  const { metrics, metric, role, others, against, base, children } = props;
   const { by } = useSettings("by");
   return (
     <div class="toolbar">
@@ -100,15 +98,6 @@ export function MapControls(props: Props) {
         isChosen={(option) => option === by}
         onChange={(option) => navigate({ by: option })}
       />
-      {scalars?.chosen && (
-        <Select
-          label="beside"
-          options={scalars.choices}
-          describe={({ label }) => label}
-          isChosen={(choice) => isChosenIn(scalars, choice)}
-          onChange={({ source, tag }) => navigate({ scalar: [source, tag] })}
-        />
-      )}
       {children}
     </div>
   );

@@ -1,12 +1,12 @@
-import { interpolateViridis } from "d3-scale-chromatic";
 import { useMemo } from "preact/hooks";
 import type { History, Scalars } from "../api/types";
 import { describeValue } from "../catalog/scalars";
-import { Ramp } from "../charts/Ramp";
+import { MapLegend } from "../charts/MapLegend";
+import type { Scale } from "../charts/scales";
 import { type Store, useStore } from "../lib/store";
 import { type CellKind, cellOf, MARK_TEXTS, zeroText } from "./cells";
 import type { Spot } from "./MapStrip";
-import { formatMetric, isChange, type Metric, type Scale } from "./scale";
+import { formatMetric, isChange, type Metric } from "./scale";
 
 interface Props {
   history: History;
@@ -31,7 +31,7 @@ function describe({ history, metric, scalars }: Props, spot: Spot): string {
 export function MapFooter(props: Props) {
   const { history, metric, scale, cursor } = props;
   const spot = useStore(cursor);
-  const keys = useMemo(() => {
+  const swatches = useMemo(() => {
     const kinds = new Set<CellKind>();
     for (const column of history.columns) {
       history.variables.forEach((_, variable) => {
@@ -48,34 +48,16 @@ export function MapFooter(props: Props) {
     return Object.entries(texts).filter(([kind]) => kinds.has(kind as CellKind));
   }, [history, metric]);
   return (
-    <div class="map-footer">
-      <div class="legend">
-        {scale && (
-          <span class="legend-entry">
-            {scale.logarithmic && "≤ "}
-            {formatMetric(metric, scale.low)}
-            <Ramp colourAt={interpolateViridis} />
-            {scale.logarithmic && "≥ "}
-            {formatMetric(metric, scale.high)}
-            {scale.logarithmic && " (log)"}
-          </span>
-        )}
-        {history.columns.some(({ sampled }) => sampled) && (
-          <span class="legend-entry">≈ sampled</span>
-        )}
-        {keys.map(([kind, text]) => (
-          <span key={kind} class="legend-entry">
-            <span class={`map-cell swatch ${kind}`} />
-            {text}
-          </span>
-        ))}
-      </div>
-      <output class={spot ? "readout" : "readout muted"} aria-label="Cell">
-        {spot
-          ? describe(props, spot)
-          : history.variables.length > 0 &&
-            `Click a cell to open its ${isChange(metric) ? "comparison" : "values"}`}
-      </output>
-    </div>
+    <MapLegend
+      {...{ scale, swatches }}
+      endText={(end, isHigh) =>
+        `${scale?.logarithmic ? (isHigh ? "≥ " : "≤ ") : ""}${formatMetric(metric, end)}`
+      }
+      pointed={spot && describe(props, spot)}
+    >
+      {history.columns.some(({ sampled }) => sampled) && "≈ marks what is sampled. "}
+      {history.variables.length > 0 &&
+        `Click a cell to open its ${isChange(metric) ? "comparison" : "values"}`}
+    </MapLegend>
   );
 }

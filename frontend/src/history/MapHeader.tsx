@@ -1,84 +1,87 @@
 import { extent, max, quantile } from "d3-array";
 import type { HistoryColumn, Scalars } from "../api/types";
 import { chosenLabel } from "../catalog/scalars";
+import { scaleBetween } from "../charts/scales";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { finite } from "../lib/numbers";
-import { columnLabel } from "./cells";
-import type { Metric } from "./scale";
+import { CURVE_PX, Curve, type CurvePoint } from "./Curve";
+import { columnLabel, MARK_TEXTS } from "./cells";
+import { formatMetric, type Metric } from "./scale";
 import { positionOfStep } from "./stepAxis";
-import { WholeLine } from "./WholeLine";
 
-export const STEPS_PX = 26;
-export const CURVE_PX = 52;
+const STEPS_PX = 24;
 const CHAR_PX = 7;
+const LOGARITHMIC_RATIO = 100;
+/** The scalar's axis ends at this many times its usual value, or an explosion would flatten it. */
 const EXPLOSION = 1000;
+/** The whole model's axis spans at least this share of its top, so that noise is no pattern. */
+const LEAST_SPAN = 0.1;
 
 interface Props {
   columns: HistoryColumn[];
   /** Null if there is no scalar to draw. */
   scalars: Scalars | null;
+  metric: Metric;
   colour: string;
 }
 
-function Curve({ columns, scalars, colour, width }: Props & { scalars: Scalars; width: number }) {
+export const headerHeightFor = (columns: HistoryColumn[], scalars: Scalars | null) =>
+  STEPS_PX + CURVE_PX * (Number(scalars !== null) + Number(columns.length > 1));
+
+function ScalarCurve({
+  columns,
+  scalars,
+  colour,
+  width,
+}: Props & { scalars: Scalars; width: number }) {
   const steps = columns.map(({ step }) => step ?? 0);
   const points = scalars.steps
-    .map((step, i) => ({
-      x: positionOfStep(steps, step) * width,
-      value: finite(scalars.values[i]),
-    }))
+    .map((step, i): CurvePoint => {
+      const [x, value] = [positionOfStep(steps, step) * width, finite(scalars.values[i])];
+      return { x, value, fault: value === null ? "NaN or Inf" : undefined };
+    })
     .filter(({ x }) => x >= 0 && x <= width);
-  const [low, peak] = extent(points, ({ value }) => value);
-  // The axis is capped, or an exploding loss would flatten the earlier part of the curve.
+  const [low, peak = 0] = extent(points, ({ value }) => value);
   const ceiling = (quantile(points, 0.9, ({ value }) => value) ?? 0) * EXPLOSION;
-  const isCut = peak !== undefined && ceiling > 0 && peak > ceiling;
-  const high = isCut ? ceiling : peak;
-  const isLogarithmic = low !== undefined && low > 0 && (high ?? low) / low > 100;
-  const transform = isLogarithmic ? Math.log : Number;
-  const y = (value: number) =>
-    4 +
-    ((transform(high ?? 0) - transform(value)) / (transform(high ?? 0) - transform(low ?? 0)) ||
-      0) *
-      (CURVE_PX - 8);
-  const line = points.map(({ x, value }, i) =>
-    value === null ? "" : `${points[i - 1]?.value == null ? "M" : "L"}${x},${y(value)}h0`,
-  );
-  const nonFinite = points.filter(({ value }) => value === null);
-  const firstNonFinite = nonFinite[0]?.x;
+  const high = ceiling > 0 ? Math.min(peak, ceiling) : peak;
+  const name = chosenLabel(scalars);
   return (
-    <>
-      <svg
-        role="img"
-        aria-label={`${chosenLabel(scalars)} by step`}
-        height={CURVE_PX}
-        width={width}
-      >
-        <path class="curve" d={line.join("")} stroke={`var(--${colour})`} />
-        <path class="gaps" d={nonFinite.map(({ x }) => `M${x - 2},${CURVE_PX - 4}h4`).join("")} />
-        {firstNonFinite !== undefined && (
-          <text x={Math.min(firstNonFinite + 4, width - 60)} y={CURVE_PX - 10}>
-            NaN or Inf
-          </text>
-        )}
-      </svg>
-      <div class="curve-axis" style={{ height: `${CURVE_PX}px` }}>
-        <span>
-          {isCut && "≥ "}
-          {formatNumber(high, 3)}
-        </span>
-        <span class="clip">
-          {chosenLabel(scalars)}
-          {isLogarithmic && " (log)"}
-        </span>
-        <span>{formatNumber(low, 3)}</span>
-      </div>
-    </>
+    <Curve
+      {...{ name, points, colour, width }}
+      scale={low === undefined ? null : scaleBetween(low, high, LOGARITHMIC_RATIO)}
+      axis={[`${high < peak ? "≥ " : ""}${formatNumber(high, 3)}`, name, formatNumber(low, 3)]}
+    />
+  );
+}
+
+/** The map's measure for all its variables together. */
+function ModelCurve({ columns, metric, width }: Props & { width: number }) {
+  const points = columns.map((column, position): CurvePoint => {
+    const mark = column.problem ? "unreadable" : column.whole_mark;
+    const fault = mark ? MARK_TEXTS[mark] : undefined;
+    const value = mark ? null : finite(column.whole);
+    const text = value === null ? fault : formatMetric(metric, value);
+    const tooltip = text && `${columnLabel(column)}${column.sampled ? ", sampled" : ""}: ${text}`;
+    return { x: ((position + 0.5) / columns.length) * width, value, fault, tooltip };
+  });
+  const [least, high = 0] = extent(points, ({ value }) => value);
+  const low = Math.min(least ?? 0, high * (1 - LEAST_SPAN));
+  const title = `${columns.some(({ sampled }) => sampled) ? "≈ " : ""}whole model`;
+  return (
+    <Curve
+      name="Whole model"
+      colour="bars"
+      {...{ points, width }}
+      scale={least === undefined ? null : scaleBetween(low, high, LOGARITHMIC_RATIO)}
+      axis={[formatMetric(metric, high), title, formatMetric(metric, low)]}
+    />
   );
 }
 
 /** The step of each column and, above them, the whole model's line and a scalar such as the loss. */
-export function MapHeader({ columns, scalars, colour, metric }: Props & { metric: Metric }) {
+export function MapHeader(props: Props) {
+  const { columns, scalars } = props;
   const [frame, { width }] = useSize();
   const labels = columns.map(columnLabel);
   const labelPx = Math.min(max(labels, ({ length }) => length) ?? 1, 16) * CHAR_PX + 12;
@@ -86,8 +89,8 @@ export function MapHeader({ columns, scalars, colour, metric }: Props & { metric
   const share = 100 / columns.length;
   return (
     <div class="map-header" ref={frame}>
-      {scalars && <Curve {...{ columns, scalars, colour, width }} />}
-      {columns.length > 1 && <WholeLine {...{ columns, metric, width }} />}
+      {scalars && <ScalarCurve {...props} {...{ scalars, width }} />}
+      {columns.length > 1 && <ModelCurve {...props} width={width} />}
       <div class="map-steps" style={{ height: `${STEPS_PX}px` }}>
         {labels.map((label, position) => {
           const middle = position + 0.5;

@@ -1,11 +1,12 @@
 import { useMemo } from "preact/hooks";
 import type { HistoryColumn } from "../api/types";
+import { type Scale, shareOf } from "../charts/scales";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
 import { type Store, useStore } from "../lib/store";
 import { cellOf, type MapCell } from "./cells";
 import { DenseCells, WideCells } from "./StripCells";
-import { type Metric, type Scale, shareOf } from "./scale";
+import type { Metric } from "./scale";
 
 const LABELLED_CELL_PX = 62;
 const WIDE_CELL_PX = 20;
@@ -62,6 +63,25 @@ export function MapStrip({ variable, columns, metric, scale, cursor, onOpen }: P
       {pointed !== null && (
         <span class="map-cursor" style={{ left: `${pointed * share}%`, width: `${share}%` }} />
       )}
+    </div>
+  );
+}
+
+type ScopeProps = Pick<Props, "columns" | "metric"> & { variables: number[] };
+
+/** A scope's row has the faults of its variables, so that folding it hides none. */
+export function ScopeStrip({ variables, columns, metric }: ScopeProps) {
+  const cells = columns.map((column): MapCell => {
+    const faulty = variables.find(
+      (at) => column.problem || (column.marks[at] ?? "absent") !== "absent",
+    );
+    return faulty === undefined
+      ? { kind: "pending", text: "", value: 0 }
+      : cellOf(column, faulty, metric);
+  });
+  return (
+    <div class="map-strip" style={{ "--columns": columns.length }}>
+      <DenseCells cells={cells} shareOf={() => 0} hasText={false} />
     </div>
   );
 }

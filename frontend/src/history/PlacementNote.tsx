@@ -1,11 +1,12 @@
 import { useState } from "preact/hooks";
 import type { Scalars } from "../api/types";
-import { chosenLabel } from "../catalog/scalars";
+import { chosenLabel, isChosenIn } from "../catalog/scalars";
 import { navigate, useSettings } from "../state/location";
 import { Button } from "../ui/Button";
 import { Entry } from "../ui/Entry";
+import { Select } from "../ui/Select";
 
-/** Says how the scalar was put on the saves' axis, and takes the user's correction. */
+/** Chooses the scalar, says how it was put on the saves' axis, and takes the user's correction. */
 export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars }) {
   const { placement } = useSettings("placement");
   const [isOpen, setOpen] = useState(false);
@@ -18,6 +19,13 @@ export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars 
   const isPlaced = scalars.saves.length > 0;
   return (
     <div class="toolbar placement">
+      <Select
+        label="beside"
+        options={scalars.choices}
+        describe={({ label }) => label}
+        isChosen={(choice) => isChosenIn(scalars, choice)}
+        onChange={({ source, tag }) => navigate({ scalar: [source, tag] })}
+      />
       <span class={isPlaced ? "muted" : "doubt"}>
         {chosenLabel(scalars)} {isPlaced ? "is placed" : "is not shown:"} {scalars.placement}.
       </span>
@@ -38,9 +46,9 @@ export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars 
           />
         </span>
       ) : (
-        <button type="button" class="correct" onClick={() => setOpen(true)}>
-          Correct
-        </button>
+        <Button look="link" onClick={() => setOpen(true)}>
+          Correct it
+        </Button>
       )}
       {scalars.problems.map((problem) => (
         <span key={problem} class="doubt">

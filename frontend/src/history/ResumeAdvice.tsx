@@ -24,7 +24,7 @@ export function ResumeAdvice({ run, onFollow }: { run: CheckedRun; onFollow?(): 
       </p>
       {passed_over.length > 0 && (
         <details>
-          <summary>Why not a later save?</summary>
+          <summary>{checkpoint === null ? "Why not?" : "Why not a later save?"}</summary>
           {groups(passed_over, ({ reason }) => reason).map(([reason, saves]) => (
             <p key={reason}>
               <b>{saves.map((save) => save.checkpoint).join(", ")}</b>: {reason}.

@@ -1,6 +1,6 @@
 import { extent, max, range, sum } from "d3-array";
 import type { Histogram, TracePoint } from "../api/types";
-import { valueTicks } from "../charts/scales";
+import { shareOf, valueTicks } from "../charts/scales";
 import { formatNumber } from "../lib/format";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
@@ -9,7 +9,7 @@ import { type Extent, sharedAxis } from "./ridgeAxis";
 
 const MAX_RIDGES = 24;
 const AXIS_PX = 20;
-const LABELS_PX = 84;
+const LABELS_PX = 100;
 const LABEL_LETTERS = 12;
 const LABEL_HEIGHT_PX = 14;
 
@@ -47,8 +47,8 @@ export function Ridges({ points, colour }: { points: TracePoint[]; colour: strin
   const [low = 0, high = 1] = extent(edgesOf(histograms.filter((_, at) => !isOffAxis[at])));
   const width = Math.max(size.width - LABELS_PX, 1);
   const floor = size.height - AXIS_PX;
-  const scaleOf = (from: number, to: number) => (value: number) =>
-    ((value / 2 - from / 2) / (to / 2 - from / 2) || 0) * width;
+  const scaleOf = (low: number, high: number) => (value: number) =>
+    shareOf({ low, high, logarithmic: false }, value) * width;
   const x = scaleOf(low, high);
   const rise = Math.max(0, (floor - 2) * clamp(2 / (points.length + 1), 0.25, 0.7));
   const gap = (floor - 2 - rise) / Math.max(1, points.length - 1);

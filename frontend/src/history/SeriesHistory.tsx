@@ -166,7 +166,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
       </ScanBar>
       <ScopeNote scope={scope} onChange={navigate} />
       <FindingList answer={findings} isNarrowed={describeScope(scope) !== ""} />
-      <MapControls {...{ metrics, metric, role, others, against, base, scalars }}>
+      <MapControls {...{ metrics, metric, role, others, against, base }}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}

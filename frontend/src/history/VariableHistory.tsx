@@ -1,10 +1,10 @@
-import { extent } from "d3-array";
 import { isBusy, useAnswer, useAnswers } from "../api/queries";
 import type { SeriesRef, VariableRef } from "../api/routes";
 import { runColour } from "../catalog/colours";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { useRelatives } from "../catalog/useRelatives";
 import { LineChart } from "../charts/LineChart";
+import { needsLogAxis } from "../charts/scales";
 import { formatInteger, plural } from "../lib/format";
 import { ScanBar } from "../scans/ScanBar";
 import { Link } from "../state/Link";
@@ -61,11 +61,7 @@ export function VariableHistory({ series, variable }: Props) {
       ...traceLine([own, ...theirs][position]?.result?.points ?? [], statistic, byStep),
     }))
     .filter(({ x }) => x.length > 0);
-  const [low = 0, high = 0] = extent(
-    lines.flatMap(({ y }) => y),
-    (value) => value,
-  );
-  const logarithmic = low > 0 && high / low > 1000;
+  const logarithmic = needsLogAxis(lines);
   const failed = [series, ...others].flatMap(({ run }, position) => {
     const answer = [own, ...theirs][position];
     const saves = answer?.result?.unreadable.length ?? 0;
@@ -112,7 +108,7 @@ export function VariableHistory({ series, variable }: Props) {
           <span class="muted clip">
             {logarithmic && "log scale. "}
             {others.length < candidates.length &&
-              `Looked in ${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter to choose`}
+              `${others.length + 1} of ${formatInteger(candidates.length + 1)} runs; filter for others`}
           </span>
         </figcaption>
         <ScanBar subject="Adding the other runs" of={theirs} />

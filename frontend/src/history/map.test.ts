@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import type { HistoryColumn, Num, TracePoint } from "../api/types";
+import { shareOf } from "../charts/scales";
 import { cellOf, groupAdjacent } from "./cells";
-import { scaleFor, shareOf } from "./scale";
+import { scaleFor } from "./scale";
 import { positionOfStep } from "./stepAxis";
 import { traceLine } from "./traces";
 

@@ -1,8 +1,10 @@
 /** The colours of the history map. */
+
 import { quantileSorted } from "d3-array";
 import type { History } from "../api/types";
+import type { Scale } from "../charts/scales";
 import { formatNumber, formatPercent } from "../lib/format";
-import { clamp, finite } from "../lib/numbers";
+import { finite } from "../lib/numbers";
 
 export type Metric = History["metric"];
 
@@ -15,16 +17,10 @@ export const isChange = (metric: Metric) => metric !== "norm" && metric !== "zer
 export const formatMetric = (metric: Metric, value: number | string) =>
   metric === "norm" ? formatNumber(value, 3) : formatPercent(value);
 
-export interface Scale {
-  low: number;
-  high: number;
-  logarithmic: boolean;
-}
-
 /** Null while there is nothing to colour. */
 export function scaleFor({ columns }: Pick<History, "columns">, metric: Metric): Scale | null {
   const positive = Float64Array.from(
-    columns.flatMap(({ values }) => values ?? []),
+    columns.flatMap(({ values, marks }) => values?.filter((_, at) => !marks[at]) ?? []),
     (value) => finite(value) ?? 0,
   )
     .filter((value) => value > 0)
@@ -34,9 +30,4 @@ export function scaleFor({ columns }: Pick<History, "columns">, metric: Metric):
   if (metric === "zeros") return { low: 0, high: at(1), logarithmic: false };
   const high = isChange(metric) ? Math.min(at(1 - TAIL), LARGEST_CHANGE) : at(1 - TAIL);
   return { low: Math.min(at(TAIL), high / 2), high, logarithmic: true };
-}
-
-export function shareOf({ low, high, logarithmic }: Scale, value: number): number {
-  const transform = logarithmic ? Math.log : Number;
-  return clamp((transform(value) - transform(low)) / (transform(high) - transform(low)), 0, 1);
 }

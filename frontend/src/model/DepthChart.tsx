@@ -1,7 +1,7 @@
-import { extent } from "d3-array";
 import type { FigureChoice, Grid } from "../api/types";
 import { PALETTE_SIZE, paletteColour } from "../catalog/colours";
 import { LineChart } from "../charts/LineChart";
+import { needsLogAxis } from "../charts/scales";
 import { finite } from "../lib/numbers";
 import { magnitude } from "./cells";
 
@@ -37,11 +37,7 @@ export function DepthChart({ grid, figure, isNamed }: Props) {
   const lines = all
     .filter((line) => leading.includes(line))
     .map(({ label, x, y }, position) => ({ label, x, y, colour: paletteColour(position) }));
-  const [low = 0, high = 0] = extent(
-    lines.flatMap(({ y }) => y),
-    (value) => value,
-  );
-  const logarithmic = low > 0 && high / low > 1000;
+  const logarithmic = needsLogAxis(lines);
   return (
     <figure class="depth-chart">
       <figcaption class="muted">

@@ -1,11 +1,13 @@
 import { max } from "d3-array";
 import { useMemo } from "preact/hooks";
 import type { Grid, GridCell, GridColumn, GridRow } from "../api/types";
+import type { Scale } from "../charts/scales";
 import { useSize } from "../lib/hooks";
 import { clamp } from "../lib/numbers";
+import { Badge } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { useGridFocus } from "../ui/useGridFocus";
-import { describeCell, formatFigure, lookOf, type Scale, signOf, type Unit } from "./cells";
+import { describeCell, faultsOf, formatFigure, lookOf, signOf, type Unit } from "./cells";
 
 const CHAR_PX = 6.4;
 const WIDEST_CELL_PX = 76;
@@ -29,11 +31,35 @@ interface Props {
   onPoint(text: string | null): void;
 }
 
+/** As in any cell, a fault takes the place of the figure. */
+function RowTotal({
+  total,
+  unit,
+  onPoint,
+}: Pick<Props, "unit" | "onPoint"> & Pick<GridRow, "total">) {
+  const [fault] = faultsOf(total);
+  const text = `All: ${describeCell(total, unit)}`;
+  return (
+    <div
+      role="gridcell"
+      class="row-total"
+      aria-description={text}
+      onPointerEnter={() => onPoint(text)}
+    >
+      {fault ? (
+        <Badge tone={fault.tone}>{fault.short}</Badge>
+      ) : (
+        signOf(total) + formatFigure(total.value, unit)
+      )}
+    </div>
+  );
+}
+
 /** Components down and layers across. */
 export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint }: Props) {
   const { family, columns, rows } = grid;
   const [frame, { width }] = useSize();
-  const { move, setAt, tabIndexOf } = useGridFocus(rows.length, columns.length);
+  const { move, cellProps } = useGridFocus(rows.length, columns.length);
   const looks = useMemo(
     () => rows.map(({ cells }) => cells.map((cell) => cell && lookOf(cell, unit, scale))),
     [rows, unit, scale],
@@ -92,25 +118,13 @@ export function LayerGrid({ grid, noun, unit, scale, labelChars, onOpen, onPoint
                 class={`map-cell ${look?.kind ?? "none"}`}
                 style={look?.style}
                 aria-description={text}
-                tabIndex={tabIndexOf(r, c)}
-                onClick={open}
-                onKeyDown={({ key }) => key === "Enter" && open()}
-                onPointerEnter={() => onPoint(text)}
-                onFocus={() => {
-                  setAt([r, c]);
-                  onPoint(text);
-                }}
+                {...cellProps(r, c, open, () => onPoint(text))}
               >
                 {look && (isLegible ? look.text : <span class="hidden">{look.text}</span>)}
               </div>
             );
           })}
-          {!hasText && (
-            <div role="gridcell" class="row-total">
-              {signOf(row.total)}
-              {formatFigure(row.total.value, unit)}
-            </div>
-          )}
+          {!hasText && <RowTotal total={row.total} {...{ unit, onPoint }} />}
         </div>
       ))}
     </div>

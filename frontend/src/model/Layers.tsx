@@ -1,21 +1,14 @@
 import { max } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
 import type { FigureChoice, Grid, GridCell, Overview } from "../api/types";
-import { Ramp } from "../charts/Ramp";
+import { MapLegend } from "../charts/MapLegend";
+import type { Scale } from "../charts/scales";
 import { createStore, type Store, useStore } from "../lib/store";
 import { navigate } from "../state/location";
 import { showVariable } from "../state/moves";
 import type { Change } from "../state/settings";
 import { Button } from "../ui/Button";
-import {
-  colourOf,
-  faultsOf,
-  formatFigure,
-  magnitude,
-  type Scale,
-  scaleFor,
-  type Unit,
-} from "./cells";
+import { colourOf, faultsOf, figureOf, formatFigure, scaleFor, type Unit } from "./cells";
 import { DepthChart } from "./DepthChart";
 import { LayerGrid, type Spot } from "./LayerGrid";
 import { ScopeList } from "./ScopeList";
@@ -35,33 +28,18 @@ interface LegendProps {
 }
 
 function Legend({ grids, unit, scale, pointed }: LegendProps) {
-  const text = useStore(pointed);
-  const faults = useMemo(() => {
-    const all = grids.flatMap(({ rows }) => rows.flatMap(({ total }) => faultsOf(total)));
-    return [...new Map(all.map((fault) => [fault.text, fault])).values()];
-  }, [grids]);
+  const faults = grids.flatMap(({ rows }) => rows.flatMap(({ total }) => faultsOf(total)));
+  const looks = new Map(faults.map(({ text, look }) => [text, look]));
   return (
-    <div class="model-legend">
-      <div class="legend">
-        {scale && (
-          <span class="legend-entry">
-            {formatFigure(scale.low, unit)}
-            <Ramp colourAt={(share) => colourOf(share, unit)} />
-            {formatFigure(scale.high, unit)}
-            {scale.logarithmic && " (log)"}
-          </span>
-        )}
-        {faults.map(({ text, look }) => (
-          <span key={text} class="legend-entry">
-            <span class={`map-cell swatch ${look}`} />
-            {text}
-          </span>
-        ))}
-      </div>
-      <output class={text ? "clip" : "clip muted"} aria-label="Cell">
-        {text ?? `${unit === "share" ? "Per cent. " : ""}A cell opens what it stands for.`}
-      </output>
-    </div>
+    <MapLegend
+      scale={scale}
+      endText={(end) => formatFigure(figureOf(end, unit), unit)}
+      colourAt={(share) => colourOf(share, unit)}
+      swatches={[...looks].map(([text, look]) => [look, text])}
+      pointed={useStore(pointed)}
+    >
+      {unit === "share" && "Per cent. "}Click a cell to open it
+    </MapLegend>
   );
 }
 
@@ -111,7 +89,7 @@ export function Layers({ overview: { grids, scopes }, experts, figure }: Props) 
           title={grids.length > 0 ? "Outside the layers" : "By scope"}
           lines={scopes}
           unit={unit}
-          gridHigh={scale ? magnitude(scale.high, unit) : 0}
+          gridHigh={scale?.high ?? 0}
           to={({ cell, scope }) => opening(cell, scope)}
         />
       )}

@@ -39,8 +39,8 @@ export function ScopeList({ title, lines, unit, gridHigh, to }: Props) {
               )}
             </span>
             <span class="scope-figure">
-              {faultsOf(line.cell).map(({ counted, look }) => (
-                <Badge key={counted} tone={look === "nan" ? "error" : "warning"}>
+              {faultsOf(line.cell).map(({ counted, tone }) => (
+                <Badge key={counted} tone={tone}>
                   {counted}
                 </Badge>
               ))}

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { Grid, GridCell } from "../api/types";
-import { describeCell, lookOf, scaleFor } from "./cells";
+import { shareOf } from "../charts/scales";
+import { describeCell, lookOf, magnitude, scaleFor } from "./cells";
 
 const gridOf = (...cells: GridCell[]): Grid[] => [
   { family: "h.N", columns: [], rows: [{ component: "c", cells, total: { value: 1, count: 1 } }] },
@@ -9,12 +10,14 @@ const plain = (value: number): GridCell => ({ value, count: 1 });
 
 test("nearly equal values get nearly equal colours", () => {
   const scale = scaleFor(gridOf(plain(1), plain(1.01)), "share");
-  expect((scale?.shareOf(1.01) ?? 1) - (scale?.shareOf(1) ?? 0)).toBeLessThan(0.05);
+  expect(scale && shareOf(scale, 1.01) - shareOf(scale, 1)).toBeLessThan(0.05);
 });
 
 test("the lowest cosine is the brightest", () => {
   const scale = scaleFor(gridOf(plain(0.999), plain(0.5), plain(1)), "cosine");
-  expect([scale?.shareOf(0.999), scale?.shareOf(0.5)]).toEqual([0, 1]);
+  expect([0.999, 0.5].map((one) => scale && shareOf(scale, magnitude(one, "cosine")))).toEqual([
+    0, 1,
+  ]);
   expect(lookOf(plain(1), "cosine", scale).kind).toBe("zero");
 });
 

@@ -1,8 +1,10 @@
 /** The text and colour of a grid's cells. */
+
 import { extent } from "d3-array";
 import { format } from "d3-format";
 import { interpolateViridis } from "d3-scale-chromatic";
 import type { FigureChoice, Grid, GridCell, Num } from "../api/types";
+import { type Scale, scaleBetween, shareOf } from "../charts/scales";
 import { viridisStyle } from "../charts/viridis";
 import {
   formatCosine,
@@ -12,7 +14,8 @@ import {
   formatNumber,
   formatPercent,
 } from "../lib/format";
-import { clamp, finite } from "../lib/numbers";
+import { finite } from "../lib/numbers";
+import type { Tone } from "../ui/Badge";
 
 export type Unit = FigureChoice["unit"];
 
@@ -54,7 +57,8 @@ export const faultsOf = ({ marks, count }: GridCell) =>
   Object.entries(marks ?? {}).map(([mark, marked]) => {
     const [text = mark, short = mark, look = ""] = MARKS[mark] ?? [];
     const share = marked === count ? "" : `${formatInteger(marked)} of ${formatInteger(count)} `;
-    return { text, short, look, counted: `${share}${text}` };
+    const tone: Tone = mark === "nan" || mark === "unreadable" ? "error" : "warning";
+    return { text, short, look, tone, counted: `${share}${text}` };
   });
 
 export function describeCell(cell: GridCell, unit: Unit): string {
@@ -66,14 +70,6 @@ export function describeCell(cell: GridCell, unit: Unit): string {
   ].join(", ");
 }
 
-export interface Scale {
-  low: number;
-  high: number;
-  logarithmic: boolean;
-  /** The value's place among the colours, from 0 to 1. */
-  shareOf(value: number): number;
-}
-
 /** Some figures fall as the change grows. Each has a function to the change, and its inverse. */
 const FALLING: { [U in Unit]?: Record<"toChange" | "toFigure", (value: number) => number> } = {
   cosine: { toChange: (cosine) => 1 - cosine, toFigure: (change) => 1 - change },
@@ -83,7 +79,9 @@ const FALLING: { [U in Unit]?: Record<"toChange" | "toFigure", (value: number) =
 /** What is coloured and ranked, so that yellow always means more change. */
 export const magnitude = (value: number, unit: Unit) => FALLING[unit]?.toChange(value) ?? value;
 
-/** One scale for all the grids, so that an encoder can be read against its decoder. */
+export const figureOf = (change: number, unit: Unit) => FALLING[unit]?.toFigure(change) ?? change;
+
+/** One scale of magnitudes for all the grids, so that an encoder can be read against its decoder. */
 export function scaleFor(grids: Grid[], unit: Unit): Scale | null {
   const values = grids
     .flatMap(({ rows }) => rows.flatMap(({ cells }) => cells))
@@ -92,16 +90,7 @@ export function scaleFor(grids: Grid[], unit: Unit): Scale | null {
   const [least, most] = extent(values.filter((value) => value > 0));
   if (least === undefined) return null;
   const widening = Math.sqrt(Math.max(1, LEAST_RATIO / (most / least)));
-  const [low, high] = [least / widening, most * widening];
-  const logarithmic = high / low > LOGARITHMIC_RATIO;
-  const warp = logarithmic ? Math.log : Number;
-  return {
-    low: FALLING[unit]?.toFigure(low) ?? low,
-    high: FALLING[unit]?.toFigure(high) ?? high,
-    logarithmic,
-    shareOf: (value) =>
-      clamp((warp(magnitude(value, unit)) - warp(low)) / (warp(high) - warp(low)), 0, 1),
-  };
+  return scaleBetween(least / widening, most * widening, LOGARITHMIC_RATIO);
 }
 
 /** The darkest part of viridis is left out, as it would draw the eye to the smallest values. */
@@ -121,7 +110,7 @@ export function lookOf(cell: GridCell, unit: Unit, scale: Scale | null) {
   const value = Number(cell.value);
   if (magnitude(value, unit) === 0)
     return { kind: "zero", text: String(value).replace("Infinity", "∞") };
-  const share = scale?.shareOf(value) ?? 1;
+  const share = scale ? shareOf(scale, magnitude(value, unit)) : 1;
   const style =
     unit === "size"
       ? { background: colourOf(share, unit), color: "var(--text)" }

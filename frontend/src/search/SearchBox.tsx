@@ -14,7 +14,7 @@ export function SearchBox({ setting, label, error }: Props) {
         type="search"
         aria-label={label}
         aria-invalid={error !== null}
-        placeholder={setting === "run_filter" ? label : `${label} (text or /regex/)`}
+        placeholder={label}
         title="Words that must all occur, or a /regular expression/"
         spellcheck={false}
         value={text}

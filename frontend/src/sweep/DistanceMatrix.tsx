@@ -1,13 +1,18 @@
 import { extent } from "d3-array";
+import { useState } from "preact/hooks";
 import type { DistanceMatrix as Matrix, SweepRow } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { inRun } from "../catalog/runs";
+import { MapLegend } from "../charts/MapLegend";
+import { type Scale, scaleBetween, shareOf } from "../charts/scales";
 import { viridisStyle } from "../charts/viridis";
 import { formatNumber, formatPercent } from "../lib/format";
 import { clamp } from "../lib/numbers";
+import { createStore, type Store, useStore } from "../lib/store";
 import { navigate } from "../state/location";
 import { compare } from "../state/moves";
 import { Dot } from "../ui/Badge";
+import { Name } from "../ui/Name";
 import { useGridFocus } from "../ui/useGridFocus";
 import { refOf } from "./RunTable";
 
@@ -16,30 +21,34 @@ const [LEAST_CELL_PX, WIDEST_CELL_PX, TEXT_FROM_PX] = [13, 56, 34];
 const LOGARITHMIC_RATIO = 20;
 
 /** The colours span the distances among the runs that are not far, and saturate for the others. */
-function shading(distances: number[][], members: SweepRow[]) {
+function scaleFor(distances: number[][], members: SweepRow[]): Scale {
   const near = (_: unknown, at: number) => !members[at]?.is_far;
   const among = distances.filter(near).flatMap((row) => row.filter(near));
   const [least = 1, most = 1] = extent(among.filter((value) => value > 0));
   const high = members.some(({ is_far }) => is_far) ? most * 1.4 : most;
-  const isLog = most / least > LOGARITHMIC_RATIO;
-  return (value: number) => {
-    const share = clamp(
-      isLog ? Math.log(value / least) / Math.log(high / least) : value / high,
-      0,
-      1,
-    );
-    return viridisStyle(share);
-  };
+  const { logarithmic } = scaleBetween(least, most, LOGARITHMIC_RATIO);
+  return { low: logarithmic ? least : 0, high, logarithmic };
 }
+
+const Legend = ({ scale, pointed }: { scale: Scale; pointed: Store<string | null> }) => (
+  <MapLegend
+    scale={scale}
+    endText={(end, isHigh) => `${isHigh ? "≥ " : ""}${formatNumber(end, 2)}`}
+    pointed={useStore(pointed)}
+  >
+    Click a cell to open that pair
+  </MapLegend>
+);
 
 /** The distance between each two runs. A cell opens that pair. */
 export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRow[] }) {
   const members = matrix.rows.map((at) => rows[at] as SweepRow);
   const count = members.length;
-  const { move, setAt, tabIndexOf } = useGridFocus(count, count, 1);
+  const { move, cellProps } = useGridFocus(count, count, 1);
+  const [pointed] = useState(() => createStore<string | null>(null));
   if (count < 2) return <p class="muted">No two of these can be measured against each other.</p>;
   const distances = matrix.distances.map((row) => row.map(Number));
-  const shade = shading(distances, members);
+  const scale = scaleFor(distances, members);
   const cellPx = clamp(Math.floor(SIDE_PX / count), LEAST_CELL_PX, WIDEST_CELL_PX);
   const nameOf = ({ run, checkpoint }: SweepRow) =>
     rows.filter((row) => row.run === run).length > 1 ? inRun(run, checkpoint) : run;
@@ -47,7 +56,7 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
   return (
     <figure class="distances">
       <figcaption>
-        <b>Distance between the weights</b> ‖B − A‖; a cell opens that pair
+        <b>Distance between the weights</b> ‖B − A‖
       </figcaption>
       <div
         role="grid"
@@ -55,6 +64,7 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
         class={cellPx < TEXT_FROM_PX ? "dense" : undefined}
         style={{ "--cell": `${cellPx}px`, "--count": count }}
         onKeyDown={move}
+        onPointerLeave={() => pointed.set(null)}
       >
         <div role="row">
           <div role="columnheader">
@@ -69,9 +79,9 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
         </div>
         {members.map((a, r) => (
           <div key={r} role="row">
-            <div role="rowheader" title={nameOf(a)}>
+            <div role="rowheader">
               <Dot colour={runColour(a.run)} />
-              <span class="clip">{nameOf(a)}</span>
+              <Name text={nameOf(a)} />
             </div>
             {members.map((b, c) => {
               const value = distances[r]?.[c] ?? 0;
@@ -82,12 +92,9 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
                   key={c}
                   role="gridcell"
                   class={r === c ? "own" : undefined}
-                  style={r === c ? undefined : shade(value)}
+                  style={r === c ? undefined : viridisStyle(shareOf(scale, value))}
                   title={text}
-                  tabIndex={tabIndexOf(r, c)}
-                  onClick={open}
-                  onKeyDown={({ key }) => key === "Enter" && open()}
-                  onFocus={() => setAt([r, c])}
+                  {...cellProps(r, c, open, () => pointed.set(text))}
                 >
                   <span class={r === c || cellPx < TEXT_FROM_PX ? "hidden" : undefined}>
                     {formatNumber(value, 2)}
@@ -98,6 +105,7 @@ export function DistanceMatrix({ matrix, rows }: { matrix: Matrix; rows: SweepRo
           </div>
         ))}
       </div>
+      <Legend {...{ scale, pointed }} />
       {matrix.shared < matrix.largest && (
         <p class="muted">
           Measured on the {formatPercent(matrix.shared / matrix.largest)} of the weights that all

@@ -2,6 +2,7 @@ import { extent, sum } from "d3-array";
 import type { PathPoint, Paths, SweepRow } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { placeLabels, type Spot } from "../charts/labels";
+import { PointLabels } from "../charts/PointLabels";
 import { formatInteger, formatPercent } from "../lib/format";
 import { type Size, useSize } from "../lib/hooks";
 import { navigate } from "../state/location";
@@ -33,7 +34,7 @@ export function PathMap({ paths, rows }: { paths: Paths; rows: SweepRow[] }) {
   const ends = paths.runs.flatMap(({ run, points, leaves }, row) =>
     points
       .slice(-1)
-      .map((end) => ({ row, at: locate(end), text: leaves ? `${run} (leaves)` : run })),
+      .map((end) => ({ row, at: locate(end), text: leaves ? `${run} (then off the map)` : run })),
   );
   const labels = placeLabels(ends, points.map(locate), size);
   const gaps = paths.runs.filter(({ gap }) => gap !== null);
@@ -68,11 +69,7 @@ export function PathMap({ paths, rows }: { paths: Paths; rows: SweepRow[] }) {
               ))}
             </g>
           ))}
-          {labels.map(({ row, text, left, top, height }) => (
-            <text key={row} x={left} y={top + height - 2.5}>
-              {text}
-            </text>
-          ))}
+          <PointLabels labels={labels} />
         </svg>
       </div>
       {gaps.length > 0 && (

@@ -31,7 +31,10 @@ export function Name({ text, title = text, sharedEnd }: Props) {
       <span class="name clip" aria-hidden="true">
         <bdi dir="ltr">{part(0, -sharedEnd)}</bdi>
       </span>
-      <span class="shared clip" aria-hidden="true">
+      <span
+        class={sharedEnd + kept - characters.length > 2 ? "shared clip" : undefined}
+        aria-hidden="true"
+      >
         {part(-sharedEnd, kept)}
       </span>
       <span aria-hidden="true">{part(kept)}</span>

@@ -23,6 +23,15 @@ export function useGridFocus(rows: number, columns: number, firstColumn = 0) {
     const cell = line?.children[1 + clamp(column + across, 0, columns - 1)];
     if (cell instanceof HTMLElement) cell.focus();
   };
-  const tabIndexOf = (r: number, c: number) => (r === row && c === column ? 0 : -1);
-  return { move, setAt, tabIndexOf };
+  const cellProps = (r: number, c: number, open: () => void, point: () => void) => ({
+    tabIndex: r === row && c === column ? 0 : -1,
+    onClick: open,
+    onKeyDown: ({ key }: KeyboardEvent) => key === "Enter" && open(),
+    onFocus() {
+      setAt([r, c]);
+      point();
+    },
+    onPointerEnter: point,
+  });
+  return { move, cellProps };
 }

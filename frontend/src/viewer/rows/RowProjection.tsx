@@ -2,6 +2,7 @@ import { extent, sort } from "d3-array";
 import type { RowPoint, RowReport } from "../../api/types";
 import { paletteColour } from "../../catalog/colours";
 import { placeLabels, type Spot } from "../../charts/labels";
+import { PointLabels } from "../../charts/PointLabels";
 import { formatPercent, plural } from "../../lib/format";
 import { type Size, useSize } from "../../lib/hooks";
 import { navigate } from "../../state/location";
@@ -75,11 +76,7 @@ export function RowProjection({ report, noun, toRow }: Props) {
               {isPair && <circle cx={at[0]} cy={at[1]} r="2.5" fill={colourB} />}
             </g>
           ))}
-          {labels.map(({ row, text, left, top, height }) => (
-            <text key={row} x={left} y={top + height - 2.5}>
-              {text}
-            </text>
-          ))}
+          <PointLabels labels={labels} />
         </svg>
       </div>
       <div class="legend">
