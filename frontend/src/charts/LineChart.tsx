@@ -20,6 +20,8 @@ export interface Line {
   y: (number | null)[];
   /** The values of `x` at which there is NaN or Inf. */
   alarms?: number[];
+  /** What the line leaves out, for its legend. */
+  fault?: { text: string; title?: string } | null;
 }
 
 interface Props {
@@ -77,7 +79,7 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
   const [pointed, setPointed] = useState<(number | null)[] | null>(null);
 
   useLayoutEffect(() => {
-    if (!container.current || width === 0 || lines.length === 0) return;
+    if (!container.current || width === 0 || lines.every(({ x }) => x.length === 0)) return;
     const series = lines.map(({ colour, x }, position) => ({
       stroke: themeValue(colour),
       width: 1.75,
@@ -145,8 +147,10 @@ export function LineChart({ label, xLabel, logarithmic, wholeX, onPick, ...props
               />
             </svg>
             <Name text={line.label} sharedEnd={endings.get(line.label)} />
-            {line.alarms?.[0] !== undefined && (
-              <Badge tone="error">NaN or Inf from {formatNumber(line.alarms[0], 9)}</Badge>
+            {line.fault && (
+              <Badge tone="error" title={line.fault.title}>
+                {line.fault.text}
+              </Badge>
             )}
             {ys[position] != null && <b>{formatNumber(ys[position])}</b>}
           </span>

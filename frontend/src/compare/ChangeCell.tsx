@@ -35,7 +35,7 @@ function ChangeBar({ relative }: { relative: Num }) {
 
 function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
   return (
-    rows.some(hasNonFinite) && (
+    rows.some((row) => hasNonFinite(row) || (row.status === null && row.sample?.non_finite)) && (
       <Badge tone="error" title="Positions that hold NaN or Inf are left out of the figures">
         NaN
       </Badge>
@@ -43,18 +43,22 @@ function NonFiniteBadge({ rows }: { rows: PairRow[] }) {
   );
 }
 
+const SampledBadge = () => (
+  <Badge title="Only a few thousand values of a variable were read">sampled</Badge>
+);
+
 const NotRead = () => <span class="muted">not read yet</span>;
 
-function SampleCell({ sample: { changed, rel_l2, non_finite } }: { sample: Figures }) {
+function SampleCell({ row }: { row: PairRow }) {
   return (
     <>
-      <Badge title="Only a few thousand of its values were read">sampled</Badge>
-      {changed ? (
-        <span>≈ {formatPercent(rel_l2)}</span>
+      <SampledBadge />
+      {row.sample?.changed ? (
+        <span>≈ {formatPercent(row.sample.rel_l2)}</span>
       ) : (
         <span class="muted clip">no change seen</span>
       )}
-      {Boolean(non_finite) && <Badge tone="error">NaN</Badge>}
+      <NonFiniteBadge rows={[row]} />
     </>
   );
 }
@@ -62,7 +66,7 @@ function SampleCell({ sample: { changed, rel_l2, non_finite } }: { sample: Figur
 export function ChangeCell({ row }: { row: PairRow | undefined }) {
   if (!row) return null;
   const { a, b, status, rel_l2, note, hint } = row;
-  if (status === null) return row.sample ? <SampleCell sample={row.sample} /> : <NotRead />;
+  if (status === null) return row.sample ? <SampleCell row={row} /> : <NotRead />;
   const relative = status === "identical" ? null : rel_l2;
   const hasShapes = status === "shape" || !a || !b;
   const shapes = [row.view_a ?? a, row.view_b ?? b]
@@ -85,18 +89,50 @@ export function ChangeCell({ row }: { row: PairRow | undefined }) {
   );
 }
 
-export function ScopeChangeCell({ rows, figures }: { rows: PairRow[]; figures?: Figures }) {
-  const statuses = new Set(rows.map(({ status }) => status));
-  if (statuses.has(null)) return <NotRead />;
-  const [only] = statuses;
-  const relative = figures?.rel_l2 ?? null;
-  if (only && statuses.size === 1 && only !== "changed") return <StatusBadge status={only} />;
-  const unmeasured = rows.filter(({ size }) => size === null).length;
+/** What a figure for all of `rows` does not cover. */
+export function Caveats({ rows }: { rows: PairRow[] }) {
+  const unreadable = rows.filter(({ status }) => status === "unreadable").length;
+  const leftOut = rows.filter(({ status, size }) => status && size === null).length - unreadable;
   return (
     <>
-      {relative !== null && <ChangeBar relative={relative} />}
       <NonFiniteBadge rows={rows} />
-      {unmeasured > 0 && <span class="muted clip">{formatInteger(unmeasured)} left out</span>}
+      {unreadable > 0 && <Badge tone="error">{formatInteger(unreadable)} unreadable</Badge>}
+      {leftOut > 0 && (
+        <span
+          class="muted clip"
+          title="Variables without a figure, such as those without a partner of their shape"
+        >
+          {formatInteger(leftOut)} left out
+        </span>
+      )}
+    </>
+  );
+}
+
+export function ScopeChangeCell({ rows, figures }: { rows: PairRow[]; figures?: Figures }) {
+  const statuses = new Set(rows.map(({ status }) => status));
+  const [only] = statuses;
+  if (only && statuses.size === 1 && only !== "changed") return <StatusBadge status={only} />;
+  const isUnread = rows.some(({ status, sample }) => !status && !sample);
+  const changed = rows.filter((row) =>
+    row.status ? row.status === "changed" : row.sample?.changed,
+  ).length;
+  const summary = () => {
+    if (isUnread) return <NotRead />;
+    if (figures?.rel_l2 != null && !statuses.has(null))
+      return <ChangeBar relative={figures.rel_l2} />;
+    // A scope has no figure until the whole comparison is done.
+    return (
+      <>
+        {statuses.has(null) && <SampledBadge />}
+        {changed > 0 && <span class="clip">{formatInteger(changed)} changed</span>}
+      </>
+    );
+  };
+  return (
+    <>
+      {summary()}
+      <Caveats rows={rows} />
     </>
   );
 }

@@ -1,11 +1,9 @@
 import { greatest } from "d3-array";
-import { useMemo, useState } from "preact/hooks";
-import { download } from "../api/download";
+import { useMemo } from "preact/hooks";
 import { isHeld } from "../api/queries";
 import type { CheckpointRef } from "../api/types";
 import { ViewBar } from "../app/ViewBar";
 import { useRuns } from "../catalog/context";
-import { findCheckpoint } from "../catalog/runs";
 import { DerivedBar } from "../derived/DerivedBar";
 import { isDequantized } from "../derived/recipes";
 import { useDerived } from "../derived/useDerived";
@@ -15,23 +13,22 @@ import { SettingsTable } from "../model/SettingsTable";
 import { ScanBar } from "../scans/ScanBar";
 import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
 import { Link } from "../state/Link";
-import { currentSettings, navigate, useSettings } from "../state/location";
+import { navigate, useSettings } from "../state/location";
 import { ShowSwitch } from "../sweep/ShowSwitch";
 import { RoleFilter } from "../table/RoleFilter";
-import { Action } from "../ui/Action";
-import { Button } from "../ui/Button";
 import { Notice } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Split } from "../ui/Split";
+import { Verdict } from "../ui/Verdict";
 import { Letter } from "./Letter";
 import { LineDetail } from "./LineDetail";
 import { columnTitles, LineupBar } from "./LineupBar";
 import { activeColumn } from "./lineup";
 import { NoComparison } from "./NoComparison";
-import { OptionsDialog } from "./OptionsDialog";
 import { PairTable } from "./PairTable";
 import { defaultPairRank, findLine, LINE_NAMING, type Line } from "./pairs";
-import { compareRequest, OPTION_KEYS, requestOptions } from "./request";
+import { compareRequest, OPTION_KEYS } from "./request";
+import { TableActions } from "./TableActions";
 import { useLines } from "./useLines";
 import "./compare.css";
 
@@ -39,7 +36,6 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const runs = useRuns();
   const settings = useSettings("variable", "named_in", "column");
   const options = useSettings("role", ...OPTION_KEYS);
-  const [showsOptions, setShowsOptions] = useState(false);
   const column = activeColumn(wanted, settings.column);
   const derived = useDerived(wanted);
   const sides = derived.refs ?? [];
@@ -58,35 +54,19 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
   const showsModel = useShowsModel() && lines.length > 1;
   const selected = showsModel ? null : (named ?? fallback ?? null);
 
-  const { infer, overlap, rtol, atol, pairs, renames } = options;
-  const setOptions = [!infer, overlap, rtol, atol, ...pairs, ...renames].filter(Boolean).length;
-  const save = (format: string) => () => {
-    const { search, status: status_filter } = currentSettings();
-    const compared = wanted
-      .slice(1)
-      .map((ref) => [ref.run, ref.checkpoint, findCheckpoint(runs, ref)?.version ?? ""]);
-    const request = {
-      ...sides[0],
-      derive_b: sides.slice(1).map(({ derive }) => derive ?? ""),
-      ...requestOptions(options),
-      compared,
-      column,
-      search,
-      status_filter,
-    };
-    return download("comparison_file", { ...request, format }, runs, `comparison.${format}`);
-  };
-
-  const [, lead, rest] = comparison?.verdict?.match(/^(.*?\.)( .*)?$/s) ?? [];
+  const waiting = answer?.error
+    ? "No comparison"
+    : isHeld(answer)
+      ? "Not compared yet"
+      : "Comparing…";
   const table = answer && (
     <>
-      <h2 class={isStale && comparison ? "verdict stale" : "verdict"} aria-live="polite">
-        {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}{" "}
-        {lead ??
-          comparison?.quick_look ??
-          (answer.error ? "No comparison" : isHeld(answer) ? "Not compared yet" : "Comparing…")}
-        <span class="verdict-rest">{rest}</span>
-      </h2>
+      <Verdict
+        text={comparison?.verdict ?? comparison?.quick_look ?? waiting}
+        isStale={isStale && !!comparison}
+      >
+        {lineup.length > 2 && <Letter position={column + 1} count={lineup.length} />}
+      </Verdict>
       <ScanBar subject="Comparing every value" of={answers} hasQuickLook>
         <ScopeForm scope={{ within: options.within }} onChange={navigate} />
       </ScanBar>
@@ -99,27 +79,18 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
           {message}
         </p>
       ))}
-      <div class="toolbar">
-        <ShowSwitch lineup={wanted} value="variables" />
-        <RoleFilter value={options.role} />
-        <Button onClick={() => setShowsOptions(true)}>
-          Options{setOptions > 0 && ` (${setOptions})`}
-        </Button>
-        <span class="actions">
-          <Action label="CSV" name="Export the table as CSV" run={save("csv")} />
-          <Action label="JSON" name="Export the table as JSON" run={save("json")} />
-        </span>
-      </div>
-      {results.some(Boolean) ? (
-        <PairTable
-          {...{ lines, results, column, selected }}
-          showsNoise={sides.some(isDequantized)}
-          titles={columnTitles(runs, lineup.slice(1))}
-          failures={answers.map(({ error }) => error?.message ?? null)}
-        />
-      ) : (
-        <NoComparison answer={answer} />
-      )}
+      <PairTable
+        {...{ lines, results, answers, column, selected }}
+        showsNoise={sides.some(isDequantized)}
+        titles={columnTitles(runs, lineup.slice(1))}
+        filters={
+          <>
+            <ShowSwitch lineup={wanted} value="variables" />
+            <RoleFilter value={options.role} />
+          </>
+        }
+        actions={<TableActions {...{ sides, column, options, answer }} />}
+      />
     </>
   );
 
@@ -182,13 +153,6 @@ export function CompareView({ lineup: wanted }: { lineup: CheckpointRef[] }) {
           )
         )}
       </div>
-      {showsOptions && (
-        <OptionsDialog
-          table={answer?.result ?? null}
-          error={answer?.error ?? null}
-          onClose={() => setShowsOptions(false)}
-        />
-      )}
     </>
   );
 }

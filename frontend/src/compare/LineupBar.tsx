@@ -6,7 +6,7 @@ import { useRelatives } from "../catalog/useRelatives";
 import { formatInteger } from "../lib/format";
 import { sharedEndings } from "../lib/names";
 import { currentSettings, navigate } from "../state/location";
-import { RESET_VIEWER } from "../state/moves";
+import { RESET_VIEWER, toPair } from "../state/moves";
 import { Button } from "../ui/Button";
 import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
@@ -36,6 +36,7 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
   const relatives = useRelatives(a).result?.runs ?? [];
   if (!a) return null;
   const everyRun = newestOfEach(found, a, relatives);
+  const isEveryRun = `${everyRun.map(toPair)}` === `${lineup.map(toPair)}`;
   const endings = sharedEndings(lineup.map((ref) => describeCheckpoint(runs, ref)));
   const entry = (ref: CheckpointRef, position: number) => (
     <>
@@ -77,7 +78,7 @@ export function LineupBar({ lineup, column }: { lineup: CheckpointRef[]; column:
           </Button>
         </>
       )}
-      {everyRun.length > 1 && (
+      {everyRun.length > 1 && !isEveryRun && (
         <Button onClick={() => navigate({ ...lineUp(everyRun), column: 0 })}>
           Newest of {isFiltered ? "matching runs" : "every run"}
         </Button>

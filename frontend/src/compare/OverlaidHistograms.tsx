@@ -1,7 +1,7 @@
 import { useAnswers } from "../api/queries";
 import type { CheckpointRef, Histogram } from "../api/types";
 import { paletteColour } from "../catalog/colours";
-import { LineChart } from "../charts/LineChart";
+import { type Line as ChartLine, LineChart } from "../charts/LineChart";
 import { Progress } from "../ui/Progress";
 import { letterOf } from "./lineup";
 import type { Line } from "./pairs";
@@ -32,20 +32,27 @@ export function OverlaidHistograms({ lineup, line, column }: Props) {
     if (position > 0 && pageOf(position - 1) !== pageOf(column)) return [];
     const variable =
       position === 0 ? line.rows.find((row) => row?.a)?.a : line.rows[position - 1]?.b;
-    return variable && !variable.problem
-      ? { position, tensor: { ...ref, variable: variable.name } }
-      : [];
+    const label = letterOf(position, lineup.length);
+    return variable ? { position, label, tensor: { ...ref, variable: variable.name } } : [];
   });
   const answers = useAnswers(
     "summary",
     holders.map(({ tensor }) => tensor),
     AT_ONCE,
   );
-  const lines = holders.flatMap(({ position }, index) => {
-    const found = answers[index]?.result;
-    if (!found || found.summary.min === null) return [];
-    const label = letterOf(position, lineup.length) + (found.sampled ? " (sampled)" : "");
-    return { label, colour: paletteColour(position), ...outline(found.histogram) };
+  const lines = holders.map(({ position, label }, index): ChartLine => {
+    const { result, error } = answers[index] ?? {};
+    const { nans = 0, infs = 0 } = result?.summary ?? {};
+    return {
+      label: label + (result?.sampled ? " (sampled)" : ""),
+      colour: paletteColour(position),
+      ...(result?.summary.min == null ? { x: [], y: [] } : outline(result.histogram)),
+      fault: error
+        ? { text: "unreadable", title: error.message }
+        : nans + infs > 0
+          ? { text: nans > 0 ? "NaN" : "Inf" }
+          : null,
+    };
   });
   return (
     <div class="overlaid">

@@ -64,6 +64,8 @@ function DifferenceFigures({ tensor, row, identity }: Props) {
       </>,
     ]);
   }
+  const error = delta.error ?? (row.status === null ? ahead.error : null);
+  if (error) return <p class="statistics field-error">No statistics: {error.message}</p>;
   return (
     <div class={delta.isStale ? "statistics stale" : "statistics"} aria-busy={!delta.done}>
       <Progress label="Measuring" of={[delta]} />

@@ -3,6 +3,7 @@ import { formatCosine, formatDecibels, formatNumber } from "../lib/format";
 import { sharedEndings } from "../lib/names";
 import { amend } from "../state/location";
 import type { Column } from "../table/columns";
+import { SEPARATOR } from "../table/tree";
 import { Badge } from "../ui/Badge";
 import { Name } from "../ui/Name";
 import { ChangeCell, ScopeChangeCell } from "./ChangeCell";
@@ -90,6 +91,18 @@ export function columnsFor(
     onClick: () => amend({ column }),
   }));
 }
+
+/** A scope's row is about all of its `lines`, or a filter could make it look identical. */
+export const overWholeScopes = (column: Column<Line>, lines: Line[]): Column<Line> => ({
+  ...column,
+  rollUp: (_, scope = "") =>
+    column.rollUp?.(
+      lines.filter(
+        ({ name }) => name.startsWith(scope) && SEPARATOR.test(name.charAt(scope.length)),
+      ),
+      scope,
+    ),
+});
 
 export function pairBadges({ rows }: Line) {
   const row = rows.find((one) => one?.reason);

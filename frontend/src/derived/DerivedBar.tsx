@@ -74,9 +74,10 @@ function Sentences({ sides, isOn }: { sides: Side[]; isOn: boolean }) {
 }
 
 /** Says what was done to the stored values, or what could be, with the switch between the two. */
-export function DerivedBar({ derived: { refs, offer, isOn } }: { derived: Derived }) {
+export function DerivedBar({ derived: { refs, offer, isOn, error } }: { derived: Derived }) {
   const { view } = useSettings("view");
   const [at] = refs ?? [];
+  if (error) return <p class="derived field-error">Shown as stored: {error.message}</p>;
   if (!offer || !at) return null;
   const { sides, problem } = offer;
   const kind = sides.find((side) => side.kind)?.kind;

@@ -13,6 +13,8 @@ export interface Derived {
   /** What could be derived. */
   offer: Derivations | null;
   isOn: boolean;
+  /** Why the derived weights that were asked for are not shown. */
+  error: Error | null;
 }
 
 export function useDerived(stored: CheckpointRef[]): Derived {
@@ -47,5 +49,10 @@ export function useDerived(stored: CheckpointRef[]): Derived {
     return recipe ? { ...ref, derive: recipe } : ref;
   });
   const refs = useStable(named);
-  return { refs: isWaiting ? null : refs, offer, isOn };
+  return {
+    refs: isWaiting ? null : refs,
+    offer,
+    isOn,
+    error: derive === "on" ? answer.error : null,
+  };
 }

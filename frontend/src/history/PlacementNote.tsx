@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Scalars } from "../api/types";
-import { chosenLabel, isChosenIn } from "../catalog/scalars";
+import { isChosenIn } from "../catalog/scalars";
 import { navigate, useSettings } from "../state/location";
 import { Button } from "../ui/Button";
 import { Entry } from "../ui/Entry";
@@ -27,7 +27,7 @@ export function PlacementNote({ run, scalars }: { run: string; scalars: Scalars 
         onChange={({ source, tag }) => navigate({ scalar: [source, tag] })}
       />
       <span class={isPlaced ? "muted" : "doubt"}>
-        {chosenLabel(scalars)} {isPlaced ? "is placed" : "is not shown:"} {scalars.placement}.
+        {isPlaced ? "It is placed" : "It is not shown:"} {scalars.placement}.
       </span>
       {scalars.rivals.map((formula) => (
         <Button key={formula} look="chip" onClick={() => correct(formula)}>

@@ -54,19 +54,23 @@ export function VariableHistory({ series, variable }: Props) {
   );
   const points = own.result?.points ?? [];
   const byStep = points.every(({ step }) => step !== null);
-  const lines = [series.run, ...others.map(({ run }) => run)]
-    .map((run, position) => ({
-      label: run,
-      colour: runColour(run),
-      ...traceLine([own, ...theirs][position]?.result?.points ?? [], statistic, byStep),
-    }))
+  const traces = [series, ...others].map(({ run }, position) => ({
+    run,
+    ...[own, ...theirs][position],
+  }));
+  const lines = traces
+    .map(({ run, result }) => {
+      const line = traceLine(result?.points ?? [], statistic, byStep);
+      const [first] = line.alarms;
+      const fault = first === undefined ? null : { text: `NaN or Inf from ${first}` };
+      return { label: run, colour: runColour(run), ...line, fault };
+    })
     .filter(({ x }) => x.length > 0);
   const logarithmic = needsLogAxis(lines);
-  const failed = [series, ...others].flatMap(({ run }, position) => {
-    const answer = [own, ...theirs][position];
-    const saves = answer?.result?.unreadable.length ?? 0;
+  const failed = traces.flatMap(({ run, result, error }, position) => {
+    const saves = result?.unreadable.length ?? 0;
     if (saves > 0) return `${plural(saves, "save")} of ${run}`;
-    return position > 0 && answer?.error ? run : [];
+    return position > 0 && error ? run : [];
   });
   const ridges = sampleEvenly(points);
 

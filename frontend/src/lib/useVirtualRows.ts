@@ -27,5 +27,11 @@ export function useVirtualRows(count: number, rowHeight: number, headerHeight = 
   virtualizer.setOptions(options);
   useLayoutEffect(() => virtualizer._didMount(), [virtualizer]);
   useLayoutEffect(() => virtualizer._willUpdate());
-  return { scroller, virtualizer };
+  /** Scrolls just enough for a row at the edge, and puts one from further away in the middle. */
+  const reveal = (index: number) => {
+    const { startIndex = 0, endIndex = 0 } = virtualizer.range ?? {};
+    const isNear = index >= startIndex - 1 && index <= endIndex + 1;
+    virtualizer.scrollToIndex(index, { align: isNear ? "auto" : "center" });
+  };
+  return { scroller, virtualizer, reveal };
 }

@@ -23,7 +23,8 @@ export function CheckpointLine(props: Props) {
   const logged = scalars?.saves.find((save) => save.checkpoint === checkpoint.name);
   const hasNonFinite = useVerdict("non_finite", run, checkpoint);
   const failedVerifying = useVerdict("damaged", run, checkpoint);
-  const hasState = checkpoint.problem || failedVerifying;
+  const isFaulty = checkpoint.problem || failedVerifying || hasNonFinite;
+  const isBest = !isFaulty && scalars?.best === checkpoint.name;
   return (
     <div class={isChosen ? "checkpoint-line chosen" : "checkpoint-line"}>
       <button type="button" class="line-button" aria-current={isChosen} onClick={onChoose}>
@@ -40,16 +41,17 @@ export function CheckpointLine(props: Props) {
             NaN
           </Badge>
         )}
-        {scalars?.best === checkpoint.name && <Badge tone="good">best</Badge>}
-        {scalars && logged && (
+        {/* Beside the pickers there is no room for the word, and the value is marked instead. */}
+        {isBest && (lineup ? <span class="hidden">best</span> : <Badge tone="good">best</Badge>)}
+        {scalars && logged && !(isFaulty && lineup) && (
           <span
-            class={logged.exact ? "value" : "value earlier"}
-            title={describeValue(scalars, logged)}
+            class={`value${logged.exact ? "" : " earlier"}${isBest && lineup ? " badge good" : ""}`}
+            title={`${isBest ? "The best: " : ""}${describeValue(scalars, logged)}`}
           >
             {formatNumber(logged.value, 3)}
           </span>
         )}
-        {!lineup && !hasState && !scalars?.saves.length && (
+        {!lineup && !isFaulty && !scalars?.saves.length && (
           <span class="bytes">{formatBytes(checkpoint.bytes)}</span>
         )}
       </button>

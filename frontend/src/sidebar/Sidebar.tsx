@@ -54,7 +54,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
     [found, chosen, unfolded, scalars],
   );
   const endings = useMemo(() => sharedEndings(entries.map(textOf)), [entries]);
-  const { scroller, virtualizer } = useVirtualRows(entries.length, LINE_PX);
+  const { scroller, virtualizer, reveal } = useVirtualRows(entries.length, LINE_PX);
   const lines = virtualizer.getVirtualItems();
   const shownRuns = useStable([
     ...new Set(lines.flatMap(({ index }) => entries[index]?.run.name ?? [])),
@@ -76,10 +76,7 @@ export function Sidebar({ warnings, current, lineup }: Props) {
         entry.run.name === latest?.run &&
         entry.checkpoint.name === latest.checkpoint,
     );
-    const { startIndex = 0, endIndex = 0 } = virtualizer.range ?? {};
-    const isInSight = position >= startIndex && position <= endIndex;
-    if (position >= 0)
-      virtualizer.scrollToIndex(position, { align: isInSight ? "auto" : "center" });
+    if (position >= 0) reveal(position);
   }, [latest, scalars]);
 
   const choose = (ref: CheckpointRef | null) => {

@@ -1,14 +1,17 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Sweep, SweepRow } from "../api/types";
 import { runColour } from "../catalog/colours";
 import { formatNumber, formatPercent, NOTHING, plural } from "../lib/format";
 import { Link } from "../state/Link";
 import { compare, inspect } from "../state/moves";
 import { Badge, Dot } from "../ui/Badge";
+import { Button } from "../ui/Button";
 import { compareValues, type SortValue } from "./sorting";
 
 const SHOWN_SETTINGS = 6;
+/** With more runs than this, some may be scrolled out of sight. */
+const FEW_RUNS = 8;
 
 interface Column {
   title: string;
@@ -20,8 +23,14 @@ interface Column {
 
 export const refOf = ({ run, checkpoint }: SweepRow) => ({ run, checkpoint });
 
+/** Errors sort first, then warnings, then runs unlike the others. Null for none of these. */
+function concernOf({ finding, set_aside, is_far }: SweepRow) {
+  if (finding) return `${finding.severity === "error" ? 1 : 2} at ${finding.step}`;
+  return set_aside || is_far ? "3" : null;
+}
+
 function Findings({ row }: { row: SweepRow }) {
-  const { finding, set_aside, is_examined } = row;
+  const { finding, set_aside, is_far, is_examined } = row;
   const kind = finding?.kind === "non_finite" ? "NaN or Inf" : finding?.kind.replaceAll("_", " ");
   return (
     <span class="run-findings">
@@ -38,7 +47,9 @@ function Findings({ row }: { row: SweepRow }) {
           Set aside: {set_aside}
         </span>
       )}
-      {!(finding || set_aside) && <span class="muted">{is_examined ? "none" : "not read"}</span>}
+      {is_far && <span class="muted">far from the rest</span>}
+      {!is_examined && !finding && !set_aside && <span class="muted">not read</span>}
+      {is_examined && !concernOf(row) && <span class="muted">none</span>}
     </span>
   );
 }
@@ -82,7 +93,7 @@ function columnsOf({ rows, scalar }: Sweep, settings: Sweep["settings"]): Column
     {
       title: "Findings",
       isText: true,
-      value: ({ finding }) => finding && `${finding.severity} ${finding.step}`,
+      value: concernOf,
       cell: (row) => <Findings row={row} />,
     },
   ];
@@ -106,10 +117,16 @@ export function RunTable({ sweep }: { sweep: Sweep }) {
       compareValues(sorted.value(a, i), sorted.value(b, j), descending),
     );
   }
+  const concerns = sweep.rows.filter(concernOf).length;
+  const scroller = useRef<HTMLDivElement | null>(null);
+  const sortBy = (by: string, descending: boolean) => {
+    setSorting({ by, descending });
+    scroller.current?.scrollTo({ top: 0 });
+  };
 
   return (
     <div>
-      <div class="run-table">
+      <div class="run-table" ref={scroller}>
         <table class="plain-table" aria-label="Runs">
           <thead>
             <tr>
@@ -124,9 +141,7 @@ export function RunTable({ sweep }: { sweep: Sweep }) {
                   <button
                     type="button"
                     title={column.hint}
-                    onClick={() =>
-                      setSorting({ by: idOf(column), descending: column === sorted && !descending })
-                    }
+                    onClick={() => sortBy(idOf(column), column === sorted && !descending)}
                   >
                     {column.title}
                     {column === sorted && <span aria-hidden="true"> {descending ? "↓" : "↑"}</span>}
@@ -152,11 +167,19 @@ export function RunTable({ sweep }: { sweep: Sweep }) {
           </tbody>
         </table>
       </div>
-      {hidden > 0 && (
-        <button type="button" class="link more-settings" onClick={() => setShowsAll(!showsAll)}>
-          {showsAll ? "Fewer settings" : `Show ${plural(hidden, "more setting")}`}
-        </button>
-      )}
+      <div class="toolbar run-table-notes">
+        {rows.length > FEW_RUNS && <span class="muted">{plural(rows.length, "run")}</span>}
+        {rows.length > FEW_RUNS && concerns > 0 && (
+          <Button look="link" onClick={() => sortBy("Findings", false)}>
+            Show the {concerns} with findings first
+          </Button>
+        )}
+        {hidden > 0 && (
+          <Button look="link" onClick={() => setShowsAll(!showsAll)}>
+            {showsAll ? "Fewer settings" : `Show ${plural(hidden, "more setting")}`}
+          </Button>
+        )}
+      </div>
     </div>
   );
 }

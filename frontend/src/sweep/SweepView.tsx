@@ -15,6 +15,7 @@ import { Action } from "../ui/Action";
 import { Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { Select } from "../ui/Select";
+import { Verdict } from "../ui/Verdict";
 import { DistanceMatrix } from "./DistanceMatrix";
 import { PathMap } from "./PathMap";
 import { picksFor } from "./picks";
@@ -74,9 +75,7 @@ export function SweepView({ lineup }: { lineup: CheckpointRef[] }) {
       <div class="view">
         <Progress label={DOING} of={[answer]} />
         <div class={answer.isStale ? "sweep stale" : "sweep"} aria-busy={isBusy(answer)}>
-          <h2 aria-live="polite">
-            {sweep?.verdict ?? (answer.error ? "No comparison" : "Comparing…")}
-          </h2>
+          <Verdict text={sweep?.verdict ?? (answer.error ? "No comparison" : "Comparing…")} />
           <ScanBar
             subject={sweep?.matrix ? "Drawing the paths and checking every save" : DOING}
             of={[answer]}

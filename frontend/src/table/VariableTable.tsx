@@ -41,9 +41,9 @@ interface Props<T> {
 export function VariableTable<T>(props: Props<T>) {
   const { items, naming, select, rowHeight = 28, headerHeight = 30 } = props;
   const selected = props.selected && leafId(props.selected, naming);
-  const tree = useTreeRows(items, naming, props.columns, props.tableState, selected);
+  const tree = useTreeRows(items, naming, props.columns, props.tableState, props.selected);
   const { rows } = tree;
-  const { scroller, virtualizer } = useVirtualRows(rows.length, rowHeight, headerHeight);
+  const { scroller, virtualizer, reveal } = useVirtualRows(rows.length, rowHeight, headerHeight);
   const [frame, { width, height }] = useSize();
   // The name width never shrinks, so that columns stay put while the user searches or folds.
   const widest = useMemo(() => ({ name: 0 }), [naming, tree.isTree]);
@@ -63,7 +63,7 @@ export function VariableTable<T>(props: Props<T>) {
   // The table scrolls when the user chooses a row, not for a default or when rows change.
   const isChosen = useSettings("variable").variable !== null || cursorId !== selected;
   useEffect(() => {
-    if (isChosen && cursor >= 0 && height > 0) virtualizer.scrollToIndex(cursor);
+    if (isChosen && cursor >= 0 && height > 0) reveal(cursor);
   }, [cursorId, height > 0]);
 
   const activeId = columns.find(({ isActive }) => isActive)?.id;

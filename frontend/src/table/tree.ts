@@ -24,7 +24,7 @@ export interface Naming<T> {
 const nameOf = ({ name }: { name: string }) => name;
 export const BY_NAME = { idOf: nameOf, nameOf };
 
-const SEPARATOR = new RegExp(SCOPE_SEPARATOR);
+export const SEPARATOR = new RegExp(SCOPE_SEPARATOR);
 const MAX_DEPTH = 24;
 
 const NO_CHILDREN: never[] = [];

@@ -2,13 +2,34 @@ import { useMemo, useState } from "preact/hooks";
 import { type Store, useStore } from "../lib/store";
 import { useSettings } from "../state/location";
 import { type Column, nextSorting, type Sorting } from "./columns";
-import { flatNodes, type Naming, scopeNodes, sortNodes, type TreeNode, visibleRows } from "./tree";
+import {
+  flatNodes,
+  leafId,
+  type Naming,
+  scopeNodes,
+  sortNodes,
+  type TreeNode,
+  visibleRows,
+} from "./tree";
 
 /** Sorting and folding. Each view keeps them in a store, so they survive a checkpoint change. */
 export interface TableState {
   isTree: boolean;
   /** Null for the model's own order. */
   sorting: Sorting | null;
+  /** Whether only the top levels of the tree are open at first. */
+  startsFolded?: boolean;
+}
+
+const FEW_ROWS = 12;
+
+/** Opens level after level for as long as there are only a few rows. */
+function topScopes<T>(level: TreeNode<T>[], rows = level.length): string[] {
+  const scopes = rows > FEW_ROWS ? [] : level.filter(({ item }) => item === null);
+  const next = scopes.flatMap(({ children }) => children);
+  return next.length > 0
+    ? [...scopes.map(({ id }) => id), ...topScopes(next, rows + next.length)]
+    : [];
 }
 
 /** The table's rows: arranged, sorted, and with closed scopes folded away. */
@@ -17,10 +38,11 @@ export function useTreeRows<T>(
   naming: Naming<T>,
   columns: Column<T>[],
   tableState: Store<TableState>,
-  selected: string | null,
+  selected: T | null,
 ) {
   const settings = useSettings("search");
-  const { isTree, sorting } = useStore(tableState, (value) => value);
+  const state = useStore(tableState);
+  const { isTree, sorting } = state;
   const rank = columns.find(({ id }) => id === sorting?.id)?.rank;
 
   const arranged = useMemo(
@@ -36,32 +58,42 @@ export function useTreeRows<T>(
   }, [arranged, rank, sorting]);
 
   // A search starts with every scope open, so that no match is hidden.
-  const unfolded = useMemo(
-    () => ({ search: settings.search, scopesOpen: true, chosen: new Map<string, boolean>() }),
+  const isFolded = Boolean(state.startsFolded) && settings.search === "";
+  const initial = useMemo(
+    () => ({
+      search: settings.search,
+      scopesOpen: null as boolean | null,
+      chosen: new Map<string, boolean>(),
+    }),
     [settings.search],
   );
-  const [kept, setFolding] = useState(unfolded);
-  const folding = kept.search === settings.search ? kept : unfolded;
+  const [kept, setFolding] = useState(initial);
+  const folding = kept.search === settings.search ? kept : initial;
+  // A scope that opened for the chosen variable stays open, so that rows do not jump at the next.
+  const revealed = useMemo(
+    () => new Set(isFolded ? topScopes(arranged) : []),
+    [arranged, isFolded],
+  );
 
   const rows = useMemo(() => {
-    const holdsSelected = (node: TreeNode<T>) => node.children.some(({ id }) => id === selected);
-    return visibleRows(
-      nodes,
-      (node) =>
-        folding.chosen.get(node.id) ??
-        (node.item === null ? folding.scopesOpen : holdsSelected(node)),
-    );
-  }, [nodes, folding, selected]);
+    const selectedId = selected && leafId(selected, naming);
+    const isOpen = ({ id, item, items, children }: TreeNode<T>) => {
+      if (item !== null) return children.some((child) => child.id === selectedId);
+      if (isFolded && selected && items.includes(selected)) revealed.add(id);
+      return folding.scopesOpen ?? (!isFolded || revealed.has(id));
+    };
+    return visibleRows(nodes, (node) => folding.chosen.get(node.id) ?? isOpen(node));
+  }, [nodes, folding, selected, revealed]);
 
   return {
     rows,
     isTree,
     sorting,
-    scopesOpen: folding.scopesOpen,
-    sortBy: (id: string) => tableState.set({ isTree, sorting: nextSorting(sorting, id) }),
-    toggleTree: () => tableState.set({ isTree: !isTree, sorting }),
+    scopesOpen: folding.scopesOpen ?? !isFolded,
+    sortBy: (id: string) => tableState.set({ ...state, sorting: nextSorting(sorting, id) }),
+    toggleTree: () => tableState.set({ ...state, isTree: !isTree }),
     setOpen: (id: string, open: boolean) =>
       setFolding({ ...folding, chosen: new Map(folding.chosen).set(id, open) }),
-    setAllOpen: (scopesOpen: boolean) => setFolding({ ...unfolded, scopesOpen }),
+    setAllOpen: (scopesOpen: boolean) => setFolding({ ...initial, scopesOpen }),
   };
 }

@@ -32,7 +32,7 @@ export function Name({ text, title = text, sharedEnd }: Props) {
         <bdi dir="ltr">{part(0, -sharedEnd)}</bdi>
       </span>
       <span
-        class={sharedEnd + kept - characters.length > 2 ? "shared clip" : undefined}
+        class={sharedEnd + kept - characters.length > 3 ? "shared clip" : undefined}
         aria-hidden="true"
       >
         {part(-sharedEnd, kept)}

@@ -84,7 +84,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
               class="selection"
               label="Selection"
               hint="A NumPy selection, such as 500:520, :8"
-              placeholder={`Select, e.g. 10:20${variable.shape.length > 1 ? ", :8" : ""}`}
+              placeholder={`Select: 10:20${variable.shape.length > 1 ? ", :8" : ""}`}
               value={settings.select}
               onCommit={(select) => navigate({ ...WHOLE_PLANE, select })}
             />
@@ -92,7 +92,7 @@ export function TensorViewer({ tensor, variable, identity, stepping }: ViewerPro
               class="view-as"
               label="View as"
               hint="Another shape with as many values, such as 12, -1, 64"
-              placeholder="View as…"
+              placeholder="View as"
               value={settings.view_as}
               onCommit={(view_as) => navigate({ ...WHOLE_TENSOR, view_as })}
             />
