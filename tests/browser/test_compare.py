@@ -120,7 +120,7 @@ def test_a_baseline_against_several_checkpoints(tab, demo):
     cells.nth(1).click()
     expect(tab.figure("NaN / Inf")).to_contain_text("288")
     overlaid = tab.frame.locator(".overlaid .legend-entry")
-    expect(overlaid).to_have_text(["A", "B1", "B3"])
+    expect(overlaid).to_have_text(["A", "B1", "B2NaN", "B3"])
     tab.press("Remove B2")
     expect(cells).to_have_text(["identical", re.compile("%")])
 
@@ -137,3 +137,12 @@ def test_the_step_slider_moves_b(tab, known):
     expect(tab.text("Nothing pairs up")).to_be_visible()
     tab.follow("Inspect")
     expect(tab.checkpoint("large", 1)).to_have_attribute("aria-current", "true")
+
+
+def test_overlaid_histograms_name_a_column_that_cannot_be_read(tab, known):
+    lineup = [["damaged", f"model-{step}"] for step in (1, 2, 3)]
+    tab.open(known, view="compare", compare=lineup, variable="second")
+    expect(tab.frame.locator(".overlaid .legend-entry")).to_have_text(["A", "B1", "B2unreadable"])
+    tab.role("treegrid").press("ArrowRight")
+    expect(tab.role("button", re.compile("^Whole model"))).to_contain_text("1 unreadable")
+    tab.allow_refusals()

@@ -126,7 +126,7 @@ def test_no_response_is_large_and_none_is_sent_twice(tab, huge):
     pair = [["experts", f"model-{step}.safetensors"] for step in (1, 2)]
     tab.open(huge, view="compare", compare=pair)
     expect(bar(tab, "Comparing every value")).to_contain_text("384 GB")
-    expect(tab.role("treegrid")).to_have_attribute("aria-rowcount", "12001")
+    expect(tab.role("button", "All 12,000")).to_be_visible()
     own = [each for each in responses if re.search(r"checkpoints/(compare|part)\?", each.url)]
     sizes = [len(each.body()) for each in own]
     assert max(sizes) < 10**6 < sum(sizes) / 4

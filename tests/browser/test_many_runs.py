@@ -14,6 +14,7 @@ from tests.support.tensorboard import serve
 
 RUNS = ["lr0.002_seed0", "lr0.002_seed1", "lr0.01_seed0", "lr0.01_seed1", "lr50_seed0"]
 LINEUP = [[run, "model-30.safetensors"] for run in (*RUNS, "lr0.005_seed0", "wide_seed0")]
+FIFTY = [f"wide_sweep/{number}" for number in range(50)]
 PAIR = {"view": "compare", "compare": [[run, "model-1.safetensors"] for run in ("base", "tuned")]}
 BASE = sweeps.start(0, {"embed": (200, 12)})["embed"]
 TUNED = np.concatenate([BASE, BASE[:2]])
@@ -28,6 +29,9 @@ def server(browser, tmp_path_factory):
         layers = {f"h.{n}.weight": values[n : n + 9].copy() for n in range(3)}
         sweeps.write_run(logdir / run, {1: {"embed": values, **layers}})
     (logdir / "tuned/vocab.txt").write_text("".join(f"<b>{row}\n" for row in range(202)))
+    for number, run in enumerate(FIFTY):
+        tensors = sweeps.trained(number % 5, np.nan if number == 40 else 0.01, number)
+        sweeps.write_run(logdir / run, {1: tensors}, number=number)
     checkpoints.age(logdir)
     with serve("--logdir", logdir) as running:
         yield running
@@ -57,6 +61,23 @@ def test_many_runs_open_as_whole_models(tab, server):
     tab.frame.get_by_title(f"lr0.01_seed0 to lr0.01_seed1: {apart:.4g}").click()
     expect(tab.row("in.weight")).to_be_visible()
     assert json.loads(tab.settings["compare"]) == LINEUP[2:4]
+
+
+def test_fifty_runs(tab, server):
+    tab.open(server, view="compare", run=FIFTY[0], run_filter="wide_sweep")
+    tab.press("Newest of matching runs")
+    lines = tab.role("table", "Runs").locator("tbody tr")
+    expect(lines).to_have_count(50)
+    expect(lines.nth(40)).not_to_be_in_viewport()
+    tab.press("Show the 1 with findings first")
+    expect(lines.first).to_contain_text(re.compile("wide_sweep/40.*NaN or Inf"))
+
+    cells = tab.frame.locator(".distances [role=gridcell]")
+    expect(cells).to_have_count(49 * 49)
+    apart = sweeps.distances([sweeps.trained(0, 0.01, step) for step in (0, 5)])[0, 1]
+    tab.frame.get_by_title("wide_sweep/0 to wide_sweep/5:").hover()
+    expect(tab.frame.locator(".distances output")).to_contain_text(f"{apart:.4g}")
+    assert tab.frame.locator(".sweep").evaluate("view => view.scrollWidth <= view.clientWidth")
 
 
 def test_a_link_with_a_variable_still_shows_it(tab, server):

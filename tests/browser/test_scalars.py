@@ -39,7 +39,7 @@ def test_the_sidebar_gives_each_saves_value_and_keeps_the_best_in_sight(tab, log
 
 def test_an_unclear_placement_shows_no_curve_until_it_is_corrected(tab, logged):
     tab.open(logged, view="history", run="unclear")
-    expect(tab.text("loss is not shown: nothing shows how")).to_be_visible()
+    expect(tab.text("It is not shown: nothing shows how")).to_be_visible()
     expect(tab.role("img", "loss by step")).to_have_count(0)
     tab.enter("Its step at a save", "fifty")
     expect(tab.text("'fifty' is not a placement")).to_be_visible()

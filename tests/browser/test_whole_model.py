@@ -22,6 +22,11 @@ EXPERTS = {
     for layer in range(3)
     for n in range(8)
 }
+DEEP = {f"net.h.{n}.{part}.weight": np.ones((2, 3)) for n in range(40) for part in ("q", "k")}
+RUINED = DEEP | {
+    "net.h.3.q.weight": np.full((2, 3), 1.5),
+    "net.h.5.k.weight": np.ones((2, 3)) * np.nan,
+}
 
 
 def percent(share):
@@ -35,6 +40,7 @@ def models(browser, tmp_path_factory):
         ("base", 0.1, {0: BASE}),
         ("tuned", 0.5, TUNED),
         ("moe", 1, {0: EXPERTS}),
+        ("deep", 1, {1: DEEP, 2: RUINED}),
     ):
         (logdir / run).mkdir()
         (logdir / run / "config.json").write_text(json.dumps({"dropout": rate, "width": 16}))
@@ -97,3 +103,24 @@ def test_history_rolls_up_from_the_pretrained_base(tab, models):
     )
     cells.last.click()
     expect(cell(tab, "value, layer 0")).to_have_text("18")
+
+
+def test_what_folds_many_variables_shows_their_faults(tab, models):
+    lineup = [["deep", f"model-{step}.safetensors"] for step in (1, 2)]
+    tab.open(models, view="compare", compare=lineup, figure="max_abs")
+    expect(tab.role("grid").locator("[aria-description^='All:']")).to_have_text(["NaN", "0.5"])
+    expect(tab.role("button", WHOLE)).to_contain_text("NaN")
+    expect(tab.names).to_contain_text(["net.h", "0", "1", "2"])
+    expect(tab.row("5")).to_contain_text("NaN")
+    cell(tab, "q, layer 3").click()
+    expect(tab.row("net.h.3.q.weight")).to_have_attribute("aria-selected", "true")
+
+    tab.press("Identical 78")
+    tab.press("scopes")
+    expect(tab.row("net.h")).to_contain_text("NaN")
+
+    tab.open(models, view="history", run="deep")
+    expect(tab.role("img", "Whole model by step").locator("text")).to_have_text("NaN")
+    tab.press("scopes")
+    tab.press("Collapse all")
+    expect(tab.row("net.h").locator(".map-cell.nan")).to_have_count(1)

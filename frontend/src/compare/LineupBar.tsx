@@ -1,6 +1,13 @@
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { checkpointLabel, findCheckpoint, inRun, type Runs, siblingsOf } from "../catalog/runs";
+import {
+  checkpointLabel,
+  checkpointsOf,
+  findCheckpoint,
+  inRun,
+  type Runs,
+  siblingsOf,
+} from "../catalog/runs";
 import { useMatchingRuns } from "../catalog/useMatchingRuns";
 import { useRelatives } from "../catalog/useRelatives";
 import { formatInteger } from "../lib/format";
@@ -12,9 +19,12 @@ import { Name } from "../ui/Name";
 import { Letter } from "./Letter";
 import { letterOf, lineUp, newestOfEach, withA } from "./lineup";
 
+/** A checkpoint's step or, where another of its run has that step too, its name. */
 function stepOf(runs: Runs, ref: CheckpointRef): string {
   const checkpoint = findCheckpoint(runs, ref);
-  return checkpoint ? checkpointLabel(checkpoint) : ref.checkpoint;
+  const label = checkpoint && checkpointLabel(checkpoint);
+  const alike = checkpointsOf(runs, ref.run).filter((one) => checkpointLabel(one) === label);
+  return label && alike.length === 1 ? label : ref.checkpoint;
 }
 
 const describeCheckpoint = (runs: Runs, ref: CheckpointRef) => inRun(ref.run, stepOf(runs, ref));

@@ -4,7 +4,7 @@ import { groups, min } from "d3-array";
 const LONG_ENDING = 12;
 
 /** For names with a long ending in common: the ending's length in characters, from a word's end. */
-export function sharedEndings(names: string[]): Map<string, number> {
+function commonEndings(names: string[]): Map<string, number> {
   const lengths = new Map<string, number>();
   for (const [, alike] of groups(new Set(names), (name) => name.slice(-LONG_ENDING))) {
     if (alike.length < 2) continue;
@@ -19,4 +19,15 @@ export function sharedEndings(names: string[]): Map<string, number> {
     for (const name of alike) lengths.set(name, shared);
   }
   return lengths;
+}
+
+const LONG_SUFFIX = /\.(safetensors|msgpack)(\.index\.json)?$/;
+
+/** How many of each name's last characters say little: what others have too, and a long suffix. */
+export function sharedEndings(names: string[]): Map<string, number> {
+  const stemOf = (name: string) => name.replace(LONG_SUFFIX, "");
+  const common = commonEndings(names.map(stemOf));
+  const lengthOf = (name: string) =>
+    (common.get(stemOf(name)) ?? 0) + name.length - stemOf(name).length;
+  return new Map(names.filter(lengthOf).map((name) => [name, lengthOf(name)]));
 }

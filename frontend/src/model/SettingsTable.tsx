@@ -4,6 +4,8 @@ import { formatInteger, plural } from "../lib/format";
 import { Button } from "../ui/Button";
 
 const FIRST_SHOWN = 6;
+/** More settings than this on one side alone come from another kind of file, and say little. */
+const FEW_ONE_SIDED = 12;
 
 const value = (text: string | null) => text ?? <span class="muted">not stored</span>;
 
@@ -17,7 +19,9 @@ export function SettingsTable({
   if (!settings_compared) return null;
   if (settings.length === 0)
     return <p class="muted">No difference in the {plural(settings_compared, "setting")}.</p>;
-  const shown = showsAll ? settings : settings.slice(0, FIRST_SHOWN);
+  const onBoth = settings.filter(({ a, b }) => a !== null && b !== null);
+  const notable = settings.length - onBoth.length > FEW_ONE_SIDED ? onBoth : settings;
+  const shown = showsAll ? settings : notable.slice(0, FIRST_SHOWN);
   return (
     <section>
       <h3>
@@ -26,7 +30,11 @@ export function SettingsTable({
           {formatInteger(settings.length)} of {formatInteger(settings_compared)}
         </span>
       </h3>
-      <table class="plain-table settings-table" aria-label="Settings that differ">
+      <table
+        hidden={shown.length === 0}
+        class="plain-table settings-table"
+        aria-label="Settings that differ"
+      >
         <thead>
           <tr>
             <th>Setting</th>
@@ -46,7 +54,8 @@ export function SettingsTable({
       </table>
       {shown.length < settings.length && (
         <Button look="link" onClick={() => setShowsAll(true)}>
-          Show {formatInteger(settings.length - shown.length)} more
+          Show {formatInteger(settings.length - shown.length)}{" "}
+          {shown.length < onBoth.length ? "more" : "that only one side stores"}
         </Button>
       )}
     </section>

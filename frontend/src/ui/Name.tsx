@@ -1,5 +1,5 @@
-/** The end of a name that is always shown: its last word, or its step. */
-const KEPT_END = /(step |epoch )?[^-_/ ]{0,6}$/u;
+/** The end of a name that is always shown: its last word if that is short, or its step. */
+const KEPT_END = /(?<=[-_/ ])((step |epoch )?\d+|[^-_/ ]{1,6})$/u;
 
 interface Props {
   text: string;
@@ -26,7 +26,7 @@ export function Name({ text, title = text, sharedEnd }: Props) {
   const part = (from: number, to?: number) => characters.slice(from, to).join("");
   // Screen readers would pause between the parts, so they get the name in one piece.
   return (
-    <span class="name-parts" title={title}>
+    <span class="name-parts" title={title} style={{ "--kept": `${characters.length - kept}ch` }}>
       <span class="hidden">{text}</span>
       <span class="name clip" aria-hidden="true">
         <bdi dir="ltr">{part(0, -sharedEnd)}</bdi>
