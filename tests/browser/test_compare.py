@@ -144,5 +144,5 @@ def test_overlaid_histograms_name_a_column_that_cannot_be_read(tab, known):
     tab.open(known, view="compare", compare=lineup, variable="second")
     expect(tab.frame.locator(".overlaid .legend-entry")).to_have_text(["A", "B1", "B2unreadable"])
     tab.role("treegrid").press("ArrowRight")
-    expect(tab.role("button", re.compile("^Whole model"))).to_contain_text("1 unreadable")
+    expect(tab.role("button", "Whole model 2 unreadable")).to_be_visible()
     tab.allow_refusals()

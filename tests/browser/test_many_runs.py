@@ -64,7 +64,8 @@ def test_many_runs_open_as_whole_models(tab, server):
 
 
 def test_fifty_runs(tab, server):
-    tab.open(server, view="compare", run=FIFTY[0], run_filter="wide_sweep")
+    pair = [[run, "model-1.safetensors"] for run in FIFTY[:2]]
+    tab.open(server, view="compare", compare=pair, run_filter="wide_sweep")
     tab.press("Newest of matching runs")
     lines = tab.role("table", "Runs").locator("tbody tr")
     expect(lines).to_have_count(50)
