@@ -1,5 +1,6 @@
 """The public functions that ask a question."""
 
+import numbers
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from tb_ckpt_plugin.analysis.compare.comparison import Comparison
 from tb_ckpt_plugin.analysis.sweep import space
 from tb_ckpt_plugin.analysis.tensor import spectra
 from tb_ckpt_plugin.analysis.tensor.deltas import Delta
+from tb_ckpt_plugin.derived import source
 from tb_ckpt_plugin.discovery.opening import open_checkpoint
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.formats.in_memory import checkpoint_of
@@ -119,18 +121,28 @@ def _tensor(v: Variable | Array) -> Tensor:
     return (v if isinstance(v, Variable) else checkpoint_of({"v": v}).variables[0]).tensor
 
 
-def check(path: Path, since: int | None = None) -> checking.Check:
+def _path(given: Path | Checkpoint) -> Path:
+    if isinstance(given, str | os.PathLike):
+        return given
+    if isinstance(given, Checkpoint) and given.source.files and not source.notes(given):
+        return given.path
+    raise BadRequest(f"give a path or a checkpoint as it is stored, not {given!r:.80}")
+
+
+def check(path: Path | Checkpoint, since: int | None = None) -> checking.Check:
     """What `tb-ckpt check` finds in a logdir, a run or one checkpoint.
 
     With `since`, only the saves after that step are judged, against the earlier ones.
     """
+    if not isinstance(since, numbers.Real | None):
+        raise BadRequest(f"since must be a step, not {since!r}")
     engine, request = Engine(), checking.CheckRequest(since=since)
-    return checking.check_path(path, request, engine.cache, engine.scanner())
+    return checking.check_path(_path(path), request, engine.cache, engine.scanner())
 
 
-def history(path: Path, metric: histories.Metric = "previous") -> histories.History:
+def history(path: Path | Checkpoint, metric: histories.Metric = "previous") -> histories.History:
     """Each weight of a run, save by save, as `tb-ckpt history` gives it."""
     if metric not in ("previous", "first", "norm", "zeros"):
         raise BadRequest(f"the metric must be previous, first, norm or zeros, not {metric!r}")
     engine, request = Engine(), histories.HistoryRequest(metric=metric)
-    return history_at(HistoryPaths(path), request, engine.cache, engine.scanner())
+    return history_at(HistoryPaths(_path(path)), request, engine.cache, engine.scanner())

@@ -2,11 +2,15 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 _ROLES = ("weight", "optimizer", "other")
 _METRICS = ("previous", "first", "norm", "zeros")
 _ORDERS = ("rel_l2", "max_abs", "cosine", "changed", "name", "position")
+_WITHOUT_VALUE = {"--merge": "--merge=", "--sort": f"--sort={_ORDERS[0]}"}
 _CHECKPOINT = "a checkpoint: its prefix, any of its files, or a folder (its newest)"
 _MERGE = "merge a LoRA adapter into BASE, by default the model that its config names"
 
@@ -74,7 +78,27 @@ def _add_derivations(command: argparse.ArgumentParser, merge: str = _MERGE) -> N
     command.add_argument("--merge", nargs="?", const="", metavar="BASE", help=merge)
 
 
+class _MistypedError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _MistypedError(self, message)
+
+
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
+    typed = sys.argv[1:] if words is None else words
+    try:
+        return _parse(typed)
+    except _MistypedError as error:
+        # In `ls --merge ADAPTER`, the flag has taken the path for its optional value.
+        with suppress(_MistypedError):
+            return _parse([_WITHOUT_VALUE.get(word, word) for word in typed])
+        argparse.ArgumentParser.error(*error.args)
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = _parser()
     arguments, rest = parser.parse_known_args(words)
     if arguments.version:
@@ -96,7 +120,7 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
+    top = _Parser(
         prog="tb-ckpt",
         description="Look into model checkpoints, without the frameworks that wrote them.",
         epilog="Exit status: 0 fine, 1 diff found a difference or check an error, 2 failed.",

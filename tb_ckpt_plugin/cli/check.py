@@ -1,9 +1,7 @@
 """`tb-ckpt check`."""
 
-import itertools
 from argparse import Namespace
 
-from tb_ckpt_plugin import words
 from tb_ckpt_plugin.cli import common, terminal
 from tb_ckpt_plugin.questions.check import CheckedRun, CheckRequest, Coverage, check_path
 from tb_ckpt_plugin.workspace.disk_cache import DiskCache
@@ -38,5 +36,5 @@ def print_advice(checked: CheckedRun, where: str = "") -> None:
     """Says nothing if the newest save is the one to resume from."""
     if checked.passed_over:
         terminal.say(f"{where}{checked.advice}")
-    for reason, saves in itertools.groupby(checked.passed_over, key=lambda save: save.reason):
-        terminal.say(f"  not {words.listed([save.checkpoint for save in saves])}: {reason}")
+    for objection in checked.objections():
+        terminal.say(f"  {objection}")

@@ -52,7 +52,10 @@ def run(arguments: Namespace) -> int:
     terminal.say(f"{_TITLES[answer.metric]}, from {first} to {last}")
     for note in answer.derivation:
         terminal.say(note)
-    _print(answer.variables, answer.columns)
+    if answer.variables or status:
+        _print(answer.variables, answer.columns)
+    else:
+        terminal.say(f"No variable has the role {role!r} and passes the filters.")
     if answer.parting:
         terminal.say(answer.parting)
     for finding in answer.findings:

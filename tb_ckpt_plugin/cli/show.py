@@ -34,6 +34,8 @@ def run(arguments: Namespace) -> int:
         checkpoint = deriver.one(arguments.path)
     with common.scanning(arguments, "Reading") as scanner:
         results = show(checkpoint, request, scanner)
+    if not results:
+        terminal.warn("No variable passes the filters.")
     if arguments.json:
         terminal.write_json({"variables": [shown.record() for shown in results]})
     else:

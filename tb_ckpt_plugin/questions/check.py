@@ -1,5 +1,6 @@
 """Is a run healthy, and where can it be resumed from?"""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -74,6 +75,13 @@ class CheckedRun(Record, frozen=True):
     resume_checkpoint: str | None
     passed_over: list[PassedOver]
     advice: str
+
+    def objections(self) -> list[str]:
+        """A clause for each reason to pass over a save, with the neighbours that share it."""
+        groups = itertools.groupby(self.passed_over, key=lambda save: save.reason)
+        return [
+            f"not {words.listed([s.checkpoint for s in saves])}: {why}" for why, saves in groups
+        ]
 
 
 class Check(Record, frozen=True):

@@ -69,6 +69,7 @@ class HistoryRequest(Filter, frozen=True):
         return replace(self, metric=metric, role=role, by="variable")
 
 
+@tables.tabular("checkpoint", "step", "whole", "whole_mark")
 class HistoryColumn(Record, frozen=True):
     """`against` is what a change is measured from. `values` is null until the checkpoint is read.
     It and `marks` go by position in the map's `variables`. `whole` and `whole_mark` are those of

@@ -100,6 +100,8 @@ def _derived_history(
     plans += [(stored, plan_of(stored, replace(request, metric="previous"), None))]
     long_runs.announce(plans, scanner)
     shown, judged = (examine(*plan, part, unwatched) for plan, part in scanner.each(plans))
-    readable = [c.checkpoint for c in shown.evidence.tables[0].columns if not c.problem]
-    notes = tuple(source.notes(readable[-1])) if readable else ()
+    columns = shown.evidence.tables[0].columns
+    # If no save could be derived, this raises the reason.
+    sound = next((column for column in reversed(columns) if not column.problem), columns[-1])
+    notes = tuple(source.notes(sound.checkpoint))
     return replace(describe(shown, request, run, other, judged=judged), derivation=notes)

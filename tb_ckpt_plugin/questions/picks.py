@@ -51,7 +51,7 @@ def _newest(run: Run) -> tuple[str, str]:
 
 def _resume(run: Run, scanner: Scanner) -> tuple[str, str]:
     [checked] = check([run], CheckRequest(), scanner).runs
-    reasons = "; ".join(f"not {each.checkpoint}: {each.reason}" for each in checked.passed_over)
+    reasons = "; ".join(checked.objections())
     if checked.resume_from:
         return checked.resume_from, reasons and f"{checked.advice.removesuffix('.')}; {reasons}"
     raise NotFound(f"no save is fit to resume from: {reasons}")

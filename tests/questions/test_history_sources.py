@@ -70,3 +70,31 @@ def test_a_checkpoint_counts_as_read_only_if_every_variable_was(tmp_path, comman
     status, answer = command("history", tmp_path, *words)
     assert tuple(answer["coverage"][key] for key in ("read", "in_part", "skipped")) == expected
     assert (status, answer["outcome"]) == (0, "unknown" if words else "passed")
+
+
+def test_a_flags_optional_value_does_not_take_the_path(tmp_path, command, capsys):
+    base = save(tmp_path / "base", {"fc.weight": W})
+    lora = save_adapter(tmp_path / "lora", {"fc": (A, B)})
+    assert command("history", "--merge", lora) == command("history", lora, "--merge")
+    flags = "--merge", "--sort"
+    assert command("diff", *flags, base, lora) == command("diff", base, lora, *flags)
+    with pytest.raises(SystemExit):
+        main(["diff", "--sort", "size", str(base), str(lora)])
+    assert "invalid choice: 'size'" in capsys.readouterr().err
+
+
+def test_an_adapter_that_cannot_be_derived_is_refused_with_the_reason(tmp_path, command):
+    save_adapter(tmp_path, {"fc": (A, B)}, peft_type="IA3")
+    status, answer = command("history", tmp_path, "--merge")
+    assert (status, "IA3" in answer["error"]["message"]) == (2, True)
+
+
+def test_the_api_takes_a_stored_checkpoint_for_its_path(tmp_path):
+    lora = api.open_checkpoint(save_adapter(tmp_path, {"fc": (A, B)}))
+    for ask in (api.check, api.history):
+        assert ask(lora) == ask(lora.path)
+        for wrong in (lora.merged(), [lora]):
+            with pytest.raises(api.CheckpointError, match="as it is stored"):
+                ask(wrong)
+    with pytest.raises(api.CheckpointError, match="must be a step"):
+        api.check(lora, since="10")
