@@ -44,6 +44,14 @@ def in_child(function: Callable[..., T], *arguments: object, start: str = "spawn
         return child.submit(function, *arguments).result()
 
 
+def silence() -> None:
+    """Drop what this process prints, as DeepSpeed logs to where the tables go. Errors still reach
+    the caller of `in_child`."""
+    with open(os.devnull, "w") as nowhere:
+        for descriptor in (1, 2):
+            os.dup2(nowhere.fileno(), descriptor)
+
+
 def written(folder: Path, write: Callable[[Path], None]) -> Path:
     """The folder, which `write` fills unless it has before."""
     folder = folder.resolve()

@@ -1,13 +1,15 @@
 """Writes the checkpoints that benchmarks/ranks.py reads, with the real libraries."""
 
+import gc
 import os
 import pickle
 import tempfile
-import warnings
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from benchmarks import processes
 
 Shapes = dict[str, tuple[int, int]]
 WIDTH = 4096
@@ -121,8 +123,7 @@ def _write_agent(path: Path) -> None:
 
 def write(root: Path) -> None:
     os.environ.update(DS_ACCELERATOR="cpu", GLOO_SOCKET_IFNAME="lo", TORCHDYNAMO_DISABLE="1")
-    warnings.simplefilter("ignore", FutureWarning)
-    os.dup2(2, 1)  # DeepSpeed logs to the standard output, where the tables go.
+    processes.silence()
     for module in ("deepspeed", "torch.distributed.checkpoint", "torch.distributed.fsdp"):
         import_module(module)  # The ranks are forks, so that they need not each import these.
     start = import_module("torch.multiprocessing").start_processes
@@ -131,5 +132,6 @@ def write(root: Path) -> None:
             arguments = ranks, root, f"{temporary}/meeting"
             start(_write_on_rank, arguments, ranks, start_method="fork")
     _write_agent(root / "agent.zip")
+    gc.disable()  # The millions of records below are no garbage, and are slow to search.
     for ranks, tensors in ((64, 291), (1024, 100), (1024, 1000)):
         _write_metadata(root / f"dcp-{ranks}x{tensors}", ranks, tensors)

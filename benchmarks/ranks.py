@@ -98,7 +98,7 @@ def _rows(folder: Path) -> list[str]:
     def sides(job: str, name: str) -> tuple[processes.Job, processes.Job]:
         return partial(ours, job, folder / name), partial(peer, job, folder / name)
 
-    os.dup2(2, 1)  # DeepSpeed prints as it reads, and the standard output is for the tables.
+    processes.silence()
     import_module("zstandard")
     for name in _READ:  # Both sides import more on first use.
         for side in sides("list", name):
