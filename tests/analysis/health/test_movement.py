@@ -49,8 +49,9 @@ def test_a_restart_a_decay_and_a_thaw_are_no_alarm(walk, paces):
     assert walk(paces)[0] == []
 
 
-def test_growth_from_the_random_start_is_no_jump(walk):
-    assert walk([7, 1, 1], first_step=0)[0] == []
+@pytest.mark.parametrize("paces", [[7, 1, 1], [0.001, 0.2, 0.3]])
+def test_a_fast_or_a_slow_start_is_no_alarm(walk, paces):
+    assert walk(paces, first_step=0)[0] == []
 
 
 @pytest.mark.parametrize("decay", [1, 0.9])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import open_checkpoint
+from tb_ckpt_plugin import compare, open_checkpoint
 from tb_ckpt_plugin.analysis.layers import parts
 from tb_ckpt_plugin.analysis.layers.figures import OF_VALUES
 from tb_ckpt_plugin.analysis.layers.grid import MeasuredModel
@@ -99,6 +99,14 @@ def test_stacked_experts_open_singly(measured, name):
     assert row.cells[2].value == np.abs(tensors[f"h.1.{name}"][2]).max()
     assert [cell.marks for cell in row.cells] == [{}, {}, {}, {"nan": 1}, {}]
     assert (row.cells[3].variable, row.cells[3].selection) == (f"h.1.{name}", "3")
+
+
+def test_a_comparison_shows_which_stacked_expert_moved():
+    a = {f"h.{layer}.experts.up_proj": values(3, 4, 6) for layer in range(2)}
+    b = a | {"h.1.experts.up_proj": a["h.1.experts.up_proj"] * np.float32([[[1]], [[1]], [[1.5]]])}
+    measured = whole_model.of_change(compare(a, b), "rel_l2", Scanner(), consent=False)
+    [row] = measured.describe(layer="h.1").experts.rows
+    assert [cell.value for cell in row.cells] == pytest.approx([0, 0, 0.5])
 
 
 @pytest.mark.parametrize(("axis", "selection"), [(0, "2, 4"), (1, "4, 2")])

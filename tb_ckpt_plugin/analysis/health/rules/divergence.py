@@ -65,7 +65,10 @@ def update_spike(arrays: HistoryArrays) -> Iterator[Finding]:
     if not (spans[1:] > 0).all():
         steps = np.arange(1.0, len(steps) + 1)
         spans = np.ones(len(steps))
-    for at in np.flatnonzero(arrays.judged[2:] & (change[2:] >= _LEAST_SPIKE).any(axis=1)) + 2:
+    # The interval from step 0 is no habit by itself, since a warm-up may start from next to 0.
+    first = 3 if arrays.steps[0] == 0 else 2
+    moved = arrays.judged & (change >= _LEAST_SPIKE).any(axis=1)
+    for at in np.flatnonzero(moved[first:]) + first:
         # An update grows at most in step with its interval, and at least as a random walk does.
         longer = spans[at] / spans[1:at]
         allowance = np.fmax(longer, np.sqrt(longer))
