@@ -159,17 +159,14 @@ class Catalog(Search):
             self.scan(fresh=False)
         with self._lock:
             was_deleted = name not in self._found.get(run, ()) and (run, name) in self._deleted
-        found = None
-        if not was_deleted:
-            members = self.members(run)
-            if name not in members:
-                raise NotFound(
-                    f"run {run!r} has no checkpoint {name!r}{names.suggestion(name, members)}"
-                )
-            found = next(iter(self._current(run, [members[name]])), None)
-        if found is None:
+            members = {} if was_deleted else self.members(run)
+        if not was_deleted and name not in members:
+            hint = names.suggestion(name, members)
+            raise NotFound(f"run {run!r} has no checkpoint {name!r}{hint}")
+        left = [] if was_deleted else self._current(run, [members[name]])
+        if not left:
             raise Gone(f"{name} of run {run!r} is gone: its files were deleted")
-        return self.kept(Checkpoint(found.source, found.name))
+        return self.kept(Checkpoint(left[0].source, name))
 
     def kept(self, checkpoint: Checkpoint) -> Checkpoint:
         """It with its variables listed or, if one of that version is still open, that one."""
