@@ -5,6 +5,8 @@ from typing import Literal
 
 from tb_ckpt_plugin import words
 from tb_ckpt_plugin.discovery import choosing
+from tb_ckpt_plugin.discovery.labels import PICKED
+from tb_ckpt_plugin.discovery.saves import saves_of
 from tb_ckpt_plugin.errors import BadRequest, NotFound
 from tb_ckpt_plugin.model.text import Record
 from tb_ckpt_plugin.questions import scalars
@@ -33,15 +35,30 @@ class Pick(Record, frozen=True):
 def pick(
     runs: Sequence[Run], request: PickRequest, scanner: Scanner, unlisted: Sequence[str]
 ) -> Pick:
+    aside: list[str] = []
     if request.pick == "best":
         path, note = _best(runs, request)
-    elif len(runs) > 1:
-        listed = words.listed([run.name for run in runs])
-        raise BadRequest(f"there are {len(runs):,} runs; give the folder of one: {listed}")
     else:
-        path, note = _newest(runs[0]) if request.pick == "newest" else _resume(runs[0], scanner)
-    missed = f"not searched: {words.listed(unlisted)}" if unlisted else ""
-    return Pick(path, "; ".join(filter(None, (note, missed))))
+        run, aside = _only_run(runs)
+        path, note = _newest(run) if request.pick == "newest" else _resume(run, scanner)
+    left_out = {"not considered": aside, "not searched": unlisted}
+    notes = (f"{why}: {words.listed(names)}" for why, names in left_out.items() if names)
+    return Pick(path, "; ".join(filter(None, (note, *notes))))
+
+
+def _only_run(runs: Sequence[Run]) -> tuple[Run, list[str]]:
+    """The one run, and the folders such as `latest` or `best_model` among its saves, which are
+    listed as runs too."""
+
+    def is_picked(run: Run) -> bool:
+        is_named = "/" not in run.name and PICKED.search(run.name)
+        return bool(is_named) and not any(save.is_periodic for save in saves_of(run.checkpoints))
+
+    own = [run for run in runs if not is_picked(run)]
+    if len(runs) == 1 or [run.name for run in own] == ["."]:
+        return (own or runs)[0], [run.name for run in runs if own and run is not own[0]]
+    listed = words.listed([run.name for run in runs])
+    raise BadRequest(f"there are {len(runs):,} runs; give the folder of one: {listed}")
 
 
 def _newest(run: Run) -> tuple[str, str]:

@@ -43,6 +43,14 @@ def test_values_as_json_and_as_a_table(sweep, capsys):
     assert "no scalar 'los', but train/epoch_loss" in runs(capsys, sweep, "--scalar", "los").out
 
 
+def test_a_pick_passes_over_a_copy_among_the_saves_and_says_so(sweep, capsys):
+    save_all(sweep / "a/best_model", ["model.npz"])
+    picked = runs(capsys, sweep / "a", "--pick", "newest")
+    assert picked == (f"{sweep / 'a/epoch_3.npz'}\n", "not considered: best_model\n")
+    save_all(sweep / "a/final_try", ["epoch_1.npz"])
+    assert "3 runs" in runs(capsys, sweep / "a", "--pick", "newest", status=2).err
+
+
 def test_picking(sweep, capsys):
     picked = runs(capsys, sweep, "--pick", "best")
     assert picked.out == f"{sweep / 'b/epoch_2.npz'}\n"
