@@ -1,6 +1,5 @@
 """PyTorch distributed, DeepSpeed and Stable-Baselines3, each beside its library's own reader."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib import import_module

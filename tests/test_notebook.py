@@ -10,8 +10,17 @@ import ml_dtypes
 import numpy as np
 import pandas
 import pytest
+from safetensors.numpy import save_file
 
-from tb_ckpt_plugin import CheckpointError, check, compare, history, open_checkpoint
+from tb_ckpt_plugin import (
+    CheckpointError,
+    check,
+    compare,
+    histogram,
+    history,
+    open_checkpoint,
+    summarize,
+)
 from tb_ckpt_plugin.storage import ranges
 from tests.support.bundles import age, normal
 
@@ -69,11 +78,26 @@ def test_results_make_flat_tables(run):
         assert pandas.DataFrame(variables)["shape"].tolist() == [(60, 50), (50,)]
 
 
+def test_settings_make_a_flat_table(tmp_path):
+    for name, rate in (("a", "0.1"), ("b", "0.2")):
+        save_file({"w": normal(2, 2)}, tmp_path / f"{name}.safetensors", {"lr": rate})
+    table = pandas.DataFrame(compare(*sorted(tmp_path.glob("*.safetensors"))).settings)
+    assert table.to_dict("records") == [{"name": "lr", "a": "0.1", "b": "0.2"}]
+
+
+@pytest.mark.parametrize("function", [summarize, histogram])
+def test_an_array_in_place_of_a_variable_is_named(run, function):
+    with pytest.raises(CheckpointError, match="takes a variable"):
+        function(open_checkpoint(run)[NAME][:2])
+
+
 def test_results_are_short_in_a_terminal_and_tables_in_jupyter(run):
     checkpoint = open_checkpoint(run)
     for shown in (checkpoint, checkpoint[NAME], compare(run, run / "c_1.npz"), history(run)):
         assert len(repr(shown)) < 300
         assert "<td>&lt;b&gt;$x$/w</td>" in shown._repr_html_()
+    assert "derived" in repr(checkpoint.scope("<b>$x$"))
+    assert "derived" not in repr(checkpoint)
     assert repr(check(run)).startswith("<Check failed: 4 of 4 checkpoints whole")
     assert "First NaN at step 4" in check(run)._repr_html_()
 

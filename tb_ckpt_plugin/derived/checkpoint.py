@@ -27,6 +27,10 @@ class DerivableCheckpoint(Checkpoint):
 
         return notes(self)
 
+    def __repr__(self) -> str:
+        own = super().__repr__()
+        return f"{own[:-1]} derived>" if self.is_parsed and self.derivation else own
+
     def scope(self, name: str) -> DerivableCheckpoint:
         """The variables under `name`, without that prefix. "" is the model without its copies."""
         from tb_ckpt_plugin.derived.scopes import Scope

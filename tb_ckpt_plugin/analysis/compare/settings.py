@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tb_ckpt_plugin.model import tables
 from tb_ckpt_plugin.model.text import Record
 
 #: Below these, a name such as `epochs` or `steps` is something that a person chose.
@@ -39,6 +40,7 @@ _NUMBERS = re.compile(r"\[?(?:[-+]?[0-9.]|nan|inf)")
 _KERAS_NAME = re.compile(r"(?:sequential|functional|model)(?:_[0-9]+)?")
 
 
+@tables.tabular("name", "a", "b")
 class SettingChange(Record, frozen=True):
     """The two values as text, with null for a side that does not store the setting."""
 

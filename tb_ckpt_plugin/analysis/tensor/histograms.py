@@ -8,7 +8,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tb_ckpt_plugin import limits
-from tb_ckpt_plugin.analysis.tensor.summaries import Summary, last_summaries, real_values, summarize
+from tb_ckpt_plugin.analysis.tensor.summaries import (
+    Summary,
+    last_summaries,
+    real_values,
+    summarize,
+    tensor_of,
+)
 from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model.boxes import Box
 from tb_ckpt_plugin.model.dtypes import Array
@@ -24,7 +30,7 @@ def histogram(variable: Variable, bins: int = 64) -> tuple[Array, Array]:
     if not isinstance(bins, numbers.Integral) or bins < 1:
         raise BadRequest(f"bins must be a whole number above zero, not {bins!r}")
     limits.require(bins, limits.HISTOGRAM_BINS, "the number of bins")
-    tensor = variable.tensor
+    tensor = tensor_of(variable)
     count = Count(tensor, last_summaries.get(tensor) or summarize(variable), int(bins))
     counts = Scanner().one(count)
     tensor.require_current()  # Compressed values may have come from memory.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tb_ckpt_plugin.errors import BadRequest
 from tb_ckpt_plugin.model import boxes, dtypes
 from tb_ckpt_plugin.model.boxes import Box, Shape
 from tb_ckpt_plugin.model.dtypes import Array
@@ -48,9 +49,18 @@ last_summaries: weakref.WeakKeyDictionary[Tensor, Summary] = weakref.WeakKeyDict
 
 def summarize(variable: Variable) -> Summary:
     """Statistics of all of `variable`, summed in float64 and read in bounded memory."""
-    summary = last_summaries[variable.tensor] = Scanner().one(Summarize(variable.tensor))
-    variable.tensor.require_current()  # Compressed values may have come from memory.
+    tensor = tensor_of(variable)
+    summary = last_summaries[tensor] = Scanner().one(Summarize(tensor))
+    tensor.require_current()  # Compressed values may have come from memory.
     return summary
+
+
+def tensor_of(variable: object) -> Tensor:
+    """Indexing a variable gives an array, which is easily passed on by mistake."""
+    if not isinstance(variable, Variable):
+        kind = type(variable).__name__
+        raise BadRequest(f'this takes a variable, such as `checkpoint["name"]`, and got a {kind}')
+    return variable.tensor
 
 
 class Summarize(Stackable[Summary]):
