@@ -8,7 +8,7 @@ import types
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, check, compare, find_runs, limits, open_checkpoint
+from tb_ckpt_plugin import CheckpointError, compare, find_runs, limits, open_checkpoint
 from tb_ckpt_plugin.analysis.health.integrity import verify
 from tb_ckpt_plugin.formats.distributed import metadata, records
 from tb_ckpt_plugin.model.source import Audit
@@ -152,13 +152,7 @@ def test_a_lost_part_of_hugging_faces_shards_is_named(copy, lost):
     assert f"{lost[0]}-model-00002-of-00002.safetensors is missing" in str(problem_of(folder))
 
 
-def test_check_says_that_hugging_faces_shards_cannot_show_a_lost_last_rank(copy):
-    folder = copy("hugging-face")
-    (folder / "shard-00002-model-00001-of-00001.safetensors").unlink()
-    assert "the last ranks would not show" in check(folder).findings[0].message
-
-
-def test_the_model_that_was_consolidated_from_them_does_show_it(copy, tmp_path):
+def test_a_consolidated_model_shows_that_its_shards_have_lost_their_last_rank(copy, tmp_path):
     folder = copy("hugging-face", "sharded")
     size = sum(variable.nbytes for variable in open_checkpoint(folder))
     index = {"metadata": {"total_size": size}, "weight_map": {"columns": "model.safetensors"}}

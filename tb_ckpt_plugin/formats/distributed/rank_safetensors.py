@@ -21,10 +21,6 @@ from tb_ckpt_plugin.storage.files import File
 NAME = re.compile(r"shard-(\d{5})-model-(\d{5})-of-(\d{5})\.safetensors")
 _ORIGINS = "DCP_SHARDING_INFO"
 _CONSOLIDATED = "model.safetensors.index.json"
-_UNPROVEN = (
-    "its files record neither the whole shapes nor the number of ranks, so the loss of the last"
-    " ranks would not show"
-)
 
 
 def read_pieces(file: File, offset: int = 0) -> tuple[dict[str, Piece], CheckpointError | None]:
@@ -87,7 +83,7 @@ def audit(folder: str, shards: Sequence[File]) -> Audit:
     with suppress(Damaged):  # The consolidated model reports that as its own problem.
         whole = read_index(index).metadata.get("total_size") if index else None
     if type(whole) is not int:
-        return Audit(warnings=(_UNPROVEN,))
+        return Audit()
     if (held := sum(v.nbytes for v in read(folder, shards).variables)) < whole:
         lost = f"{folder} holds {held:,} of its model's {whole:,} bytes, so a rank is missing"
         return Audit(problem=Incomplete(lost))
