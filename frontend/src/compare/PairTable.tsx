@@ -5,6 +5,7 @@ import type { Answer } from "../api/queries";
 import type { ComparisonTable } from "../api/types";
 import { formatInteger, formatPercent } from "../lib/format";
 import { useStable } from "../lib/hooks";
+import { ARROWS } from "../lib/keys";
 import { clamp, finite } from "../lib/numbers";
 import { createStore } from "../lib/store";
 import { ModelRow } from "../model/ModelRow";
@@ -31,8 +32,6 @@ const FILTERS: Record<Settings["status"], string> = {
   unpaired: "One side",
   unreadable: "Unreadable",
 };
-
-const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** A small model, or what a filter finds, is listed by change. A larger model goes by scope. */
 const LISTED_FLAT = 30;
@@ -76,9 +75,9 @@ export function PairTable({ lines, results, answers, column, selected, ...props 
   const caveats = useMemo(() => <Caveats rows={rowsIn(lines, column)} />, [lines, column]);
   const answer = answers[column];
   const changeColumn = (key: string) => {
-    const move = COLUMN_KEYS[key];
+    const move = ARROWS[key]?.column;
     if (move) amend({ column: clamp(column + move, 0, titles.length - 1) });
-    return move !== undefined;
+    return Boolean(move);
   };
   return (
     <>

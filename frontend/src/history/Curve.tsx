@@ -60,8 +60,9 @@ export function Curve({ name, points, scale, axis: [high, title, low], colour, w
         )}
       </svg>
       <div class="curve-axis">
-        <span class="clip">
-          {title}
+        <span class="clip" title={title}>
+          {/* A tag such as validation/loss may wrap at its slashes. */}
+          {title.replaceAll("/", "/\u200b")}
           {scale?.logarithmic && " (log)"}
         </span>
         <span>{scale && high}</span>

@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { History, Scalars } from "../api/types";
 import { runColour } from "../catalog/colours";
+import { ARROWS } from "../lib/keys";
 import { clamp } from "../lib/numbers";
 import { createStore } from "../lib/store";
 import { navigate } from "../state/location";
@@ -17,14 +18,13 @@ import { MapStrip, ScopeStrip, type Spot } from "./MapStrip";
 import { type Metric, scaleFor } from "./scale";
 import "./map.css";
 
-export interface MapVariable {
+interface MapVariable {
   name: string;
   /** The variable's index in `History.variables`. */
   position: number;
 }
 
 const ROW_PX = 24;
-const COLUMN_KEYS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
 const tableState = createStore<TableState>({ isTree: false, sorting: null });
 
@@ -99,7 +99,7 @@ export function HistoryMap({ run, history, metric, by, items, selected, scalars,
 
   const handleKey = (key: string, { position: variable }: MapVariable) => {
     const column = cursor.get()?.column;
-    const move = COLUMN_KEYS[key];
+    const move = ARROWS[key]?.column;
     if (move)
       cursor.set({ variable, column: clamp((column ?? -1) + move, 0, history.columns.length - 1) });
     else if (key === "Enter" && column !== undefined) open({ variable, column });

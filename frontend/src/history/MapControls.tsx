@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
-import type { Role, SeriesRef } from "../api/routes";
 import type { CheckpointRef } from "../api/types";
 import { useRuns } from "../catalog/context";
 import { checkpointsOf } from "../catalog/runs";
-import { navigate, useSettings } from "../state/location";
+import { navigate } from "../state/location";
 import type { Settings } from "../state/settings";
 import { ROLE_LABELS, ROLES } from "../table/RoleFilter";
 import { Segmented } from "../ui/Segmented";
 import { Select } from "../ui/Select";
 import type { Metric } from "./scale";
+import type { Measure } from "./useMeasure";
 
 const METRICS: Record<Metric, string> = {
   previous: "Change since previous",
@@ -20,21 +20,6 @@ const METRICS: Record<Metric, string> = {
 };
 
 const GROUPINGS: Settings["by"][] = ["variable", "scope", "component"];
-
-export interface OtherSeries extends SeriesRef {
-  label: string;
-}
-
-interface Props {
-  /** The metrics that apply to this series. */
-  metrics: Metric[];
-  metric: Metric;
-  role: Role;
-  others: OtherSeries[];
-  against: OtherSeries | undefined;
-  base: CheckpointRef | null;
-  children: ComponentChildren;
-}
 
 /** Chooses the fixed checkpoint: a run, and then one of its checkpoints if it has several. */
 function BasePicker({ base }: { base: CheckpointRef }) {
@@ -62,9 +47,8 @@ function BasePicker({ base }: { base: CheckpointRef }) {
   );
 }
 
-export function MapControls(props: Props) {
-  const { metrics, metric, role, others, against, base, children } = props;
-  const { by } = useSettings("by");
+export function MapControls(props: Measure & { children: ComponentChildren }) {
+  const { metrics, metric, role, by, others, against, base, children } = props;
   return (
     <div class="toolbar">
       <Segmented

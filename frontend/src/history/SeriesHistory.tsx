@@ -1,20 +1,12 @@
 import { useEffect, useMemo } from "preact/hooks";
 import { useAnswer, useHeld, withContext } from "../api/queries";
 import type { SeriesRef } from "../api/routes";
-import type { CheckpointRef, History } from "../api/types";
+import type { History } from "../api/types";
 import { useRuns } from "../catalog/context";
-import {
-  checkpointsOf,
-  inRun,
-  newestRef,
-  type Runs,
-  seriesCheckpoints,
-  seriesNames,
-} from "../catalog/runs";
+import { useRecordFault } from "../catalog/faults";
+import { checkpointsOf, seriesCheckpoints } from "../catalog/runs";
 import { scalarRequest } from "../catalog/scalars";
 import { rescanSoon } from "../catalog/useCatalog";
-import { useRelatives } from "../catalog/useRelatives";
-import { useRecordVerdict } from "../catalog/verdicts";
 import { DerivedBar } from "../derived/DerivedBar";
 import { useDerived } from "../derived/useDerived";
 import { useStable } from "../lib/hooks";
@@ -23,41 +15,21 @@ import { ScopeForm, ScopeNote } from "../scans/ScopeForm";
 import { describeScope, STEP_KEYS, stepsRequest } from "../scans/scope";
 import { SearchBox } from "../search/SearchBox";
 import { useSearch } from "../search/useSearch";
-import type { TextPair } from "../state/codecs";
 import { navigate, useSettings } from "../state/location";
 import { Boundary } from "../ui/Boundary";
 import { Pending } from "../ui/Notice";
 import { Progress } from "../ui/Progress";
 import { FindingList } from "./FindingList";
 import { HistoryMap } from "./HistoryMap";
-import { MapControls, type OtherSeries } from "./MapControls";
+import { MapControls } from "./MapControls";
 import { PlacementNote } from "./PlacementNote";
-import type { Metric } from "./scale";
+import { useMeasure } from "./useMeasure";
 import { VariableHistory } from "./VariableHistory";
 
-function otherSeries(runs: Runs, own: SeriesRef): OtherSeries[] {
-  return [...runs.values()]
-    .flatMap((run) =>
-      seriesNames(run).map((series, _, all) => ({
-        run: run.name,
-        series,
-        label: all.length > 1 ? inRun(run.name, series) : run.name,
-      })),
-    )
-    .filter(({ run, series }) => run !== own.run || series !== own.series);
-}
-
-/** The checkpoint in the link, else a run of one save, as a pretrained model is, else the first. */
-function baseFor(runs: Runs, own: SeriesRef, linked: TextPair | null): CheckpointRef | null {
-  if (linked) return { run: linked[0], checkpoint: linked[1] };
-  const others = [...runs.values()].filter(({ name }) => name !== own.run);
-  const [first] = seriesCheckpoints(runs, own);
-  const single = newestRef(others.find(({ checkpoints }) => checkpoints.length === 1));
-  return single ?? (first ? { run: own.run, checkpoint: first.name } : null);
-}
-
-/** The first measured checkpoint that holds the variable, which is stable as results arrive. Until
- * any is measured, the variables are those of the newest. */
+/**
+ * The first measured checkpoint that holds the variable, which stays the same as results arrive.
+ * Until any is measured, the variables are those of the newest.
+ */
 const firstCheckpointWith = ({ columns }: History, position: number) =>
   columns.find(
     ({ values, marks, problem }) => values && !problem && marks[position] !== "absent",
@@ -73,27 +45,11 @@ interface Props {
 
 export function SeriesHistory({ series, count, onMapped }: Props) {
   const runs = useRuns();
-  const settings = useSettings("metric", "against", "since", "by", "role", "search", "variable");
+  const settings = useSettings("search", "variable");
   const { run } = series;
-  const { by } = settings;
-  const others = useMemo(() => otherSeries(runs, series), [runs, series]);
   const last = seriesCheckpoints(runs, series).at(-1);
-  const relative = useRelatives(last && { run, checkpoint: last.name }).result?.runs[0];
-  const [againstRun, againstSeries] = settings.against ?? [];
-  const against =
-    others.find((other) => other.run === againstRun && other.series === againstSeries) ??
-    others.find((other) => other.run === relative?.run && other.series === relative.series) ??
-    others[0];
-  const base = baseFor(runs, series, settings.since);
-  const metrics: Metric[] = [
-    ...(count > 1 ? (["previous", "first"] as const) : []),
-    "norm",
-    "zeros",
-    ...(against ? (["run"] as const) : []),
-    ...(base ? (["base"] as const) : []),
-  ];
-  const metric = metrics.find((one) => one === settings.metric) ?? metrics[0] ?? "norm";
-  const role = settings.role === "all" ? "weight" : settings.role;
+  const measure = useMeasure(series, count);
+  const { metric, role, by, against, base } = measure;
 
   const request = { ...scalarRequest(run, useSettings("scalar", "placement")), ...series };
   const scalars = useHeld(useAnswer("scalars", request)).result;
@@ -135,8 +91,8 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
   // Findings are about the stored run, with its optimizer, whatever the map shows.
   const findings = useHeld(useAnswer("history", { ...asked, derive: undefined }));
   const report = findings.done ? findings.result : null;
-  useRecordVerdict("non_finite", run, report?.non_finite ?? []);
-  useRecordVerdict("damaged", run, report?.damaged ?? []);
+  useRecordFault("non_finite", run, report?.non_finite ?? []);
+  useRecordFault("damaged", run, report?.damaged ?? []);
 
   const names = useStable(history?.variables);
   // A search finds stored keys too, which only a checkpoint's listing has.
@@ -166,7 +122,7 @@ export function SeriesHistory({ series, count, onMapped }: Props) {
       </ScanBar>
       <ScopeNote scope={scope} onChange={navigate} />
       <FindingList answer={findings} isNarrowed={describeScope(scope) !== ""} />
-      <MapControls {...{ metrics, metric, role, others, against, base }}>
+      <MapControls {...measure}>
         <SearchBox setting="search" label="Search variables" error={error} />
       </MapControls>
       {scalars?.chosen && <PlacementNote run={run} scalars={scalars} />}

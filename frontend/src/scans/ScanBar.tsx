@@ -35,7 +35,6 @@ export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Pro
     unfinished.length > 0 && (isShown.current || isChosen || (left ?? 0) > SHOWN_FROM_SECONDS);
   if (!isShown.current && !isStopped && estimates.length === 0) return null;
 
-  const button = (label: string, onClick: () => void) => <Button onClick={onClick}>{label}</Button>;
   const percent = Math.floor(100 * (mean(of, (one) => (one.done ? 1 : one.progress)) ?? 0));
   const isWaiting = isStopped || estimates.length > 0;
   const cost = `${formatBytes(sum(estimates, ({ bytes }) => bytes))}, which takes ${formatDuration(sum(estimates, ({ seconds }) => seconds))}`;
@@ -52,10 +51,9 @@ export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Pro
                 ? "Taking samples…"
                 : `Reading: ${percent} %${pace}`}
         </p>
-        {isWaiting &&
-          hasQuickLook &&
-          !isChosen &&
-          button("Quick look", () => startScan(of, "quick"))}
+        {isWaiting && hasQuickLook && !isChosen && (
+          <Button onClick={() => startScan(of, "quick")}>Quick look</Button>
+        )}
         {isWaiting && children && (
           <button
             type="button"
@@ -66,9 +64,9 @@ export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Pro
             Narrow…
           </button>
         )}
-        {isWaiting
-          ? button(isStopped && !startsOver ? "Continue" : "Read all", () => startScan(of, "all"))
-          : button("Stop", () => void stop(of))}
+        <Button onClick={() => (isWaiting ? startScan(of, "all") : stop(of))}>
+          {!isWaiting ? "Stop" : isStopped && !startsOver ? "Continue" : "Read all"}
+        </Button>
       </div>
       {isWaiting && isNarrowing && children}
     </section>

@@ -1,4 +1,4 @@
-export type Query = { words: string[] } | { pattern: RegExp } | { error: string };
+type Query = { words: string[] } | { pattern: RegExp } | { error: string };
 
 /** Text between slashes is a regular expression; anything else is words that must all occur. */
 export function parseQuery(text: string): Query {

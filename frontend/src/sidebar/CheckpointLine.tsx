@@ -1,6 +1,6 @@
 import type { CheckpointInfo, CheckpointRef, Scalars } from "../api/types";
+import { useFault } from "../catalog/faults";
 import { describeValue } from "../catalog/scalars";
-import { useVerdict } from "../catalog/verdicts";
 import { formatBytes, formatNumber } from "../lib/format";
 import { Badge, ProblemBadge } from "../ui/Badge";
 import { Name } from "../ui/Name";
@@ -21,8 +21,8 @@ interface Props {
 export function CheckpointLine(props: Props) {
   const { run, checkpoint, label, scalars, isChosen, onChoose, lineup } = props;
   const logged = scalars?.saves.find((save) => save.checkpoint === checkpoint.name);
-  const hasNonFinite = useVerdict("non_finite", run, checkpoint);
-  const failedVerifying = useVerdict("damaged", run, checkpoint);
+  const hasNonFinite = useFault("non_finite", run, checkpoint);
+  const failedVerifying = useFault("damaged", run, checkpoint);
   const isFaulty = checkpoint.problem || failedVerifying || hasNonFinite;
   const isBest = !isFaulty && scalars?.best === checkpoint.name;
   return (

@@ -2,8 +2,8 @@ import { useQuery } from "@tanstack/preact-query";
 import { useEffect, useState } from "preact/hooks";
 import { routeQuery, toAnswer } from "../api/queries";
 import type { Check, CheckedCheckpoint } from "../api/types";
+import { useRecordFault } from "../catalog/faults";
 import { newScan, reload } from "../catalog/useCatalog";
-import { useRecordVerdict } from "../catalog/verdicts";
 import { FindingItem } from "../history/FindingList";
 import { ResumeAdvice } from "../history/ResumeAdvice";
 import { formatInteger, plural } from "../lib/format";
@@ -88,12 +88,12 @@ export function VerifyDialog({ run, onClose }: Props) {
   const checkpoints = answer.result?.checkpoints ?? [];
   const names = (has: (one: CheckedCheckpoint) => boolean) =>
     checkpoints.filter(has).map(({ checkpoint }) => checkpoint);
-  useRecordVerdict(
+  useRecordFault(
     "damaged",
     run,
     names(({ damaged }) => damaged.length > 0),
   );
-  useRecordVerdict(
+  useRecordFault(
     "non_finite",
     run,
     names(({ non_finite }) => answer.done && non_finite),

@@ -3,7 +3,7 @@ import { rollups, sort } from "d3-array";
 import type { CheckpointRef, SweepRow } from "../api/types";
 import { type Runs, siblingsOf } from "../catalog/runs";
 
-export interface SavePick {
+interface SavePick {
   label: string;
   lineup: CheckpointRef[];
 }

@@ -1,6 +1,7 @@
+import { ARROWS } from "../lib/keys";
 import "./split.css";
 
-const KEY_MOVES: Record<string, number> = { ArrowLeft: -4, ArrowRight: 4 };
+const KEY_PERCENT = 4;
 
 interface Props {
   label: string;
@@ -18,7 +19,9 @@ export function Divider({ label, percent, onMove }: Props) {
       aria-label={label}
       aria-orientation="vertical"
       aria-valuenow={Math.round(percent)}
-      onKeyDown={({ key }) => key in KEY_MOVES && onMove(percent + (KEY_MOVES[key] ?? 0))}
+      onKeyDown={({ key }) =>
+        ARROWS[key]?.column && onMove(percent + KEY_PERCENT * ARROWS[key].column)
+      }
       onPointerDown={(event) => {
         event.preventDefault();
         event.currentTarget.setPointerCapture(event.pointerId);

@@ -1,6 +1,7 @@
-import { useEffect, useReducer } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import { queryClient } from "../api/queries";
 import type { Slow } from "../api/routes";
+import { useForceUpdate } from "../lib/hooks";
 import { ScanBar } from "../scans/ScanBar";
 
 const ROUTES: unknown[] = ["summary", "picture", "difference", "rows"];
@@ -8,8 +9,8 @@ const ROUTES: unknown[] = ["summary", "picture", "difference", "rows"];
 /** One bar for the scans of the variable on show, which several components start. */
 export function TensorScans() {
   const cache = queryClient.getQueryCache();
-  const [, redraw] = useReducer<number, unknown>((count) => count + 1, 0);
-  useEffect(() => cache.subscribe(redraw), [cache]);
+  const redraw = useForceUpdate();
+  useEffect(() => cache.subscribe(() => redraw()), [cache]);
   const answers = cache
     .findAll({ type: "active", predicate: ({ queryKey }) => ROUTES.includes(queryKey[0]) })
     .flatMap(({ queryKey, state: { data, error } }) =>

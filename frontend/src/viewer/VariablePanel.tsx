@@ -3,7 +3,7 @@ import { fetchResult, useAnswer, useHeld } from "../api/queries";
 import type { VariableRef } from "../api/routes";
 import type { ListedVariable, Summary } from "../api/types";
 import { useRuns } from "../catalog/context";
-import { useRecordVerdict } from "../catalog/verdicts";
+import { useRecordFault } from "../catalog/faults";
 import { HistogramChart } from "../charts/HistogramChart";
 import { partNames, recipeOf } from "../derived/recipes";
 import {
@@ -68,7 +68,7 @@ function Statistics({ tensor, variable: { dtype }, identity }: Props) {
   const summary = answer.result?.summary;
   // The norm and counts of a sample are hidden: they do not estimate the whole variable's.
   const totals = answer.result?.sampled ? undefined : summary;
-  useRecordVerdict(
+  useRecordFault(
     "non_finite",
     tensor.run,
     // Only History can tell an Inf that is a fault from a mask. The NaN of a merged

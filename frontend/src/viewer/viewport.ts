@@ -1,5 +1,7 @@
 /** The visible region of a plane, in cells, and the functions that pan and zoom it. */
+
 import type { Size } from "../lib/hooks";
+import { ARROWS } from "../lib/keys";
 import { clamp } from "../lib/numbers";
 import type { Cell } from "./plane";
 
@@ -80,7 +82,7 @@ export function zoom(region: Region, factor: number, anchor: Cell, room: Size, p
   return place(top, left, after, plane);
 }
 
-export const centred = ({ row, column }: Cell, span: Size, plane: Size) =>
+const centred = ({ row, column }: Cell, span: Size, plane: Size) =>
   place(row + 0.5 - span.height / 2, column + 0.5 - span.width / 2, span, plane);
 
 export const closeUp = (cell: Cell, room: Size, plane: Size) =>
@@ -131,13 +133,6 @@ export const poolOfPlot = (region: Region, frame: Size): Size =>
   spanOf(region).width <= frame.width * POINTS_PER_PIXEL
     ? { height: 1, width: 1 }
     : poolOf(region, frame, 1);
-
-const ARROWS: Record<string, Cell> = {
-  ArrowUp: { row: -1, column: 0 },
-  ArrowDown: { row: 1, column: 0 },
-  ArrowLeft: { row: 0, column: -1 },
-  ArrowRight: { row: 0, column: 1 },
-};
 
 /** The marked cell after a key press; null for other keys. The first arrow marks a corner. */
 export function cellAfterKey(key: string, from: Cell | null, region: Region, plane: Size) {

@@ -12,7 +12,7 @@ export const MAX_RINGS = 50;
 /** Above this many, NaN and Inf marks are too crowded to be drawn one by one. */
 const FEW_MARKS = 40;
 
-export interface Point {
+interface Point {
   x: number;
   y: number;
 }

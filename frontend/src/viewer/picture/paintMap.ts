@@ -82,7 +82,7 @@ function paintValues(ctx: Ctx, { region, x, y }: Projection, layer: Layer, limit
   });
 }
 
-export interface MapStyle {
+interface MapStyle {
   limit: number;
   dark: boolean;
 }

@@ -10,7 +10,7 @@ export const PANEL_GAP_PX = 10;
 const TITLE_PX = 16;
 const MAX_BANDS = 8;
 
-export interface PanelLayout {
+interface PanelLayout {
   /** The sides that each panel draws. */
   panels: Side[][];
   stacked: boolean;

@@ -8,19 +8,19 @@ import { createStore, useStore } from "../lib/store";
 import { useRuns } from "./context";
 import { checkpointsOf } from "./runs";
 
-export type Verdict = "non_finite" | "damaged";
+type Fault = "non_finite" | "damaged";
 
 const seen = createStore<ReadonlySet<string>>(new Set());
 
-const keyOf = (verdict: Verdict, run: string, { name, version }: CheckpointInfo) =>
-  JSON.stringify([verdict, run, name, version]);
+const keyOf = (fault: Fault, run: string, { name, version }: CheckpointInfo) =>
+  JSON.stringify([fault, run, name, version]);
 
-/** The key holds the version, so a verdict expires when the checkpoint's files change. */
-export function useRecordVerdict(verdict: Verdict, run: string, names: readonly string[]) {
+/** The key holds the version, so a fault expires when the checkpoint's files change. */
+export function useRecordFault(fault: Fault, run: string, names: readonly string[]) {
   const keys = useStable(
     checkpointsOf(useRuns(), run)
       .filter(({ name }) => names.includes(name))
-      .map((checkpoint) => keyOf(verdict, run, checkpoint)),
+      .map((checkpoint) => keyOf(fault, run, checkpoint)),
   );
   useEffect(() => {
     if (keys.every((key) => seen.get().has(key))) return;
@@ -30,6 +30,5 @@ export function useRecordVerdict(verdict: Verdict, run: string, names: readonly 
   }, [keys]);
 }
 
-export const useVerdict = (verdict: Verdict, run: string, checkpoint: CheckpointInfo) =>
-  useStore(seen, (keys) => keys.has(keyOf(verdict, run, checkpoint))) ||
-  checkpoint.fault === verdict;
+export const useFault = (fault: Fault, run: string, checkpoint: CheckpointInfo) =>
+  useStore(seen, (keys) => keys.has(keyOf(fault, run, checkpoint))) || checkpoint.fault === fault;
