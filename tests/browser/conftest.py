@@ -23,25 +23,25 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def profile(browser):
-    """Shared, so that TensorBoard's large script is fetched and compiled only once a server."""
-    context = browser.new_context(
-        viewport={"width": 1440, "height": 860}, permissions=["clipboard-read", "clipboard-write"]
-    )
+def shared_tab(browser):
+    """All tests use one page, since loading TensorBoard takes longer than most of them."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
     context.set_default_timeout(_PATIENCE_MS)
-    return context
+    return Tab(context.new_page())
 
 
 @pytest.fixture
-def tab(profile):
+def tab(shared_tab):
     """Every test also holds that the console stays clean and that nothing leaves this machine."""
-    opened = Tab(profile.new_page())
-    yield opened
-    opened.page.evaluate("() => location.host && localStorage.clear()")
-    opened.page.close()
-    assert opened.complaints == []
+    shared_tab.page.set_viewport_size({"width": 1440, "height": 860})
+    shared_tab.complaints.clear()
+    shared_tab.requests.clear()
+    yield shared_tab
+    complaints = shared_tab.complaints.copy()
+    shared_tab.close()
+    assert complaints == []
     local = ("http://127.0.0.1:", "blob:", "data:")
-    assert [url for url in opened.requests if not url.startswith(local)] == []
+    assert [url for url in shared_tab.requests if not url.startswith(local)] == []
 
 
 @pytest.fixture(scope="package")

@@ -9,15 +9,17 @@ from playwright.sync_api import expect
 
 _AXE = Path(__file__).parents[2] / "frontend/node_modules/axe-core/axe.min.js"
 _PREFIX = "p.checkpoints."
+_FRAME = "iframe[src*='name=checkpoints']"
 
 
 class Tab:
     def __init__(self, page):
         self.page = page
-        self.frame = page.frame_locator("iframe[src*='name=checkpoints']")
+        self.frame = page.frame_locator(_FRAME)
         self.complaints = []
         self.requests = []
         self._server = None
+        self._is_closed = False
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         page.on("console", self._listen)
         page.on("request", lambda request: self.requests.append(request.url))
@@ -39,11 +41,41 @@ class Tab:
         def spell(value):
             return urllib.parse.quote(value if isinstance(value, str) else json.dumps(value), "")
 
+        keys = "".join(f"&{_PREFIX}{key}={spell(value)}" for key, value in settings.items())
+        return self.open_link(server, keys)
+
+    def open_link(self, server, keys):
         self._server = server
-        fragment = "".join(f"&{_PREFIX}{key}={spell(value)}" for key, value in settings.items())
-        self.page.goto(f"{server.url}#checkpoints{fragment}")
+        has_loaded_page = self.page.goto(f"{server.url}#checkpoints{keys}") is not None
+        if self._is_closed and not has_loaded_page:
+            self.restart()
+        self._is_closed = False
         expect(self.frame.get_by_role("main")).to_be_visible()
         return self
+
+    def _document(self):
+        element = self.page.query_selector(_FRAME)
+        return element and element.content_frame()
+
+    def _load_in_frame(self, url):
+        with self._document().expect_navigation():
+            self.page.locator(_FRAME).evaluate(
+                "(frame, url) => frame.contentWindow.location.replace(url ?? frame.src)", url
+            )
+
+    def restart(self):
+        """Loads the tab anew, so that it knows only the URL. TensorBoard's page stays."""
+        self._load_in_frame(None)
+
+    def close(self):
+        """Drops all that the tab holds. TensorBoard's page is kept, as it takes seconds to load."""
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.evaluate("() => location.host && localStorage.clear()")
+        if self._document() and not self.page.locator("body.dark-mode").count():
+            self._load_in_frame("about:blank")
+        else:
+            self.page.goto("about:blank")
+        self._is_closed = True
 
     @property
     def settings(self):
@@ -143,7 +175,7 @@ class Tab:
         expect(self.page.get_by_role("menu")).to_have_count(0)
 
     def serious_violations(self):
-        frame = self.page.query_selector("iframe[src*='name=checkpoints']").content_frame()
+        frame = self._document()
         frame.evaluate(f"() => {{ if (!window.axe) {{ {_AXE.read_text()} }} }}")
         violations = frame.evaluate("async () => (await axe.run(document)).violations")
         return [

@@ -72,7 +72,7 @@ def test_a_quantised_model_is_dequantised_against_a_plain_one(tab, models):
 
     tab.follow("Show as stored")
     assert tab.wait_for_setting("derive") == "off"
-    tab.page.reload()
+    tab.restart()
     expect(bar(tab)).to_contain_text("B: Shown as stored: quantised weights.")
     expect(tab.row(f"{MODULES[0]}.qweight")).to_be_visible()
 

@@ -36,7 +36,7 @@ def test_hostile_names_stay_text(tab, known):
     tab.press(HOSTILE_RUN)
     tab.choose(LONG_NAME)
     tab.choose(HOSTILE_NAME)
-    tab.page.reload()
+    tab.restart()
     expect(tab.title).to_have_text(HOSTILE_NAME)
     namespace = {}
     exec(tab.copied_python(), namespace)

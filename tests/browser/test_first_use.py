@@ -16,7 +16,6 @@ from safetensors.numpy import save_file
 from tb_ckpt_plugin import open_checkpoint
 from tests.browser import checkpoints
 from tests.browser.checkpoints import CUBE, MATRIX
-from tests.browser.tab import Tab
 from tests.support.tensorboard import serve
 
 SCREEN = {"width": 1500, "height": 860}
@@ -84,23 +83,11 @@ def server(logdir):
         yield started
 
 
-@pytest.fixture(scope="module")
-def shared_tab(profile):
-    opened = Tab(profile.new_page())
-    yield opened
-    opened.page.close()
-
-
 @pytest.fixture
-def visit(shared_tab, server):
-    """Follows a link in one shared page, since loading TensorBoard takes longer than a test."""
-    shared_tab.page.set_viewport_size(SCREEN)
-    yield lambda **settings: shared_tab.open(server, **settings)
-    shared_tab.page.keyboard.press("Escape")
-    shared_tab.page.unroute_all(behavior="wait")
-    shared_tab.allow_refusals()
-    complaints, shared_tab.complaints[:] = shared_tab.complaints[:], []
-    assert complaints == []
+def visit(tab, server):
+    tab.page.set_viewport_size(SCREEN)
+    yield lambda **settings: tab.open(server, **settings)
+    tab.allow_refusals()
 
 
 def copied_values(tab):
@@ -365,9 +352,9 @@ def test_an_exploded_save_leaves_the_other_distributions_readable(visit):
     assert 4 <= float(ticks[-1]) <= 10
 
 
-def test_the_pytorch_lines_on_the_empty_page_make_a_checkpoint_appear(shared_tab, tmp_path):
+def test_the_pytorch_lines_on_the_empty_page_make_a_checkpoint_appear(tab, tmp_path):
     with serve("--logdir", tmp_path) as empty:
-        tab = shared_tab.open(empty)
+        tab.open(empty)
         lines = tab.frame.locator("pre").inner_text().partition("# PyTorch")[2]
         # Like PyTorch, this stand-in fails if the folder does not exist.
         torch = SimpleNamespace(save=lambda _, path: shutil.copyfile(VIEW, path))

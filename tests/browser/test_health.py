@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.bundles import age, normal
+from tests.support.events import log
 from tests.support.tensorboard import serve
 
 
@@ -18,6 +20,7 @@ def logdir(tmp_path_factory):
             w = normal(8, 8) + np.float32(step / 1000)
             w[0, 0] = np.nan if run == "ruined" and step > 20 else w[0, 0]
             np.savez(root / run / name, w=w, mask=np.float32([0, -np.inf]), step=step)
+    log(root / "ruined", [("val_loss", step, 1 / step) for step in (10, 20, 30, 40)])
     age(root)
     return root
 
@@ -29,7 +32,10 @@ def server(browser, logdir):
 
 
 def test_history_judges_the_run_as_one(tab, server):
+    tab.open(server, run="ruined", variable="mask")
+    expect(tab.role("button", re.compile("^ruined last.npz"))).to_contain_text("best")
     tab.open(server, view="history", run="ruined", variable="w")
+    expect(tab.checkpoint("ruined", 20)).to_contain_text("best")
     findings = tab.role("list", "Findings")
     expect(findings).to_contain_text("First NaN at step 30")
     expect(findings).to_contain_text("Resume from c_20.npz.")
@@ -41,7 +47,7 @@ def test_history_judges_the_run_as_one(tab, server):
     assert tab.serious_violations() == []
 
     tab.open(server, run="ruined", checkpoint="c_10.npz")
-    tab.page.reload()
+    tab.restart()
     expect(tab.checkpoint("ruined", 30)).to_contain_text("NaN")
 
 

@@ -82,7 +82,7 @@ def test_compare_asks_samples_pauses_and_stops(tab, huge):
     tab.press("Stop")
     expect(scan).to_contain_text("Stopped at")
     wait_until_reading(tab, huge, False)
-    tab.page.reload()
+    tab.restart()
     tab.press("Quick look")
     expect(tab.row("z.last")).to_contain_text("identical")
 

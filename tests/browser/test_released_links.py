@@ -84,7 +84,7 @@ def expect_pressed(tab, group, label):
 
 def test_the_manuals_link_opens_the_newest_checkpoint_on_a_cell(tab, server):
     keys = "&p.checkpoints.run=tuned&p.checkpoints.variable=grid%2FAdam&p.checkpoints.cell=150,7"
-    tab.page.goto(f"{server.url}#checkpoints{keys}")
+    tab.open_link(server, keys)
     expect(tab.title).to_have_text("grid/Adam")
     expect(tab.readout).to_have_text(f"[150, 7] = {GRID[150, 7]}")
     expect(tab.checkpoint("tuned", 3)).to_have_attribute("aria-current", "true")

@@ -45,7 +45,7 @@ def test_an_unclear_placement_shows_no_curve_until_it_is_corrected(tab, logged):
     expect(tab.text("'fifty' is not a placement")).to_be_visible()
     tab.enter("Its step at a save", "50 * epoch")
     expect(tab.role("img", "loss by step")).to_be_visible()
-    tab.page.reload()
+    tab.restart()
     expect(tab.checkpoint("unclear", 6)).to_have_text(re.compile(r"best\s*700$"))
     expect(tab.checkpoint("unclear", 6)).to_be_in_viewport()
     tab.row("w").locator(".map-cell").last.hover()
