@@ -24,6 +24,7 @@ from tb_ckpt_plugin.workspace.paths import Path, runs_at
 Outcome = Literal["passed", "failed", "unknown"]
 #: These findings say that something went unexamined, rather than that it is at fault.
 _UNEXAMINED = ("unreadable", "being_written")
+_OPEN_ENDED = "the loss of the last ranks would not show"
 _FAULTS: tuple[Severity, ...] = ("error", "warning")
 
 
@@ -198,6 +199,8 @@ def conclude(
         scope = f"Nothing was judged, as no checkpoint is after step {request.since}"
     elif is_complete or left_out:
         scope = _what_is_whole(checkpoints, coverage, len(unexamined), are_chosen=left_out > 0)
+        if open_ended := sum(s.whole and s.inventory.is_open_ended for _, s in states):
+            scope += f"; in {open_ended:,}, {_OPEN_ENDED}"
     else:
         unread = f" ({coverage.unreadable:,} could not be)" if coverage.unreadable else ""
         scope = f"Only part of the run was read{unread}, and no checksum was verified"
@@ -234,6 +237,8 @@ def _run(report: RunReport) -> CheckedRun:
         state = report.evidence.states[resume]
         caveat = "" if state.inventory.checksummed else ", though it has no checksums to verify"
         advice = f"Resume from {resume.name}{caveat}."
+        if state.inventory.is_open_ended:
+            advice += f" In its format, {_OPEN_ENDED}."
         if report.is_run_up:
             advice += " Its update was already growing, so the save before it is safer."
         path = resume_path(report.evidence, resume)

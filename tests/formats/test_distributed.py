@@ -8,7 +8,7 @@ import types
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, compare, find_runs, limits, open_checkpoint
+from tb_ckpt_plugin import CheckpointError, check, compare, find_runs, limits, open_checkpoint
 from tb_ckpt_plugin.analysis.health.integrity import verify
 from tb_ckpt_plugin.formats.distributed import metadata, records
 from tb_ckpt_plugin.model.source import Audit
@@ -150,6 +150,13 @@ def test_a_lost_part_of_hugging_faces_shards_is_named(copy, lost):
             second = first.read_bytes().replace(b"columns", b"COLUMNS")
             (folder / file.name.replace("00001-of-00001", "00002-of-00002")).write_bytes(second)
     assert f"{lost[0]}-model-00002-of-00002.safetensors is missing" in str(problem_of(folder))
+
+
+def test_the_verdict_on_hugging_faces_shards_says_what_they_cannot_show(copy):
+    found = check(copy("hugging-face"))
+    assert "in 1, the loss of the last ranks would not show" in found.verdict
+    assert found.runs[0].resume_from
+    assert "would not show" in found.runs[0].advice
 
 
 def test_a_consolidated_model_shows_that_its_shards_have_lost_their_last_rank(copy, tmp_path):

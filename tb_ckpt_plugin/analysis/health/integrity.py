@@ -32,6 +32,8 @@ class Inventory(msgspec.Struct, frozen=True):
     companions: tuple[str, ...] = ()
     #: Why the framework's own loader would fail or mislead, though the values are readable.
     warnings: tuple[str, ...] = ()
+    #: As in `Audit`.
+    is_open_ended: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ def verify(
         [name for name in undecoded if name not in damaged],
         audit.companions,
         audit.warnings,
+        audit.is_open_ended,
     )
     other = None if damaged else fault(audit.problem, audit.checks)
     problem = checkpoint.problem() or (checkpoint.interpret(other) if other else None)

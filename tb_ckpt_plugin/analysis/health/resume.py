@@ -34,7 +34,7 @@ _OWN = {
     "hollow": "holds empty weights",
     "blank": "holds mostly zeros",
     "idle_adapter": "holds an adapter that changes nothing",
-    "misleading_index": "has an index that disagrees with its shards",
+    "misleading_index": "has a faulty index",
     "missing_parts": "lacks what the saves before it have",
 }
 #: Hugging Face's Trainer and Accelerate write these, and resume from the folder around them.

@@ -83,7 +83,7 @@ def audit(folder: str, shards: Sequence[File]) -> Audit:
     with suppress(Damaged):  # The consolidated model reports that as its own problem.
         whole = read_index(index).metadata.get("total_size") if index else None
     if type(whole) is not int:
-        return Audit()
+        return Audit(is_open_ended=True)
     if (held := sum(v.nbytes for v in read(folder, shards).variables)) < whole:
         lost = f"{folder} holds {held:,} of its model's {whole:,} bytes, so a rank is missing"
         return Audit(problem=Incomplete(lost))
