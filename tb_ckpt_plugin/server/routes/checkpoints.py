@@ -1,7 +1,6 @@
 """Routes about one checkpoint, or two."""
 
 import functools
-from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
@@ -73,7 +72,8 @@ def derivations(services: Services, ref: deriving.DerivationsRequest) -> derivin
 def prepare_first_screen(services: Services) -> None:
     """A click on the tab shows the newest save of the first run. This does the work of its
     requests beforehand, the list's first."""
-    for run in islice(services.catalog.outline(), 1):
+    # Every run is put in order, as the list needs them all.
+    for run in list(services.catalog.outline())[:1]:
         newest = choosing.newest(run.checkpoints, run.problem_of)
         if not files.is_remote(newest.path):
             services.parts.outline(variables(services, VariablesRef(run.name, newest.name)))
