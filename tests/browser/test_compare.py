@@ -20,6 +20,8 @@ def test_one_click_shows_that_frozen_layers_stayed_frozen(tab, demo):
     tab.follow("Compare")
     expect(tab.role("heading", re.compile("conv1 and conv2 are identical"))).to_be_visible()
     expect(tab.row("head/kernel")).to_contain_text("96×10 → 96×2")
+    names = tab.frame.locator(".view-subject .clip, .sidebar .clip")
+    assert names.evaluate_all("all => all.filter(e => e.scrollWidth > e.clientWidth).length") == 0
     tab.press("Identical 4")
     expect(tab.names).to_have_text(["conv1/kernel", "conv1/bias", "conv2/kernel", "conv2/bias"])
     tab.press("scopes")

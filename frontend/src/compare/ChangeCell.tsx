@@ -125,7 +125,12 @@ export function ScopeChangeCell({ rows, figures }: { rows: PairRow[]; figures?: 
     return (
       <>
         {statuses.has(null) && <SampledBadge />}
-        {changed > 0 && <span class="clip">{formatInteger(changed)} changed</span>}
+        {changed > 0 && (
+          <span class="clip">
+            {statuses.has(null) && "≥ "}
+            {formatInteger(changed)} changed
+          </span>
+        )}
       </>
     );
   };

@@ -51,22 +51,24 @@ export function ScanBar({ subject, of, hasQuickLook, startsOver, children }: Pro
                 ? "Taking samples…"
                 : `Reading: ${percent} %${pace}`}
         </p>
-        {isWaiting && hasQuickLook && !isChosen && (
-          <Button onClick={() => startScan(of, "quick")}>Quick look</Button>
-        )}
-        {isWaiting && children && (
-          <button
-            type="button"
-            class="button"
-            aria-expanded={isNarrowing}
-            onClick={() => setNarrowing(!isNarrowing)}
-          >
-            Narrow…
-          </button>
-        )}
-        <Button onClick={() => (isWaiting ? startScan(of, "all") : stop(of))}>
-          {!isWaiting ? "Stop" : isStopped && !startsOver ? "Continue" : "Read all"}
-        </Button>
+        <div class="toolbar">
+          {isWaiting && hasQuickLook && !isChosen && (
+            <Button onClick={() => startScan(of, "quick")}>Quick look</Button>
+          )}
+          {isWaiting && children && (
+            <button
+              type="button"
+              class="button"
+              aria-expanded={isNarrowing}
+              onClick={() => setNarrowing(!isNarrowing)}
+            >
+              Narrow…
+            </button>
+          )}
+          <Button onClick={() => (isWaiting ? startScan(of, "all") : stop(of))}>
+            {!isWaiting ? "Stop" : isStopped && !startsOver ? "Continue" : "Read all"}
+          </Button>
+        </div>{" "}
       </div>
       {isWaiting && isNarrowing && children}
     </section>

@@ -26,7 +26,7 @@ export function Name({ text, title = text, sharedEnd }: Props) {
   const part = (from: number, to?: number) => characters.slice(from, to).join("");
   // Screen readers would pause between the parts, so they get the name in one piece.
   return (
-    <span class="name-parts" title={title} style={{ "--kept": `${characters.length - kept}ch` }}>
+    <span class="name-parts" title={title}>
       <span class="hidden">{text}</span>
       <span class="name clip" aria-hidden="true">
         <bdi dir="ltr">{part(0, -sharedEnd)}</bdi>
