@@ -1,6 +1,7 @@
 """The runs below a logdir."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
@@ -47,4 +48,9 @@ def group_runs(
         for name, members in here.items():
             # Two roots without names may each hold a run called `train`.
             runs[f"{name} ({names.printable(root.path)})" if name in runs else name] = members
-    return dict(sorted(runs.items(), key=lambda run: names.natural(run[0])))
+    return dict(sorted(runs.items(), key=lambda run: _sort_key(run[0])))
+
+
+def _sort_key(name: str) -> str:
+    """Natural order, with fractions by their value, so that `lr0.003` comes before `lr0.01`."""
+    return names.natural(re.sub(r"(?<![\d.])0\.\d+", lambda match: match[0].ljust(20, "0"), name))

@@ -65,7 +65,7 @@ class Audit(NamedTuple):
     warnings: tuple[str, ...] = ()
     #: Checksums over bytes that belong to no variable, such as pickled settings.
     checks: tuple[Check, ...] = ()
-    #: Nothing records how many ranks wrote it, so the loss of the last ones would not show.
+    #: Nothing records how many ranks wrote it, so the loss of the last ones might not show.
     is_open_ended: bool = False
 
 

@@ -24,7 +24,7 @@ from tb_ckpt_plugin.workspace.paths import Path, runs_at
 Outcome = Literal["passed", "failed", "unknown"]
 #: These findings say that something went unexamined, rather than that it is at fault.
 _UNEXAMINED = ("unreadable", "being_written")
-_OPEN_ENDED = "the loss of the last ranks would not show"
+_OPEN_ENDED = "the loss of the last ranks might not show"
 _FAULTS: tuple[Severity, ...] = ("error", "warning")
 
 

@@ -30,6 +30,13 @@ def series_around(path):
     return [c for c in run if c.series in {each.series for each in named}]
 
 
+def test_runs_sort_by_the_value_of_a_fraction(tmp_path):
+    runs = ["lr0.001_s0", "lr0.001_s1", "lr0.002_s0", "lr0.01_s0", "lr0.1_s0", "v1.9", "v1.10"]
+    for run in runs:
+        save(tmp_path / run / "c-1", W)
+    assert list(listing(tmp_path)) == runs
+
+
 def test_runs_are_folders_and_steps_sort_as_numbers(tmp_path):
     for path in (
         "model.ckpt-5",

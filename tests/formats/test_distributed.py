@@ -152,11 +152,12 @@ def test_a_lost_part_of_hugging_faces_shards_is_named(copy, lost):
     assert f"{lost[0]}-model-00002-of-00002.safetensors is missing" in str(problem_of(folder))
 
 
-def test_the_verdict_on_hugging_faces_shards_says_what_they_cannot_show(copy):
-    found = check(copy("hugging-face"))
-    assert "in 1, the loss of the last ranks would not show" in found.verdict
+@pytest.mark.parametrize("name", ["hugging-face", "per-rank"])
+def test_the_verdict_says_where_a_lost_rank_might_not_show(copy, name):
+    found = check(copy(name))
+    assert "in 1, the loss of the last ranks might not show" in found.verdict
     assert found.runs[0].resume_from
-    assert "would not show" in found.runs[0].advice
+    assert "might not show" in found.runs[0].advice
 
 
 def test_a_consolidated_model_shows_that_its_shards_have_lost_their_last_rank(copy, tmp_path):

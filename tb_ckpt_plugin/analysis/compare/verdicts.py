@@ -50,8 +50,9 @@ def verdict(rows: Sequence[Row], left_out: LeftOut, settings: Sequence[SettingCh
         *_non_finite(rows),
         *(_settings(settings) if is_match else ()),
     ]
-    # Without the whole of both sides, or where a cast explains it all, the model did not "move".
-    lead = () if is_cast or left_out.damage else movement(rows, left_out)
+    # Without the whole of both sides, or if a cast or swaps explain it all, nothing "moved".
+    is_explained = is_cast or all(row.is_swapped for row in rows if row.status == "changed")
+    lead = () if is_explained or left_out.damage else movement(rows, left_out)
     return " ".join(f"{sentence}." for sentence in (*lead, "; ".join(clauses), *remarks))
 
 

@@ -52,7 +52,8 @@ class DistributedFormat(trainer.TrainerFormat):
         around = files.split(source.path)[0]  # A trainer's files lie there.
         own = tuple(file for file in source.files if files.split(file.path)[0] != around)
         objects = DistributedContents(replace(source, files=own)).object_archives()
-        return super().audit(source)._replace(checks=tuple(objects))
+        is_by_rank = any(RANK_METADATA.fullmatch(file.name) for file in own)
+        return super().audit(source)._replace(checks=tuple(objects), is_open_ended=is_by_rank)
 
 
 def _files_in(folder: Folder) -> tuple[File, ...]:

@@ -62,6 +62,7 @@ def test_a_right_port_is_identical_and_swapped_keys_and_values_are_not(saved, po
     result = compare(*[saved(model), saved(port(with_swapped(model, "k", "v")))][::order])
     assert sorted(row.status for row in result.rows) == ["changed"] * 4 + ["identical"] * 4
     assert "have swapped their contents" in result.verdict
+    assert result.verdict.startswith("4 of 8 weights changed")
 
 
 @pytest.mark.parametrize("name", ["keras", "in_proj", "c_attn", "interleaved"])
