@@ -14,8 +14,10 @@ from setuptools.command.sdist import sdist
 sys.path.insert(0, str(Path(__file__).parent))
 import frontend_build
 
-SOURCE, HEADER = (f"tb_ckpt_plugin/scan/kernels/{name}" for name in ("_native.c", "arithmetic.h"))
-SOURCE_DIGEST = zlib.crc32(Path(SOURCE).read_bytes() + Path(HEADER).read_bytes()) >> 1
+KERNEL = [
+    f"tb_ckpt_plugin/scan/kernels/{name}" for name in ("_native.c", "arithmetic.h", "tiles.h")
+]
+SOURCE_DIGEST = zlib.crc32(b"".join(Path(path).read_bytes() for path in KERNEL)) >> 1
 # The stable ABI has had buffers since 3.11, and does not cover builds without the GIL.
 IS_STABLE_ABI = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 # Fusing a product with a sum would make results depend on the instruction set.
@@ -37,7 +39,7 @@ def extension(source: str, *depends: str) -> Extension:
     )
 
 
-EXTENSIONS = [extension(SOURCE, HEADER)]
+EXTENSIONS = [extension(*KERNEL)]
 if sys.platform != "win32":  # Windows has no pread.
     EXTENSIONS.append(extension("tb_ckpt_plugin/storage/_rows.c"))
 

@@ -17,16 +17,24 @@ typedef struct {
 /* Returns how many rows were declined. */
 INLINE ptrdiff_t run(const Job *job) {
     ptrdiff_t declined = 0, width = job->width;
-    if (job->kernel == COUNT_BINS)
-        return !count_bins(&job->a, width, job->edges, (int32_t)job->bins, job->out);
+    const Source *a = &job->a, *b = &job->b;
+    int in_floats = fits_float(a) && (job->kernel != DIFFERENCES || fits_float(b));
+    if (job->kernel == COUNT_BINS) {
+        int32_t bins = (int32_t)job->bins;
+        if (in_floats && count_bins_of_floats(a, width, job->edges, bins, job->out)) return 0;
+        return !count_bins_of_doubles(a, width, job->edges, bins, job->out);
+    }
     for (ptrdiff_t row = 0, start = 0; row < job->rows; row++, start += width) {
         if (job->kernel == MOMENTS) {
             Moments *out = (Moments *)job->out + row;
-            *out = moments(&job->a, start, start + width);
+            *out = in_floats ? moments_of_floats(a, start, start + width)
+                             : moments_of_doubles(a, start, start + width);
             declined += isnan(out->l2) != 0;
         } else {
             Differences *out = (Differences *)job->out + row;
-            *out = differences(&job->a, &job->b, start, start + width, job->rtol, job->atol);
+            double rtol = job->rtol, atol = job->atol;
+            *out = in_floats ? differences_of_floats(a, b, start, start + width, rtol, atol)
+                             : differences_of_doubles(a, b, start, start + width, rtol, atol);
             declined += isnan(out->l2_a) != 0;
         }
     }
