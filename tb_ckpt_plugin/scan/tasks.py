@@ -57,7 +57,10 @@ def run(
 def _measure_chunks(block: Block, sizes: Sizes) -> Iterator[Any]:
     reader = BlockReader(block.box, (t for measure in block.measures for t in measure.tensors))
     for measure in block.measures:
-        elements = 2 * boxes.size_of(block.box) if measure.takes_blocks else sizes.chunk_elements
+        # Twice as many narrow values fit the CPU's cache.
+        is_narrow = all(tensor.dtype.itemsize <= 2 for tensor in measure.tensors)
+        chunk = sizes.chunk_elements * (2 if is_narrow else 1)
+        elements = 2 * boxes.size_of(block.box) if measure.takes_blocks else chunk
         try:
             with closing(reader.chunks(measure.tensors, elements)) as chunks:
                 yield measure.measure_chunks(chunks)
