@@ -11,9 +11,8 @@ from tb_ckpt_plugin.model import names
 from tb_ckpt_plugin.model.variable import Variable
 
 #: Equal shapes alone would make copies of a model's own layers, so the name must say so too.
-_COPY_WORDS = re.compile(
-    r"(?<![a-z])(ema|swa|averaged?|avg|shadow|teacher|target|momentum|current_model)(?![a-z])", re.I
-)
+_WORDS = "ema swa average averaged avg shadow teacher target momentum current_model"
+_COPY_WORDS = re.compile(rf"(?<![a-z])({'|'.join(_WORDS.split())})(?![a-z])", re.I)
 #: TensorFlow and Keras keep a weight's moving average as an optimizer slot with one of these names.
 _AVERAGE_SLOTS = ("ExponentialMovingAverage", "average", "moving_average")
 #: A translation model's source and target sides have the same shapes.
@@ -71,6 +70,10 @@ def _in_slots(variables: Sequence[Variable]) -> Iterator[Copy]:
 
 
 def _in_scopes(variables: Sequence[Variable]) -> Iterator[Copy]:
+    # Most models have none of the words, which one search of all the names shows far sooner.
+    text = " ".join([variable.name for variable in variables if variable.role == "weight"]).lower()
+    if not any(word in text for word in _WORDS.split()):
+        return iter(())
     by_outer = defaultdict(list)
     for variable in variables:
         if variable.role == "weight" and (outer := _OUTER.match(variable.name)):
