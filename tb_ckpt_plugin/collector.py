@@ -4,15 +4,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+#: It still runs after this many new objects, so other threads' garbage cannot pile up.
+_OBJECTS = 1_000_000
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """It would walk those objects again and again. This affects every thread, so keep it short."""
-    if not gc.isenabled():
+    """It would walk those objects again and again. This affects every thread."""
+    usual, *older = gc.get_threshold()
+    if not 0 < usual < _OBJECTS:  # Zero means that it is switched off.
         yield
         return
-    gc.disable()
+    gc.set_threshold(_OBJECTS, *older)
     try:
         yield
     finally:
-        gc.enable()
+        gc.set_threshold(usual, *older)

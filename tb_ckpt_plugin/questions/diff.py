@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tb_ckpt_plugin.analysis.compare.comparison import Comparison
+from tb_ckpt_plugin.collector import collector_paused
 from tb_ckpt_plugin.derived import reparametrized, source
 from tb_ckpt_plugin.model.checkpoint import Checkpoint
 from tb_ckpt_plugin.questions import compare, spectra, whole_model
@@ -44,6 +45,7 @@ class Diff(NamedTuple):
         return notes
 
 
+@collector_paused()
 def diff(a: Checkpoint, b: Checkpoint, request: DiffRequest, scanner: Scanner) -> Diff:
     if request.infer:
         # A pruned or normalised layer is compared as its weight, unless its tensors are named.

@@ -20,7 +20,7 @@ from tb_ckpt_plugin.storage import read_ahead
 from tb_ckpt_plugin.storage.ranges import ByteRange
 
 #: The bytes of a stack stay in the CPU's cache between being joined and being measured.
-_STACK_BYTES = 1 << 17
+_STACK_BYTES = 1 << 18
 
 
 class Pack(Computed):

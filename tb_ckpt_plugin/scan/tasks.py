@@ -1,8 +1,7 @@
 """What one thread or one cluster worker does at a time: read some blocks and measure them."""
 
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +18,6 @@ from tb_ckpt_plugin.storage import read_ahead
 
 #: Whole tensors of up to this many elements are fetched together, in merged reads.
 _PREFETCHED_ELEMENTS = 1 << 18
-#: Stacks are mostly Python, so two tasks with many of them would only compete for the GIL.
-_FEW_MEASURES = 50
-_python_heavy = threading.Lock()
 
 
 class Block(NamedTuple):
@@ -48,8 +44,7 @@ def run(
     ]
     wanted = (each for tensor, box in fetched for each in tensor.ranges_to_prefetch(box))
     with np.errstate(all="ignore"):
-        with _python_heavy if len(small) > _FEW_MEASURES else nullcontext():
-            stacked = stacks.measure(small) if small else []
+        stacked = stacks.measure(small) if small else []
         with read_ahead.holding(wanted if len(blocks) > 1 else ()):
             return stacked, [list(_measure_chunks(block, sizes)) for block in blocks]
 
