@@ -42,7 +42,8 @@ class RawTensor(StoredTensor):
 
     @property
     def is_plain(self) -> bool:
-        is_own = not self.checksum or self.checksum.size == self.size * self.dtype.itemsize
+        own, checksum = (self.offset, self.size * self.dtype.itemsize), self.checksum
+        is_own = not checksum or (checksum.offset, checksum.size) == own
         return is_own and not (self.strides or self.swapped)
 
     def is_checksummed(self) -> bool:

@@ -54,7 +54,7 @@ class Tensor(ABC):
 
     @property
     def is_plain(self) -> bool:
-        """Whether its values are one range of a file as it stands, with any checksum its own."""
+        """Whether its values are just the bytes of one range, and any checksum covers only that."""
         return False
 
     @abstractmethod

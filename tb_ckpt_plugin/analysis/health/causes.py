@@ -17,16 +17,16 @@ SYMPTOMS = {
     "dead_units": "dead units",
     "loss": "a diverging loss",
 }
-#: For each of these kinds, those that would only tell it again, if they are about its variables.
 _STILL = ("never_changed", "stopped_changing", "all_zero")
+#: A kind of finding -> the kinds that are left out if they are only about its variables.
 _EXPLAINS = {
     "hollow": (*_STILL, "shape_changed"),
     "blank": (*_STILL, "norm_jump"),
     **dict.fromkeys(("idle_adapter", "rounded_away", "non_finite", "dead_units"), _STILL),
 }
-#: The same, whatever their variables. After a huge gradient, every later one looks like none.
+#: A kind of finding -> the kinds that are left out whatever their variables.
 _HIDES = {
-    "moment_spike": ("dead_units",),
+    "moment_spike": ("dead_units",),  # After a huge gradient, every later one looks like none.
     "idle_adapter": ("identical_save", "only_statistics"),
     "blank": ("all_zero",),
 }

@@ -92,14 +92,12 @@ def resume_path(run: RunEvidence, model: Checkpoint) -> str:
 
 
 def _short_of_weights(run: RunEvidence) -> Iterator[str]:
-    """Checkpoints with nothing in the place of what they lack, unlike a model with a new head."""
+    """Checkpoints that lost a usual weight and gained none. A new head is no such loss."""
     for arrays in run.weights:
         present = arrays.cells["present"] & arrays.is_learned
         is_usual = 2 * present.sum(axis=0) > len(present)
-        was_there = np.logical_or.accumulate(present)
-        is_short = (is_usual & was_there & ~present).any(axis=1) & ~(present & ~is_usual).any(
-            axis=1
-        )
+        lost = is_usual & np.logical_or.accumulate(present) & ~present
+        is_short = lost.any(axis=1) & ~(present & ~is_usual).any(axis=1)
         yield from (arrays.at(column).name for column in np.flatnonzero(is_short).tolist())
 
 

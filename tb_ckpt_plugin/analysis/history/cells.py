@@ -9,8 +9,8 @@ from tb_ckpt_plugin.analysis.tensor.differences import Difference
 from tb_ckpt_plugin.analysis.tensor.summaries import Summary
 from tb_ckpt_plugin.model.dtypes import Array
 
-#: The difference from another checkpoint. `base` is that one's norm, and the last field is about
-#: it too.
+#: The difference from another checkpoint. `base` is the norm there, `count` the changed values,
+#: and `from_non_finite` whether it held NaN or Inf there.
 _CHANGE = [
     *((figure, float) for figure in ("relative", "base", "count")),
     *((flag, bool) for flag in ("reshaped", "from_non_finite")),

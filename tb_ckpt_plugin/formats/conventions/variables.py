@@ -28,7 +28,7 @@ _TYPE_NAME = re.compile(
 
 def role_under(container: str) -> Role | None:
     """The role of whatever is saved under the top-level name `container`, if the name tells it."""
-    if len(container) > 64 or "." in container:
+    if len(container) > 64 or "." in container:  # These cannot match, and trying is slow.
         return None
     if _OPTIMIZER.fullmatch(container):
         return "optimizer"
