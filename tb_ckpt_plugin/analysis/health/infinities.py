@@ -28,8 +28,10 @@ def is_meant(info: VariableInfo, infs: Sequence[int], *, is_rest_zero: bool, mov
     """`infs` counts its Inf in each save, and `is_rest_zero` is about the first save."""
     if not infs[0] or is_parameter(info) or (info.role == "optimizer" and info.shape):
         return False
-    # Only the leaf counts, since a scope such as `mask_decoder` or `clip` holds a whole model.
-    if _BOUND.search(names.parse(info.name).leaf) or infs[-1] < infs[0]:
+    # Only its own name counts, since a scope such as `mask_decoder` or `clip` holds a whole model.
+    # That of an item in a list, as in `bounds.0`, is the list's.
+    own = [part for part in names.parse(info.name).parts if not part.isdigit()][-1:]
+    if any(map(_BOUND.search, own)) or infs[-1] < infs[0]:
         return True
     if not info.shape:  # In 16 bits it is far more likely to have overflowed.
         return info.dtype not in ("float16", "bfloat16")

@@ -63,6 +63,26 @@ def test_a_network_in_which_only_the_last_bias_still_learns(walk, decay):
     )
 
 
+def test_a_network_in_which_only_a_single_bias_still_learns(walk):
+    alarms, _ = walk([0.1, 0.1, 1e-4, 1e-4], lambda save: {"value.bias": np.float32([4 + save])})
+    assert alarms == [("dead_units", "warning", 300)]
+
+
+@pytest.mark.parametrize("name", ["center", "gate.expert_bias", "fc.weight_u"])
+def test_a_buffer_that_outlasts_the_schedule_shows_no_dead_network(walk, name):
+    found = walk([0.3, 0.1, 0.02, 0.001], lambda save: {name: 1 + normal(8, seed=save) / 10})
+    assert found == ([], "c_500.npz")
+
+
+def test_large_empty_buffers_are_no_blank_model(walk):
+    caches = {f"attn.{name}_cache": np.zeros((2, 64, 8), "f4") for name in "kv"}
+    assert walk([0.1], lambda save: caches) == ([], "c_200.npz")
+
+
+def test_infinite_bounds_in_a_list_are_no_fault(walk):
+    assert walk([0.1], lambda save: {"bounds.0": np.full(3, np.inf, "f4")}) == ([], "c_200.npz")
+
+
 def moments(kept):
     """From the fourth save on, only `kept` of the 16 units have gradients."""
 

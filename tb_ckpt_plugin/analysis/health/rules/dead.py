@@ -20,6 +20,7 @@ _STOPPED, _LEARNING = 0.01, 0.1
 _NEVER_DECAYS = re.compile(
     r"max_exp_avg_sq|(velocity_|v_?)hat|nu_max|sum(_of_squares)?|accumulator"
 )
+_BIAS = re.compile(r"bias(es)?|b\d*")
 _MEANING = " That usually means that a learning rate that was too high killed them."
 
 
@@ -46,6 +47,7 @@ def _pace(arrays: HistoryArrays) -> Array:
     the change of length, since weight decay goes on without a gradient."""
     change, spans = arrays.cells["previous"][1:], np.diff(arrays.steps)
     stretch = arrays.cells["norm"][1:] - change["base"]
+    stretch[arrays.cells["size"][1:] == 1] = 0  # A single value cannot turn, so all of it counts.
     turn = np.sqrt(np.abs((change["relative"] * change["base"]) ** 2 - stretch**2))
     if (spans > 0).all():
         turn /= np.sqrt(spans)[:, None]
@@ -92,7 +94,8 @@ def _dead_network(arrays: HistoryArrays) -> Iterator[Finding]:
     # Narrower types also stop because their updates round away.
     matrices = arrays.is_matrix & ~arrays.is_narrow & (pace > 0).any(axis=0)
     fastest = np.max(pace[:, matrices], axis=1, initial=0)
-    vectors = ~arrays.is_matrix & (pace[-1] >= _LEARNING)
+    # A buffer, such as a router's `expert_bias`, moves on whatever the learning rate is.
+    vectors = ~arrays.is_matrix & (arrays.trainable | arrays.named(_BIAS)) & (pace[-1] >= _LEARNING)
     if matrices.sum() > 1 and fastest[-1] <= _STOPPED and vectors.any():
         names, since = arrays.names(matrices), len(pace) - _last_stretch(fastest < _LEARNING)
         parts = (

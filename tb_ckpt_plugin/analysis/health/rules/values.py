@@ -102,6 +102,9 @@ def idle_adapter(arrays: HistoryArrays) -> Iterator[Finding]:
 def blank(arrays: HistoryArrays) -> Iterator[Finding]:
     """Some layers start at zero, but never most of a model."""
     matrices = arrays.is_matrix & arrays.is_learned & ~_zero_factors(arrays)
+    # Where names tell parameters from buffers, an empty cache of any size is no sign.
+    if (matrices & arrays.is_parameter).any():
+        matrices &= arrays.is_parameter
     zero, sizes = matrices & (arrays.cells["zeros"] == 1), arrays.cells["size"]
     share = (sizes * zero).sum(axis=1) / (sizes * matrices).sum(axis=1)
     is_blank = (share > 0.5) & (zero.sum(axis=1) > 1) & (arrays.steps != 0)
