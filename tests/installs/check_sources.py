@@ -38,7 +38,9 @@ def test_it_installs_and_works(source, has_tools, request, tmp_path):
     # pip's cache would hand one case the wheel that another has built.
     install = ["-m", "pip", "install", "--no-compile", "--no-cache-dir"]
     run(python, *install, request.getfixturevalue(source), **variables)
-    kernel = "C" if has_tools or source == "wheel" else "NumPy"
+    is_compiled = has_tools or source == "wheel"
+    kernel = "C" if is_compiled else "NumPy"
     assert f"kernel: {kernel}" in run(python.with_name("tb-ckpt"), "--version")
+    run(python, "-c", "import tb_ckpt_plugin.storage._rows", status=0 if is_compiled else 1)
     do_main_job(python, tmp_path)
     shutil.rmtree(home)
