@@ -17,8 +17,9 @@
 #endif
 
 #define TILE 2048
-/* With more lanes, the running sums would not fit in AVX2's registers. */
-#define LANES 8
+/* They fill one of AVX-512's registers with floats. No loop keeps more than three sums, as those
+ * take 12 of AVX2's 16 registers. */
+#define LANES 16
 /* Incrementing is the slow part of binning. With up to this many slots, two values share one. */
 #define PAIRED_SLOTS 66
 /* GCC would unroll the whole loop first, and then fail to vectorise it. */
@@ -80,16 +81,38 @@ INLINE int is_safe_norm(const Source *source, double norm) {
 
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define SUM(a, b) ((a) + (b))
 
-/* The sums are of the values' differences from a pivot. `least` is the smallest magnitude. */
+/* Leaves the result in the first lane. Halving takes a few vector instructions. */
+#define FOLD_LANES(lanes, COMBINE)                                                                 \
+    for (int half = LANES / 2; half > 0; half /= 2)                                                \
+        for (int i = 0; i < half; i++) lanes[i] = COMBINE(lanes[i], lanes[i + half])
+
+INLINE double sum_of_lanes(double *lanes) {
+    FOLD_LANES(lanes, SUM);
+    return lanes[0];
+}
+
+/* The sums are of the values' differences from a pivot. */
 typedef struct {
-    double min, max, least, sum, squares;
+    double sum, squares;
 } TileSums;
+
+/* `least` is the smallest magnitude. */
+typedef struct {
+    double min, max, least;
+} TileRange;
+
+/* The sums of the squares of each side, and of their differences. */
+typedef struct {
+    double aa, bb, dd;
+} TileSquares;
 
 /* `largest` is the largest distance, as the tile's type rounds it. */
 typedef struct {
-    double aa, bb, ab, dd, largest;
-} TileProducts;
+    double largest;
+    int32_t unequal;
+} TileChanges;
 
 INLINE int tile_length(ptrdiff_t start, ptrdiff_t stop) {
     return stop - start < TILE ? (int)(stop - start) : TILE;

@@ -40,34 +40,33 @@ INLINE const REAL *OF(view)(const Source *source, ptrdiff_t start, int count, RE
 
 /* ---- Moments */
 
+/* Takes `step` for each lane of each group of values `x`, of which the last may be short. */
+#define EACH_VALUE(step)                                                                           \
+    const REAL *x = tile;                                                                          \
+    for (; x < tile + (count - count % LANES); x += LANES) {                                       \
+        EACH_LANE { step; }                                                                        \
+    }                                                                                              \
+    for (int lane = 0; lane < count % LANES; lane++) { step; }
+
 INLINE TileSums OF(sum_tile)(const REAL *tile, int count, double pivot) {
-    REAL low[LANES], high[LANES], least[LANES];
     double sum[LANES] = {0}, squares[LANES] = {0};
+    EACH_VALUE(double offset = x[lane] - pivot; sum[lane] += offset;
+               squares[lane] += offset * offset)
+    return (TileSums){sum_of_lanes(sum), sum_of_lanes(squares)};
+}
+
+INLINE TileRange OF(range_of_tile)(const REAL *tile, int count) {
+    REAL low[LANES], high[LANES], least[LANES];
     EACH_LANE {
         low[lane] = least[lane] = INFINITY;
         high[lane] = -INFINITY;
     }
-#define ADD_TO_LANE                                                                                \
-    double offset = x[lane] - pivot;                                                               \
-    low[lane] = SMALLER(low[lane], x[lane]);                                                       \
-    high[lane] = LARGER(high[lane], x[lane]);                                                      \
-    least[lane] = SMALLER(least[lane], ABSOLUTE(x[lane]));                                         \
-    sum[lane] += offset;                                                                           \
-    squares[lane] += offset * offset
-    const REAL *x = tile;
-    for (; x < tile + (count - count % LANES); x += LANES) {
-        EACH_LANE { ADD_TO_LANE; }
-    }
-    for (int lane = 0; lane < count % LANES; lane++) { ADD_TO_LANE; }
-    TileSums total = {INFINITY, -INFINITY, INFINITY, 0, 0};
-    EACH_LANE {
-        total.min = SMALLER(total.min, low[lane]);
-        total.max = LARGER(total.max, high[lane]);
-        total.least = SMALLER(total.least, least[lane]);
-        total.sum += sum[lane];
-        total.squares += squares[lane];
-    }
-    return total;
+    EACH_VALUE(low[lane] = SMALLER(low[lane], x[lane]); high[lane] = LARGER(high[lane], x[lane]);
+               least[lane] = SMALLER(least[lane], ABSOLUTE(x[lane])))
+    FOLD_LANES(low, SMALLER);
+    FOLD_LANES(high, LARGER);
+    FOLD_LANES(least, SMALLER);
+    return (TileRange){low[0], high[0], least[0]};
 }
 
 INLINE int32_t OF(count_zeros)(const REAL *tile, int count) {
@@ -106,7 +105,8 @@ INLINE Moments OF(moments)(const Source *source, ptrdiff_t start, ptrdiff_t stop
             tile = spare;
             sums = OF(sum_tile)(tile, count, 0);
         }
-        if (sums.least == 0) out.zeros += OF(count_zeros)(tile, count);
+        TileRange range = OF(range_of_tile)(tile, count);
+        if (range.least == 0) out.zeros += OF(count_zeros)(tile, count);
         squares += sums.squares;
         /* Values that lie far from zero are summed again, or their variance would cancel. */
         double pivot = sums.sum * sums.sum > 0.999 * count * sums.squares ? tile[0] : 0;
@@ -115,8 +115,8 @@ INLINE Moments OF(moments)(const Source *source, ptrdiff_t start, ptrdiff_t stop
         double share = count / (seen + count), shift = (pivot - out.mean) + sums.sum / count;
         spread += sums.squares - sums.sum * sums.sum / count + shift * shift * seen * share;
         out.mean += shift * share;
-        out.min = SMALLER(out.min, sums.min);
-        out.max = LARGER(out.max, sums.max);
+        out.min = SMALLER(out.min, range.min);
+        out.max = LARGER(out.max, range.max);
         seen += count;
     }
     if (seen > 0) {
@@ -129,41 +129,44 @@ INLINE Moments OF(moments)(const Source *source, ptrdiff_t start, ptrdiff_t stop
 
 /* ---- Differences */
 
-INLINE TileProducts OF(multiply_tiles)(const REAL *a, const REAL *b, int count) {
-    double aa[LANES] = {0}, bb[LANES] = {0}, ab[LANES] = {0}, dd[LANES] = {0};
-    REAL largest[LANES] = {0};
-    for (const REAL *x = a, *y = b; x < a + count; x += LANES, y += LANES) {
-        EACH_LANE {
-            double one = x[lane], other = y[lane], distance = other - one;
-            aa[lane] += one * one;
-            bb[lane] += other * other;
-            ab[lane] += one * other;
-            dd[lane] += distance * distance;
-            largest[lane] = LARGER(largest[lane], ABSOLUTE(y[lane] - x[lane]));
-        }
+#define EACH_PAIR                                                                                  \
+    for (const REAL *x = a, *y = b; x < a + count; x += LANES, y += LANES) EACH_LANE
+
+INLINE TileSquares OF(square_tiles)(const REAL *a, const REAL *b, int count) {
+    double aa[LANES] = {0}, bb[LANES] = {0}, dd[LANES] = {0};
+    EACH_PAIR {
+        double one = x[lane], other = y[lane], distance = other - one;
+        aa[lane] += one * one;
+        bb[lane] += other * other;
+        dd[lane] += distance * distance;
     }
-    TileProducts total = {0, 0, 0, 0, 0};
-    EACH_LANE {
-        total.aa += aa[lane];
-        total.bb += bb[lane];
-        total.ab += ab[lane];
-        total.dd += dd[lane];
-        total.largest = LARGER(total.largest, largest[lane]);
-    }
-    return total;
+    return (TileSquares){sum_of_lanes(aa), sum_of_lanes(bb), sum_of_lanes(dd)};
 }
 
-INLINE int32_t OF(count_unequal)(const REAL *a, const REAL *b, int count) {
-    int32_t unequal = 0;
-    for (int i = 0; i < count; i++) unequal += a[i] != b[i];
-    return unequal;
+/* It follows from the squares by the law of cosines, and is summed only where that would cancel. */
+INLINE double OF(dot_product)(const REAL *a, const REAL *b, int count, TileSquares sums) {
+    double both = sums.aa + sums.bb, derived = (both - sums.dd) / 2, ab[LANES] = {0};
+    if (fabs(derived) >= 1e-3 * both) return derived;
+    EACH_PAIR ab[lane] += (double)x[lane] * y[lane];
+    return sum_of_lanes(ab);
+}
+
+INLINE TileChanges OF(compare_tiles)(const REAL *a, const REAL *b, int count) {
+    REAL largest[LANES] = {0};
+    int32_t unequal[LANES] = {0};
+    EACH_PAIR {
+        largest[lane] = LARGER(largest[lane], ABSOLUTE(y[lane] - x[lane]));
+        unequal[lane] += x[lane] != y[lane];
+    }
+    FOLD_LANES(largest, LARGER);
+    FOLD_LANES(unequal, SUM);
+    return (TileChanges){largest[0], unequal[0]};
 }
 
 INLINE double OF(largest_distance)(const REAL *a, const REAL *b, int count) {
     double largest[LANES] = {0};
-    for (const REAL *x = a, *y = b; x < a + count; x += LANES, y += LANES)
-        EACH_LANE largest[lane] = LARGER(largest[lane], fabs((double)y[lane] - x[lane]));
-    EACH_LANE largest[0] = LARGER(largest[0], largest[lane]);
+    EACH_PAIR largest[lane] = LARGER(largest[lane], fabs((double)y[lane] - x[lane]));
+    FOLD_LANES(largest, LARGER);
     return largest[0];
 }
 
@@ -199,25 +202,26 @@ INLINE Differences OF(differences)(const Source *source_a, const Source *source_
         int count = tile_length(at, stop);
         const REAL *a = OF(view)(source_a, at, count, spare_a);
         const REAL *b = OF(view)(source_b, at, count, spare_b);
-        TileProducts sums = OF(multiply_tiles)(a, b, count);
+        TileSquares sums = OF(square_tiles)(a, b, count);
         if (!isfinite(sums.dd)) {
             OF(decode)(source_a, at, count, spare_a);
             OF(decode)(source_b, at, count, spare_b);
             OF(clear_non_finite)(spare_a, spare_b, count, &out);
             a = spare_a;
             b = spare_b;
-            sums = OF(multiply_tiles)(a, b, count);
+            sums = OF(square_tiles)(a, b, count);
         }
         aa += sums.aa;
         bb += sums.bb;
-        ab += sums.ab;
+        ab += OF(dot_product)(a, b, count, sums);
         dd += sums.dd;
-        int32_t changed = OF(count_unequal)(a, b, count);
+        TileChanges changes = OF(compare_tiles)(a, b, count);
+        int32_t changed = changes.unequal;
         int is_exact = rtol == 0 && atol == 0;
         out.changed += changed;
         out.beyond += is_exact ? changed : OF(count_beyond)(a, b, count, rtol, atol);
         /* Rounding keeps the order of distances, so most tiles need no exact look. */
-        if (!changed || sums.largest < (REAL)out.max_abs) continue;
+        if (!changed || changes.largest < (REAL)out.max_abs) continue;
         double largest = OF(largest_distance)(a, b, count);
         if (largest > out.max_abs) {
             int i = 0;
