@@ -16,7 +16,7 @@ FLOAT8 = [getattr(ml_dtypes, name) for name in dir(ml_dtypes) if name.startswith
 DTYPES = [np.dtype(t) for t in (*"fdehHiIqQbB?", ml_dtypes.bfloat16, ml_dtypes.int4, *FLOAT8)]
 dtypes = st.sampled_from(DTYPES[:3] * 3 + DTYPES)
 #: Lengths around those of the lanes and the tiles.
-shapes = st.tuples(st.integers(1, 3), st.sampled_from([1, 2, 7, 8, 9, 1023, 1024, 2049, 5001]))
+shapes = st.tuples(st.integers(1, 3), st.sampled_from([1, 2, 15, 16, 17, 2047, 2048, 2049, 5001]))
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-45, 5e-324, 6e-8, 3e38, -1.7e308]
 
 
@@ -81,6 +81,17 @@ def test_differences(data, shape, dtype, tolerance):
             elif field != "cosine":
                 assert ours[field] == oracle[field], field
         assert ours["cosine"] == pytest.approx(oracle["cosine"], abs=1e-11, nan_ok=True)
+
+
+@pytest.mark.parametrize("scale", [1, -1, 1e-3, 1e-9, 1e12])
+@pytest.mark.parametrize("overlap", [0, 1e-8, 1e-3, 1])
+def test_a_small_cosine_keeps_its_digits(overlap, scale):
+    values = np.random.default_rng(0).normal(size=(1, 5001))
+    is_even = np.arange(values.size) % 2 == 0
+    a = np.where(is_even, values, 0).astype("f4")
+    b = (np.where(is_even, overlap, 1) * values * scale).astype("f4")
+    found = on_every_instruction_set(compiled.differences, a, b, 0, 0)
+    assert found["cosine"] == pytest.approx(plain.differences(a, b, 0, 0)["cosine"], 1e-10, 0)
 
 
 @settings(max_examples=400)
