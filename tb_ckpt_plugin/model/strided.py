@@ -40,7 +40,7 @@ def _gather(reader: Reader, offset: int, strides: Shape, out: Array) -> None:
         outer -= 1
         packed = packed and strides[outer] == run
         run += (out.shape[outer] - 1) * strides[outer]
-    runs = int(np.prod(out.shape[:outer])) if outer else 1
+    runs = math.prod(out.shape[:outer])
     direct = packed and out.flags.c_contiguous
 
     if not direct and runs * run > _BUFFER_BYTES:
@@ -52,7 +52,7 @@ def _gather(reader: Reader, offset: int, strides: Shape, out: Array) -> None:
 
     offsets = [offset]
     for length, stride in zip(out.shape[:outer], strides, strict=False):
-        offsets = [start + i * stride for start in offsets for i in range(length)]
+        offsets = [at for start in offsets for at in range(start, start + length * stride, stride)]
     if direct:
         reader.fill(offsets, out.reshape(runs, -1).view(np.uint8))
         return

@@ -16,7 +16,7 @@ _BEST = len(INSTRUCTION_SETS) - 1
 NAME = f"C, {INSTRUCTION_SETS[_BEST]}"
 VERSION = f"C {_native.SOURCE_DIGEST:08x}"
 #: Smaller chunks fit the CPU's cache better, but each one costs some Python.
-CHUNK_ELEMENTS = 1 << 18
+CHUNK_ELEMENTS = 1 << 19
 
 _CODES = {"float16": "e", "bfloat16": "E", "float32": "f", "float64": "d"}
 _CODES |= {"int16": "h", "int32": "i", "int64": "q", "uint16": "H", "uint32": "I", "uint64": "Q"}
