@@ -53,7 +53,9 @@ format: .venv/has-test frontend/node_modules/.bin/biome
 	$(BIN)/python -m tb_ckpt_plugin.server.schema | node frontend/contract.mjs
 	cd frontend && npm run format
 
+# An installed package has its bytecode, even where Python is told to write none.
 bench: .venv/has-bench kernel frontend browser
+	$(BIN)/python -m compileall -q tb_ckpt_plugin benchmarks
 	$(BIN)/python -m benchmarks $(BENCH_DIR) $(if $(ONLY),--only $(ONLY))
 
 kernel: .venv/has-test
