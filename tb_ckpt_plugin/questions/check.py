@@ -171,7 +171,7 @@ def conclude(
         CheckedCheckpoint(
             run=report.name,
             checkpoint=state.checkpoint.name,
-            whole=state.whole,
+            whole=state.checkpoint.name in report.whole,
             non_finite=state.checkpoint in report.evidence.non_finite,
             checksummed=state.inventory.checksummed,
             variables=state.inventory.variables,
@@ -185,7 +185,7 @@ def conclude(
     unexamined = {
         (f.run, name) for f in findings if f.kind in _UNEXAMINED for name in f.checkpoints
     }
-    read = sum(c.whole and (c.run, c.checkpoint) not in unexamined for c in checkpoints)
+    read = sum(s.whole and (r.name, s.checkpoint.name) not in unexamined for r, s in states)
     listed = sum(len(save.parts) for report in reports for save in report.evidence.saves)
     skipped = left_out or listed - len(checkpoints)
     is_complete = all(report.is_complete for report in reports)
@@ -199,7 +199,8 @@ def conclude(
         scope = f"Nothing was judged, as no checkpoint is after step {request.since}"
     elif is_complete or left_out:
         scope = _what_is_whole(checkpoints, coverage, len(unexamined), are_chosen=left_out > 0)
-        if open_ended := sum(s.whole and s.inventory.is_open_ended for _, s in states):
+        whole = (state for report, state in states if state.checkpoint.name in report.whole)
+        if open_ended := sum(state.inventory.is_open_ended for state in whole):
             scope += f"; in {open_ended:,}, {_OPEN_ENDED}"
     else:
         unread = f" ({coverage.unreadable:,} could not be)" if coverage.unreadable else ""

@@ -139,4 +139,4 @@ def _preview(run: Run, table: HistoryTable, findings: list[Finding]) -> QuickRep
             size for size, present in zip(sizes, cells["present"], strict=False) if present
         ]
     evidence = RunEvidence(saves_of(run.checkpoints), [table], states, ())
-    return QuickReport(run.name, evidence, findings, False, None, [], False, names)
+    return QuickReport(run.name, evidence, findings, False, None, [], False, set(), sampled=names)

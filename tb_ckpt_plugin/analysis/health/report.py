@@ -28,6 +28,8 @@ class RunReport:
     passed_over: list[PassedOver]
     #: Whether the update to `resume_from` was already growing.
     is_run_up: bool
+    #: The names of the checkpoints that are sound and have every file that a resume loads.
+    whole: set[str]
 
     @property
     def nbytes(self) -> int:
@@ -40,18 +42,20 @@ class RunReport:
         causes = _apply_rules(run, is_complete=is_complete)
         found, resume, is_run_up = causes.merged(), None, False
         passed_over: list[PassedOver] = []
+        whole = _whole(run, causes)
         if is_complete:
             if len(run.judged) < len(run.states):
                 # Trouble in a save that is not judged still rules that save out.
                 causes = _apply_rules(replace(run, judged=run.states.keys()), is_complete=True)
+                whole = _whole(run, causes)
             resume, passed_over = resume_point(run, causes)
-            found = [extended(each, *_advice(each, run, resume)) for each in found]
+            found = [extended(each, *_advice(each, run, whole, resume)) for each in found]
             names = [part.name for part in resume.parts] if resume else []
             is_run_up = any(f.checkpoint in names for f in causes.findings if causes.is_run_up(f))
         found = [msgspec.structs.replace(each, run=name) for each in found]
         found.sort(key=lambda each: (SEVERITIES.index(each.severity), each.kind != "non_finite"))
         model = resume.model if resume else None
-        return cls(name, run, found, is_complete, model, passed_over, is_run_up)
+        return cls(name, run, found, is_complete, model, passed_over, is_run_up, whole)
 
 
 def _apply_rules(run: RunEvidence, *, is_complete: bool) -> Causes:
@@ -63,15 +67,22 @@ def _apply_rules(run: RunEvidence, *, is_complete: bool) -> Causes:
     return Causes([each for each in found.values() if each.checkpoint in judged], run.saves)
 
 
-def _advice(found: Finding, run: RunEvidence, resume: Save | None) -> list[str | Phrase]:
+def _whole(run: RunEvidence, causes: Causes) -> set[str]:
+    short = (f.checkpoints for f in causes.findings if f.kind in ("missing_parts", "being_written"))
+    return {c.name for c, state in run.states.items() if state.whole}.difference(*short)
+
+
+def _advice(
+    found: Finding, run: RunEvidence, whole: set[str], resume: Save | None
+) -> list[str | Phrase]:
     if found.kind == "non_finite":
         if resume:
             return [" The last clean checkpoint is ", link(resume.model.name, resume.model), "."]
         return [" There is no clean checkpoint before it."] if len(run.saves) > 1 else []
-    whole = [save for save in run.saves if run.is_whole(save) and run.count(save, "weight")]
-    if found.kind != "damaged" or not whole:
+    saves = (save for save in run.saves[::-1] if all(part.name in whole for part in save.parts))
+    newest = next((save for save in saves if run.count(save, "weight")), None)
+    if found.kind != "damaged" or not newest:
         return []
-    newest = whole[-1]
     if newest is resume:
         caveat = "."
     elif run.non_finite.intersection(newest.parts):

@@ -102,6 +102,13 @@ def test_a_save_that_lacks_a_part(split, lost):
     assert judged(split) == ([("missing_parts", "error", 50)], "model_40.npz")
 
 
+def test_the_newest_whole_save_is_not_one_that_lacks_a_part(split):
+    flip(split / "model_40.npz", 300)
+    (split / "optimizer_50.npz").unlink()
+    [damaged] = [found for found in check(split).findings if found.kind == "damaged"]
+    assert damaged.message.endswith("The newest whole checkpoint is model_30.npz.")
+
+
 @pytest.mark.parametrize("kept", [(40, 50), (20, 40), (10, 30, 50)])
 def test_an_optimizer_that_is_kept_only_at_times_is_no_fault(split, kept):
     for step in set(STEPS) - set(kept):
@@ -185,6 +192,10 @@ def test_every_file_that_a_resume_loads_is_checked(trainer, name):
     assert name in check(trainer).findings[0].message
     (trainer / "checkpoint-10" / name).unlink()
     assert judged(trainer) == ([("missing_parts", "error", 10)], "checkpoint-5")
+    answer = check(trainer)
+    assert [c.checkpoint for c in answer.checkpoints if not c.whole] == ["checkpoint-10"]
+    assert answer.verdict.startswith("1 of 2 checkpoints whole")
+    assert answer.coverage.unreadable == 0
 
 
 def test_a_trainers_save_without_its_model(trainer):
