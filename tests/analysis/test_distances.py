@@ -104,3 +104,13 @@ def test_only_an_outlier_is_far(places, expected):
     between = sweeps.distances([{"w": point} for point in points])
     far = arrangement.far(between, np.linalg.norm(points, axis=1), range(len(points)))
     assert np.flatnonzero(far).tolist() == expected
+
+
+def test_a_ruined_path_is_cut_where_it_outruns_the_others():
+    """Its third save is nearer than the other seed, yet would take the map's second axis."""
+    healthy = [(seed, step * rate, 0) for seed in (0, 20) for rate in (1, 2) for step in range(3)]
+    points = np.array([*healthy, *((0, 0, away) for away in (0, 1, 15, 500))]) + 100
+    between = np.linalg.norm(points[:, None] - points, axis=2)
+    runs = [*np.repeat(range(4), 3).tolist(), 4, 4, 4, 4]
+    far = arrangement.far(between, np.linalg.norm(points, axis=1), runs)
+    assert np.flatnonzero(far).tolist() == [14, 15]

@@ -45,8 +45,8 @@ def groups_by(between: Array, labels: Sequence[Hashable]) -> bool:
 def far(between: Array, norms: Array, runs: Sequence[int]) -> Array:
     """Which models to leave off a map, so that they do not squeeze the others into a dot.
 
-    `runs` says whose each model is. A run that goes far keeps the models that lie no further out
-    than those of the other runs.
+    `runs` says whose each model is, oldest first. A run that goes far keeps the models that lie no
+    further out, and no further from its start, than those of the other runs.
     """
     owners = np.asarray(runs)
     members = [owners == run for run in set(runs)]
@@ -55,13 +55,16 @@ def far(between: Array, norms: Array, runs: Sequence[int]) -> Array:
     to_others = between.min(axis=1, where=owners[:, None] != owners, initial=np.inf)
     is_usual = norms <= _ISOLATED * median_low(norms)
     radii = between[np.where(is_usual, np.median(between, axis=1), np.inf).argmin()]
-    gaps, sizes, reaches = (
-        np.array([values[own].max() for own in members]) for values in (to_others, norms, radii)
+    travelled = between[list(map(runs.index, runs)), np.arange(len(runs))]
+    gaps, sizes, reaches, lengths = (
+        np.array([values[own].max() for own in members])
+        for values in (to_others, norms, radii, travelled)
     )
     usual_gap, usual_size = np.median(gaps[gaps > 0] if gaps.any() else 0), median_low(sizes)
     is_isolated = (gaps > _ISOLATED * usual_gap) | (sizes > _ISOLATED * usual_size)
     limit = _FURTHER * reaches[~is_isolated].max(initial=0) or np.inf
-    return np.asarray(radii > reaches[reaches <= limit].max())
+    stays = reaches <= limit
+    return np.asarray((radii > reaches[stays].max()) | (travelled > lengths[stays].max()))
 
 
 def plane(between: Array) -> tuple[Array, list[float]]:
