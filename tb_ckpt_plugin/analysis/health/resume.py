@@ -1,5 +1,6 @@
 """Which save to resume from, and why not from a later one."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -39,6 +40,8 @@ _OWN = {
 }
 #: Hugging Face's Trainer and Accelerate write these, and resume from the folder around them.
 _TRAINER_FILES = {"trainer_state.json", "random_states.pkl"}
+#: The files of one save, or of a small copy, are dated within this of each other.
+_SAME_TIME_SECONDS = 60
 
 
 class PassedOver(Record, frozen=True):
@@ -80,9 +83,23 @@ def resume_point(run: RunEvidence, causes: Causes) -> tuple[Save | None, list[Pa
     for position, save in reversed(list(enumerate(run.saves))):
         reason = objection(position, save)
         if reason is None:
-            return save, passed_over
+            return save, [*passed_over, *_later_stages(run, save, passed_over)]
         passed_over.append(PassedOver(save.model.name, reason))
     return None, passed_over
+
+
+def _later_stages(run: RunEvidence, chosen: Save, named: list[PassedOver]) -> Iterator[PassedOver]:
+    """The last save of each series that was begun after `chosen`, as a fine-tune's may be.
+    Saves go by their steps, since a copy changes their dates."""
+    own, known = {part.series for part in chosen.parts}, {each.checkpoint for each in named}
+    others: dict[str, list[Checkpoint]] = defaultdict(list)
+    for state in (state for save in run.saves if save.is_periodic for state in run.states_of(save)):
+        if state.checkpoint.series not in own and state.inventory.roles.get("weight"):
+            others[state.checkpoint.series].append(state.checkpoint)
+    after = max(part.modified for part in chosen.parts) + _SAME_TIME_SECONDS
+    for series in others.values():
+        if series[-1].name not in known and min(part.modified for part in series) > after:
+            yield PassedOver(series[-1].name, "its series has later dates, but lower steps")
 
 
 def resume_path(run: RunEvidence, model: Checkpoint) -> str:

@@ -109,6 +109,17 @@ def test_the_newest_whole_save_is_not_one_that_lacks_a_part(split):
     assert damaged.message.endswith("The newest whole checkpoint is model_30.npz.")
 
 
+@pytest.mark.parametrize(("later", "named"), [(3600, ["tuned_20.npz"]), (5, []), (-3600, [])])
+def test_a_later_stage_with_lower_steps_is_named(tmp_path, later, named):
+    for stage, steps, date in (("base", STEPS, 1e9), ("tuned", STEPS[:2], 1e9 + later)):
+        for step in steps:
+            write(tmp_path / f"{stage}_{step}.npz", weights(step))
+            os.utime(tmp_path / f"{stage}_{step}.npz", (date, date))
+    [run] = check(tmp_path).runs
+    assert run.resume_checkpoint == "base_50.npz"
+    assert [each.checkpoint for each in run.passed_over] == named
+
+
 @pytest.mark.parametrize("kept", [(40, 50), (20, 40), (10, 30, 50)])
 def test_an_optimizer_that_is_kept_only_at_times_is_no_fault(split, kept):
     for step in set(STEPS) - set(kept):
