@@ -66,6 +66,11 @@ def array(made: Instance, file: File, where: str) -> Embedded:
     return Embedded(shape, np.dtype(dtype.name), file, digest, values)
 
 
+def number(value: float, file: File) -> Embedded:
+    values = np.array(value, np.float64 if isinstance(value, float) else np.int64)
+    return Embedded((), values.dtype, file, repr(value), values)
+
+
 def scalar(made: Instance) -> object:
     """The Python number that a NumPy scalar stands for, or None."""
     if made.kind == "scalar" and made.module.startswith("numpy") and len(made.args) == 2:

@@ -1,7 +1,7 @@
 """Turns a pickle's calls to rebuild tensors into variables."""
 
 import math
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from msgspec.structs import replace
@@ -61,6 +61,10 @@ def is_tensor(node: object) -> bool:
     return isinstance(node, Persistent) and storages.reference(node) is not None
 
 
+def is_number(node: object) -> TypeGuard[float]:
+    return isinstance(node, float) or (isinstance(node, int) and node.bit_length() < 64)
+
+
 class _Known:
     """What a tensor's record has told so far, to list it by if the rest is damaged."""
 
@@ -79,11 +83,14 @@ class Tensors:
         self._unclaimed = {key: member.size for key, member in saved.storages.items()}
 
     def variable(self, key: str, node: object, trainable: bool | None) -> Variable:
-        """`node` is one for which `is_tensor` holds."""
+        """`node` is one for which `is_tensor` or `is_number` holds."""
         where = f"{self._saved.file.path}: {key}"
         known = _Known()
+        tensor: Tensor
         try:
-            if isinstance(node, Instance) and node.module.startswith("numpy"):
+            if is_number(node):
+                tensor = arrays.number(node, self._saved.file)
+            elif isinstance(node, Instance) and node.module.startswith("numpy"):
                 tensor = self._array(node, where)
             else:
                 tensor = self._tensor(node, known, where)

@@ -127,7 +127,10 @@ class Tree:
         match tensor:  # The integers of a quantized tensor mean nothing without these.
             case Instance(args=(_, _, _, _, (Global(), scale, zero_point, *_), *_)):
                 for name, part in (("scale", scale), ("zero_point", zero_point)):
-                    self._later.append((place.child(name)._replace(shown=True), part))
+                    beside = place.child(name)._replace(shown=True)
+                    self._later.append((beside, part))
+                    if tensors.is_number(part):  # As a detail alone, it would not be compared.
+                        self._add(beside, part, part, None)
 
     def _children(self, place: Location, node: object) -> Iterator[tuple[Location, object]]:
         if isinstance(node, dict):

@@ -1,11 +1,14 @@
 """Files that PyTorch and Lightning wrote: see tests/fixtures/make_pytorch.py."""
 
 import json
+import pickle
+import shutil
+import struct
 
 import numpy as np
 import pytest
 
-from tb_ckpt_plugin import CheckpointError, find_runs, open_checkpoint
+from tb_ckpt_plugin import CheckpointError, compare, find_runs, open_checkpoint
 from tests.formats.support.samples import PYTORCH, contents, pytorch_expected, rezip
 
 
@@ -90,6 +93,14 @@ def test_sparse_quantized_and_meta_tensors_say_what_they_are():
     assert checkpoint["meta"].shape == (2, 5)
     with pytest.raises(CheckpointError, match="meta device"):
         checkpoint["meta"][...]
+
+
+def test_the_same_integers_at_another_scale_are_not_identical(tmp_path):
+    scaled = shutil.copy(PYTORCH / "unusual.pt", tmp_path / "scaled.pt")
+    old, new = (pickle.BINFLOAT + struct.pack(">d", scale) for scale in (0.25, 0.5))
+    rezip(scaled, change=lambda name, data: data.replace(old, new))
+    rows = compare(PYTORCH / "unusual.pt", scaled).rows
+    assert [(row.name, row.max_abs) for row in rows if row.differs] == [("quantized/scale", 0.25)]
 
 
 def test_lightnings_checkpoints_belong_to_their_version():
