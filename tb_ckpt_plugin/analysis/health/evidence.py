@@ -61,6 +61,10 @@ class RunEvidence:
         return self._arrays("optimizer")
 
     @cached_property
+    def others(self) -> list[HistoryArrays]:
+        return self._arrays("other")
+
+    @cached_property
     def non_finite(self) -> set[Checkpoint]:
         return {
             column.checkpoint

@@ -120,6 +120,16 @@ def test_a_later_stage_with_lower_steps_is_named(tmp_path, later, named):
     assert [each.checkpoint for each in run.passed_over] == named
 
 
+def test_nan_beside_the_model_is_told_and_is_no_fault(tmp_path):
+    for step in STEPS:
+        metric = {"metrics/recall": np.float32(np.nan if step > 30 else 0.5)}
+        write(tmp_path / f"model_{step}.npz", weights(step) | metric)
+    answer = check(tmp_path)
+    assert [(each.kind, each.severity) for each in answer.findings] == [("other_nan", "info")]
+    assert "recall holds NaN at step 50, and first did at step 40" in answer.findings[0].message
+    assert (answer.outcome, answer.runs[0].resume_checkpoint) == ("passed", "model_50.npz")
+
+
 @pytest.mark.parametrize("kept", [(40, 50), (20, 40), (10, 30, 50)])
 def test_an_optimizer_that_is_kept_only_at_times_is_no_fault(split, kept):
     for step in set(STEPS) - set(kept):

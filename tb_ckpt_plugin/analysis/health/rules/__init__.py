@@ -39,6 +39,7 @@ RULES: tuple[Rule, ...] = (
     files.not_whole,
     files.undecoded,
     files.misleading_index,
+    values.other_nan,
     _in_every_save(values.hollow),
     _in_every_save(values.untrained_rows),
     _in_every_save(structure.changes),

@@ -61,6 +61,22 @@ def non_finite(run: RunEvidence) -> Iterator[Finding]:
     yield finding("non_finite", "error", parts, checkpoint, names, index)
 
 
+def other_nan(run: RunEvidence) -> Iterator[Finding]:
+    """Not a fault, since a healthy run saves NaN for a metric that it has not measured."""
+    for arrays in run.others:
+        has_nan = arrays.cells["nans"] > 0
+        if has_nan[-1].any() and arrays.judged[-1]:
+            names, last = arrays.names(has_nan[-1]), arrays.at(-1)
+            since = arrays.at(int(np.flatnonzero(has_nan[:, has_nan[-1]].any(axis=1))[0]))
+            parts = (
+                "Beside the weights and the optimizer, ",
+                link(words.listed(names), last, names[0]),
+                f" {'holds' if len(names) == 1 else 'hold'} NaN {last.moment}",
+                "." if since is last else f", and first did {since.moment}.",
+            )
+            yield finding("other_nan", "info", parts, last, names)
+
+
 def hollow(arrays: HistoryArrays) -> Iterator[Finding]:
     cells = arrays.cells
     empty = (cells["size"] == 0) & cells["present"] & ~cells["unreadable"] & arrays.is_learned
