@@ -42,12 +42,11 @@ class RunReport:
         causes = _apply_rules(run, is_complete=is_complete)
         found, resume, is_run_up = causes.merged(), None, False
         passed_over: list[PassedOver] = []
+        if is_complete and len(run.judged) < len(run.states):
+            # Trouble in a save that is not judged still rules that save out.
+            causes = _apply_rules(replace(run, judged=run.states.keys()), is_complete=True)
         whole = _whole(run, causes)
         if is_complete:
-            if len(run.judged) < len(run.states):
-                # Trouble in a save that is not judged still rules that save out.
-                causes = _apply_rules(replace(run, judged=run.states.keys()), is_complete=True)
-                whole = _whole(run, causes)
             resume, passed_over = resume_point(run, causes)
             found = [extended(each, *_advice(each, run, whole, resume)) for each in found]
             names = [part.name for part in resume.parts] if resume else []
