@@ -16,7 +16,8 @@ FLOAT8 = [getattr(ml_dtypes, name) for name in dir(ml_dtypes) if name.startswith
 DTYPES = [np.dtype(t) for t in (*"fdehHiIqQbB?", ml_dtypes.bfloat16, ml_dtypes.int4, *FLOAT8)]
 dtypes = st.sampled_from(DTYPES[:3] * 3 + DTYPES)
 #: Lengths around those of the lanes and the tiles.
-shapes = st.tuples(st.integers(1, 3), st.sampled_from([1, 2, 15, 16, 17, 2047, 2048, 2049, 5001]))
+LENGTHS = [1, 2, 7, 8, 9, 15, 16, 17, 1023, 1024, 2047, 2048, 2049, 5001]
+shapes = st.tuples(st.integers(1, 3), st.sampled_from(LENGTHS))
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-45, 5e-324, 6e-8, 3e38, -1.7e308]
 
 
